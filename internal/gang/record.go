@@ -1,0 +1,147 @@
+package gang
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Record is what Muster remembers of a gang beyond its pods. It is stored in
+// the ConfigMap RecordName(Gang); docs/reference.md has the format.
+type Record struct {
+	Gang    string
+	Phase   Phase
+	Reason  Reason
+	Message string
+	Size    int
+	// Attempt is the attempt that runs, or that comes next while the gang waits.
+	Attempt int
+	// Restarts is how much of max-restarts is spent.
+	Restarts int
+	// Demand is what all members request together, as the scheduler counts it.
+	Demand corev1.ResourceList
+	// Position counts from 1, and is 0 outside the queue.
+	Position int
+	// NextStart is the start of the next window, or an estimate from declared runtimes.
+	NextStart time.Time
+	// Progress is the last report of rank 0, as one line of plain text.
+	Progress string
+	// Failure is the fault that ended the last attempt.
+	Failure *Failure
+	State   State
+	// Values are shared by all members. Their containers refer to them as required keys.
+	Values Values
+}
+
+// Values maps a key of the record to the text that containers read from it.
+// Each key starts with ValuePrefix.
+type Values map[string]string
+
+// ValuePrefix keeps the shared values apart from the record's other keys.
+const ValuePrefix = "env."
+
+// Failure names the member that failed first.
+type Failure struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	Attempt int    `json:"attempt"`
+	// Rank is NoIndex for a fault of the gang as a whole.
+	Rank      int       `json:"rank"`
+	Pod       string    `json:"pod,omitempty"`
+	UID       types.UID `json:"uid,omitempty"`
+	Node      string    `json:"node,omitempty"`
+	Container string    `json:"container,omitempty"`
+	ExitCode  int32     `json:"exitCode,omitempty"`
+	// Spent reports that the fault was charged to max-restarts.
+	Spent bool `json:"spent,omitempty"`
+}
+
+// State is the controller's bookkeeping: all that a new leader needs besides the pods.
+type State struct {
+	// Run is the value of AnnotationRun on this run's pods.
+	Run    string     `json:"run"`
+	Owners []OwnerRef `json:"owners,omitempty"`
+
+	// Created orders the queue, so a gang that restarts keeps its place.
+	Created time.Time `json:"created,omitzero"`
+	// Since is when the phase last changed.
+	Since time.Time `json:"since,omitzero"`
+	// Started is when the gang got the room that it holds. max-runtime counts from it.
+	Started time.Time `json:"started,omitzero"`
+	// RetryAt is the end of the delay before the next attempt.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Emptied is when the last pod of an ended run went.
+	Emptied time.Time `json:"emptied,omitzero"`
+	// Moved is when Progress last changed.
+	Moved time.Time `json:"moved,omitzero"`
+
+	// Seats is the room that the gang holds, also while it restarts.
+	Seats Seats `json:"seats,omitzero"`
+	// Priority is that of the members, by which the seats are defended when no pod is left.
+	Priority int32 `json:"priority,omitempty"`
+	// Done ranks have succeeded, whether or not their pods still exist.
+	Done []int `json:"done,omitempty"`
+	// Vacancies wait for a replacement.
+	Vacancies []Vacancy `json:"vacancies,omitempty"`
+	// Streak counts the short-lived attempts in a row, which the delay grows with.
+	Streak int `json:"streak,omitempty"`
+	// Suspects has one entry for each recent fault, naming its node.
+	Suspects []string `json:"suspects,omitempty"`
+	// YieldsTo is the gang that this one suspended its Jobs for, in a quota deadlock.
+	YieldsTo string `json:"yieldsTo,omitempty"`
+	// TTL outlives the pods that declared it.
+	TTL *time.Duration `json:"ttl,omitempty"`
+	// Services are the subdomains that the members use.
+	Services []string `json:"services,omitempty"`
+}
+
+// OwnerRef names the controller of some members.
+type OwnerRef struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid"`
+}
+
+// Vacancy is a rank whose pod was lost.
+type Vacancy struct {
+	Rank  int       `json:"rank"`
+	Since time.Time `json:"since"`
+	// Fenced ranks stay empty in this attempt: the old pod may still run on a node that cannot be reached.
+	Fenced bool `json:"fenced,omitempty"`
+}
+
+// Seats says where each rank sits and what it requests. Requests are stored
+// once for each stretch of equal ranks, so the largest gang fits in a ConfigMap.
+type Seats struct {
+	// Nodes is indexed by rank, and empty for a rank with no seat.
+	Nodes  []string    `json:"nodes,omitempty"`
+	Shapes []SeatShape `json:"shapes,omitempty"`
+}
+
+// SeatShape gives the requests of the ranks from From up to the next shape.
+type SeatShape struct {
+	From     int                 `json:"from"`
+	Requests corev1.ResourceList `json:"requests"`
+}
+
+// Node is the node of a rank, or empty.
+func (s Seats) Node(rank int) string {
+	if rank < 0 || rank >= len(s.Nodes) {
+		return ""
+	}
+	return s.Nodes[rank]
+}
+
+// Requests is what a rank requests.
+func (s Seats) Requests(rank int) corev1.ResourceList {
+	var requests corev1.ResourceList
+	for _, shape := range s.Shapes {
+		if shape.From > rank {
+			break
+		}
+		requests = shape.Requests
+	}
+	return requests
+}

@@ -1,0 +1,154 @@
+package gang
+
+import "time"
+
+// Spec is what a pod's muster.dev keys say, with the defaults that the pod
+// alone determines. What depends on the owner is left zero.
+type Spec struct {
+	// Name is the gang's name, with Auto resolved to the controller's.
+	Name string
+	// Auto reports that the gang is named after its one controller.
+	Auto bool
+	// Size is the declared size or the sum of Roles; 0 takes it from the owner.
+	Size int
+	// MinSize is 0 unless the gang is elastic.
+	MinSize int
+	// Roles is empty when all members are workers. Ranks follow its order.
+	Roles []Role
+
+	// Role, Index, Procs, Containers, Counted and HostPorts describe one pod, and may differ among members.
+	Role string
+	// Index is the pod's rank within its role, from the rank key, the completion
+	// index or the ordinal; NoIndex leaves it to placement.
+	Index int
+	// IndexIsOrdinal reports that the StatefulSet's ordinals.start has yet to be subtracted from Index.
+	IndexIsOrdinal bool
+	Procs          int
+	// Containers are wired; the first declares the ports. Counted decide whether the pod is done.
+	Containers []string
+	Counted    []string
+	HostPorts  int
+
+	Framework Framework
+	Address   Address
+	// Hosts has one kubernetes.io/hostname value a rank, or is empty.
+	Hosts          []string
+	Topology       string
+	PreferTopology []string
+
+	// Success is SuccessAll, SuccessLeader or a role's name.
+	Success string
+	// OnFailure is empty when the owner decides the default.
+	OnFailure OnFailure
+	// MaxRestarts is nil when the owner decides the default.
+	MaxRestarts *int
+	Cleanup     Cleanup
+	// TTL is nil when only the record expires.
+	TTL             *time.Duration
+	MaxRuntime      time.Duration
+	AssembleTimeout time.Duration
+	// Window is nil for a gang that may always run.
+	Window *Window
+	// Progress is nil for a gang that is not polled.
+	Progress     *Probe
+	StallTimeout time.Duration
+}
+
+// NoIndex is the Index of a pod that takes whichever rank is free.
+const NoIndex = -1
+
+// MaxSize is the largest gang that Muster accepts.
+const MaxSize = 8192
+
+// DefaultRole is the role of every member of a gang that declares none.
+const DefaultRole = "worker"
+
+// Role is a named part of a gang.
+type Role struct {
+	Name  string
+	Count int
+}
+
+// Framework names a set of variables to inject.
+type Framework string
+
+// Address is how members find each other.
+type Address string
+
+// The values of the address key.
+const (
+	PodIP  Address = "pod-ip"
+	NodeIP Address = "node-ip"
+	DNS    Address = "dns"
+)
+
+// The values of the success key, besides a role's name.
+const (
+	SuccessAll    = "all"
+	SuccessLeader = "leader"
+)
+
+// OnFailure is what the loss of a member leads to.
+type OnFailure string
+
+// The values of the on-failure key.
+const (
+	Fail    OnFailure = "fail"
+	Restart OnFailure = "restart"
+	Replace OnFailure = "replace"
+)
+
+// Cleanup says which pods are deleted at the end.
+type Cleanup string
+
+// The values of the cleanup key.
+const (
+	CleanupRunning   Cleanup = "running"
+	CleanupAll       Cleanup = "all"
+	CleanupNone      Cleanup = "none"
+	CleanupOnSuccess Cleanup = "on-success"
+	CleanupOnFailure Cleanup = "on-failure"
+)
+
+// Probe is where rank 0 reports its progress.
+type Probe struct {
+	Port int
+	// Path starts with a slash.
+	Path string
+}
+
+// Elastic reports whether the gang may run with fewer members than its size.
+func (s *Spec) Elastic() bool { return s.MinSize > 0 }
+
+// Layout is the roles of a gang of the given size, in rank order.
+func (s *Spec) Layout(size int) Layout {
+	if len(s.Roles) == 0 {
+		return Layout{{Name: DefaultRole, Count: size}}
+	}
+	return s.Roles
+}
+
+// Layout maps between ranks in the gang and indexes in a role.
+type Layout []Role
+
+// Span is the first rank of a role and the number of its members, which is 0 for an unknown role.
+func (l Layout) Span(role string) (first, count int) {
+	for _, r := range l {
+		if r.Name == role {
+			return first, r.Count
+		}
+		first += r.Count
+	}
+	return first, 0
+}
+
+// At is the role of a rank and its index there. The role is empty past the last rank.
+func (l Layout) At(rank int) (role string, index int) {
+	for _, r := range l {
+		if rank < r.Count {
+			return r.Name, rank
+		}
+		rank -= r.Count
+	}
+	return "", rank
+}
