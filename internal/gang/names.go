@@ -1,6 +1,6 @@
 // Package gang is the vocabulary that the rest of Muster shares: the keys that
-// users write, the Spec that they add up to, a member as its pod describes it,
-// and the record of a gang. It has no client, clock or logger.
+// users write, the Spec that they add up to, and the record of a gang. It has
+// no client, clock or logger.
 package gang
 
 import (
@@ -52,7 +52,7 @@ const (
 const (
 	// AnnotationWake changes to make kube-scheduler or the kubelet look at a pod again.
 	AnnotationWake = StatusPrefix + "wake"
-	// AnnotationSuspended marks a Job that Muster suspended and has to resume.
+	// AnnotationSuspended marks a Job that Muster suspended and has to resume. It holds the gang's name.
 	AnnotationSuspended = StatusPrefix + "suspended"
 )
 

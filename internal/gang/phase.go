@@ -48,8 +48,12 @@ const (
 	ReasonExtraMembers    Reason = "ExtraMembers"
 	ReasonSecondOwner     Reason = "SecondOwner"
 	ReasonListTooLong     Reason = "ListTooLong"
-	// ReasonNameTaken is only ever an event: the record's name belongs to somebody else's ConfigMap.
-	ReasonNameTaken Reason = "NameTaken"
+)
+
+// Why a gang has no record. These are only ever events.
+const (
+	ReasonNameTaken     Reason = "NameTaken"
+	ReasonRecordRefused Reason = "RecordRefused"
 )
 
 // Why a gang is Queued.

@@ -73,13 +73,17 @@ type State struct {
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Emptied is when the last pod of an ended run went.
 	Emptied time.Time `json:"emptied,omitzero"`
-	// Moved is when Progress last changed.
+	// Wired is when the last of the shared values became known.
+	Wired time.Time `json:"wired,omitzero"`
+	// Mark is a digest of the last progress report, and Moved is when it changed.
+	Mark  string    `json:"mark,omitempty"`
 	Moved time.Time `json:"moved,omitzero"`
+
+	// Policy has to be known also when every pod is gone.
+	Policy Policy `json:"policy,omitzero"`
 
 	// Seats is the room that the gang holds, also while it restarts.
 	Seats Seats `json:"seats,omitzero"`
-	// Priority is that of the members, by which the seats are defended when no pod is left.
-	Priority int32 `json:"priority,omitempty"`
 	// Done ranks have succeeded, whether or not their pods still exist.
 	Done []int `json:"done,omitempty"`
 	// Vacancies wait for a replacement.
@@ -90,10 +94,18 @@ type State struct {
 	Suspects []string `json:"suspects,omitempty"`
 	// YieldsTo is the gang that this one suspended its Jobs for, in a quota deadlock.
 	YieldsTo string `json:"yieldsTo,omitempty"`
-	// TTL outlives the pods that declared it.
-	TTL *time.Duration `json:"ttl,omitempty"`
 	// Services are the subdomains that the members use.
 	Services []string `json:"services,omitempty"`
+}
+
+// Policy is the part of the members' Spec that outlives them, with the owner's defaults applied.
+type Policy struct {
+	OnFailure OnFailure `json:"onFailure,omitempty"`
+	// MaxRestarts is nil for no limit.
+	MaxRestarts *int           `json:"maxRestarts,omitempty"`
+	MaxRuntime  time.Duration  `json:"maxRuntime,omitempty"`
+	TTL         *time.Duration `json:"ttl,omitempty"`
+	Priority    int32          `json:"priority,omitempty"`
 }
 
 // OwnerRef names the controller of some members.
@@ -102,12 +114,16 @@ type OwnerRef struct {
 	Kind       string    `json:"kind"`
 	Name       string    `json:"name"`
 	UID        types.UID `json:"uid"`
+	// Revision is that of a StatefulSet's pods.
+	Revision string `json:"revision,omitempty"`
 }
 
 // Vacancy is a rank whose pod was lost.
 type Vacancy struct {
 	Rank  int       `json:"rank"`
 	Since time.Time `json:"since"`
+	// Lost is the pod that held the rank, if it is known.
+	Lost types.UID `json:"lost,omitempty"`
 	// Fenced ranks stay empty in this attempt: the old pod may still run on a node that cannot be reached.
 	Fenced bool `json:"fenced,omitempty"`
 }
