@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/muster/muster/manifests"
+)
+
+func init() { commands = append(commands, newManifests) }
+
+func newManifests(streams genericiooptions.IOStreams) *cobra.Command {
+	var (
+		o          manifests.Options
+		files      []string
+		context    string
+		showValues bool
+		kubeconfig = clientcmd.NewDefaultClientConfigLoadingRules()
+	)
+	cmd := &cobra.Command{
+		Use:   "manifests",
+		Short: "Print the objects that install Muster",
+		Long: `Print the objects that install Muster, from the Helm chart inside this binary.
+The namespace muster-system is among them. Any other must exist already.`,
+		Example: `  muster manifests --set image.repository=$REPOSITORY | kubectl apply --server-side -f -
+  muster manifests --show-values > values.yaml
+  muster manifests -f values.yaml --kube-version 1.37.2`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) (err error) {
+			if showValues {
+				text, err := manifests.DefaultValues()
+				fmt.Fprint(streams.Out, text)
+				return err
+			}
+			for _, name := range files {
+				data, err := readFileOrStdin(streams.In, name)
+				if err != nil {
+					return err
+				}
+				o.Files = append(o.Files, manifests.File{Name: name, Data: data})
+			}
+			if err := followCluster(&o, kubeconfig, context, streams); err != nil {
+				return err
+			}
+			notes, err := manifests.Write(streams.Out, o)
+			if err == nil {
+				fmt.Fprintln(streams.ErrOut, notes)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.Namespace, "namespace", "n", manifests.DefaultNamespace, "Muster's namespace")
+	flags.StringVar(&o.KubeVersion, "kube-version", "", "version of the bundled kube-scheduler (default: ask the cluster)")
+	flags.StringSliceVarP(&files, "values", "f", nil, "file of values, or - for standard input")
+	flags.StringArrayVar(&o.Set, "set", nil, "values as in Helm: a.b=1,c={x,y},d[0].e=true")
+	flags.StringArrayVar(&o.SetString, "set-string", nil, "like --set, but every value is a string")
+	flags.StringArrayVar(&o.SetFile, "set-file", nil, "like --set, but every value is read from the file named")
+	flags.BoolVar(&showValues, "show-values", false, "print the default values, with comments")
+	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "kubeconfig of the cluster to ask for its version")
+	flags.StringVar(&context, "context", "", "context of that kubeconfig")
+	return cmd
+}
+
+// followCluster asks the cluster for its version if the manifests depend on it.
+func followCluster(o *manifests.Options, rules *clientcmd.ClientConfigLoadingRules, context string, streams genericiooptions.IOStreams) error {
+	if needed, err := manifests.NeedsKubeVersion(*o); err != nil || !needed {
+		return err
+	}
+	loaded, err := rules.Load()
+	if err != nil {
+		return err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		fmt.Fprintf(streams.ErrOut, "Warning: with no cluster to ask, the bundled kube-scheduler is %s. Set --kube-version to your cluster's.\n", manifests.OldestKubeVersion)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	config.Timeout = 10 * time.Second
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	version, err := client.ServerVersion()
+	if err != nil {
+		return fmt.Errorf("asking the cluster for its version (--kube-version would say it instead): %w", err)
+	}
+	o.KubeVersion = version.GitVersion
+	return nil
+}

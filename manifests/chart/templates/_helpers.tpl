@@ -1,0 +1,61 @@
+{{/* A cluster has one Muster, so names do not depend on the release. */}}
+
+{{- define "muster.user" -}}
+system:serviceaccount:{{ .Release.Namespace }}:muster
+{{- end }}
+
+{{/* The name in the serving certificate. */}}
+{{- define "muster.host" -}}
+muster.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{/* What the pods of Muster and of the bundled scheduler share. Takes (list $ name). */}}
+{{- define "muster.podSpec" -}}
+{{- $values := (first .).Values -}}
+serviceAccountName: {{ last . }}
+priorityClassName: {{ $values.priorityClassName | default "muster" | quote }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+- maxSkew: 1
+  topologyKey: kubernetes.io/hostname
+  whenUnsatisfiable: ScheduleAnyway
+  matchLabelKeys: [pod-template-hash]
+  labelSelector:
+    matchLabels: {app.kubernetes.io/name: {{ last . }}}
+nodeSelector:
+  {{- merge (dict) ($values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+{{- range $key := list "affinity" "tolerations" "imagePullSecrets" }}
+{{- with index $values $key }}
+{{ $key }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "muster.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Takes (list $ name). With one replica it still lets a node drain. */}}
+{{- define "muster.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ last . }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: {{ last . }}}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ last . }}}
+{{- end }}

@@ -1,0 +1,60 @@
+{{/* Pieces of the admission policies. docs/security.md says what they add up to. */}}
+
+{{- define "muster.isMuster" -}}
+request.userInfo.username == '{{ include "muster.user" . }}'
+{{- end }}
+
+{{/* Takes the policy's name. Ends inside its spec. */}}
+{{- define "muster.policy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ . }}
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ . }}
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  failurePolicy: Fail
+{{- end }}
+
+{{/*
+Takes (list field exceptions): every field below that one is as it was, but for the exceptions.
+Fields that a later Kubernetes adds are covered without being named.
+*/}}
+{{- define "muster.sameExcept" -}}
+{{- $new := printf "dyn(object.%s)" (first .) }}
+{{- $old := printf "dyn(oldObject.%s)" (first .) -}}
+{{ $new }}.all(f, f in {{ last . }} || f in {{ $old }} && {{ $new }}[f] == {{ $old }}[f]) && {{ $old }}.all(f, f in {{ last . }} || f in {{ $new }})
+{{- end }}
+
+{{- define "muster.onlyAnnotated" -}}
+{{ include "muster.sameExcept" (list "metadata" "['annotations', 'managedFields', 'resourceVersion', 'generation']") }}
+{{- end }}
+
+{{/* Takes "labels" or "annotations". Variables for the keys that a request writes and removes. */}}
+{{- define "muster.changedKeys" -}}
+- name: {{ . }}
+  expression: object.metadata.?{{ . }}.orValue({})
+- name: {{ . }}Before
+  expression: oldObject.metadata.?{{ . }}.orValue({})
+- name: {{ . }}Written
+  expression: variables.{{ . }}.filter(k, !(k in variables.{{ . }}Before) || variables.{{ . }}[k] != variables.{{ . }}Before[k])
+- name: {{ . }}Removed
+  expression: variables.{{ . }}Before.filter(k, !(k in variables.{{ . }}))
+{{- end }}
+
+{{- define "muster.ourKey" -}}
+(k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/'))
+{{- end }}
+
+{{/* Takes the name of an object in CEL. */}}
+{{- define "muster.managed" -}}
+{{ . }}.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'muster'
+{{- end }}

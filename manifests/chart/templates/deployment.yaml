@@ -1,0 +1,107 @@
+{{- if not .Values.priorityClassName }}
+# The highest value outside the system classes: no gang can push Muster off a node.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: muster
+  labels: {app.kubernetes.io/name: muster}
+value: 1000000000
+description: For Muster and its scheduler. Not for workloads.
+---
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: muster
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: muster}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "muster.podSpec" (list . "muster") | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 30 }}
+      containers:
+      - name: muster
+        {{- with .Values.image }}
+        {{- if .digest }}
+        image: {{ printf "%s@%s" .repository .digest | quote }}
+        {{- else }}
+        image: {{ printf "%s:%s" .repository (.tag | default $.Chart.AppVersion) | quote }}
+        {{- end }}
+        imagePullPolicy: {{ .pullPolicy }}
+        {{- end }}
+        args:
+        - serve
+        - --cert-dir=/etc/muster/tls
+        - --leader-elect
+        - --leader-elect-namespace=$(POD_NAMESPACE)
+        - --advertise-address=$(POD_IP)
+        - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+        - --scheduler-name={{ .Values.scheduler.name }}
+        - {{ print "--scheduler-client-name=" .Values.certificates.schedulerCommonName | quote }}
+        {{- if .Values.preemptUnlabelled }}
+        - --preempt-unlabelled
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - name: POD_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        ports:
+        - {name: webhook, containerPort: 9443}
+        - {name: extender, containerPort: 9444}
+        - {name: metrics, containerPort: 8443}
+        - {name: health, containerPort: 8081}
+        # A follower is ready too: it admits pods, and passes the scheduler's calls on.
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        {{- with .Values.resources }}
+        resources:
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        {{- include "muster.containerSecurity" . | nindent 8 }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
+      volumes:
+      - name: tls
+        secret: {secretName: {{ quote .Values.certificates.servingSecret }}, defaultMode: 288} # 0440
+---
+{{ include "muster.disruptionBudget" (list . "muster") }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: muster
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  {{- with .Values.service.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector: {app.kubernetes.io/name: muster}
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: extender, port: 9444, targetPort: extender}
+  - {name: metrics, port: 8443, targetPort: metrics}

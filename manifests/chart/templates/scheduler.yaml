@@ -1,0 +1,149 @@
+{{- /* The same as `muster scheduler-config --bundled`; a test holds the two together. */}}
+{{- define "muster.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection:
+  resourceNamespace: {{ .Release.Namespace | quote }}
+  resourceName: muster-scheduler
+profiles:
+- schedulerName: {{ .Values.scheduler.name | quote }}
+  percentageOfNodesToScore: 1
+  plugins:
+    preScore: {disabled: [{name: "*"}]}
+    score: {disabled: [{name: "*"}]}
+extenders:
+- urlPrefix: {{ print (.Values.scheduler.extenderURL | default (printf "https://%s:9444" (include "muster.host" .))) "/v1" | quote }}
+  filterVerb: filter
+  preemptVerb: preempt
+  bindVerb: bind
+  managedResources: [{name: muster.dev/member}]
+  nodeCacheCapable: true
+  httpTimeout: 60s
+  enableHTTPS: true
+  tlsConfig:
+    caFile: /etc/muster/tls/ca.crt
+    certFile: /etc/muster/tls/tls.crt
+    keyFile: /etc/muster/tls/tls.key
+    serverName: {{ include "muster.host" . }}
+{{- end }}
+
+{{- if .Values.scheduler.bundled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: muster-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+{{- range list "kube-scheduler" "volume-scheduler" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-{{ . }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:{{ . }}"}
+subjects:
+- {kind: ServiceAccount, name: muster-scheduler, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [muster-scheduler]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-scheduler}
+subjects:
+- {kind: ServiceAccount, name: muster-scheduler, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: muster-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+data:
+  config.yaml: |
+    {{- include "muster.schedulerConfig" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: muster-scheduler
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster-scheduler}
+spec:
+  replicas: {{ .Values.scheduler.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster-scheduler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: muster-scheduler}
+      annotations:
+        # kube-scheduler reads its configuration and its CA only when it starts.
+        checksum/config: {{ print (include "muster.schedulerConfig" .) (.Values.certificates.caBundle | default "") | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      {{- include "muster.podSpec" (list . "muster-scheduler") | nindent 6 }}
+      containers:
+      - name: kube-scheduler
+        {{- with .Values.scheduler.image }}
+        {{- $cluster := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" $.Capabilities.KubeVersion.Version | default (printf "v%s.%s.0" $.Capabilities.KubeVersion.Major $.Capabilities.KubeVersion.Minor) }}
+        image: {{ printf "%s:%s" .repository (.tag | default $cluster) | quote }}
+        imagePullPolicy: {{ .pullPolicy }}
+        {{- end }}
+        command: [kube-scheduler]
+        args:
+        - --config=/etc/muster/scheduler/config.yaml
+        # Tokens still work, and no right in kube-system is needed.
+        - --authentication-skip-lookup
+        {{- range .Values.scheduler.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        ports:
+        - {name: https, containerPort: 10259}
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        {{- with .Values.scheduler.resources }}
+        resources:
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        {{- include "muster.containerSecurity" . | nindent 8 }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: config, mountPath: /etc/muster/scheduler, readOnly: true}
+        - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
+      volumes:
+      - name: config
+        configMap: {name: muster-scheduler}
+      - name: tls
+        secret: {secretName: {{ quote .Values.certificates.schedulerSecret }}, defaultMode: 288} # 0440
+---
+{{ include "muster.disruptionBudget" (list . "muster-scheduler") }}
+{{- end }}

@@ -1,0 +1,116 @@
+{{- define "muster.webhookMetadata" -}}
+name: muster
+labels: {app.kubernetes.io/name: muster}
+{{- if .Values.certificates.certManager }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/muster
+{{- end }}
+{{- end }}
+
+{{- /* Takes (list $ path). */}}
+{{- define "muster.webhook" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+clientConfig:
+  service: {name: muster, namespace: {{ $root.Release.Namespace | quote }}, path: {{ last . }}, port: 443}
+  {{- with $root.Values.certificates.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+namespaceSelector:
+  matchExpressions:
+  - key: kubernetes.io/metadata.name
+    operator: NotIn
+    values: {{ concat (list $root.Release.Namespace "kube-system") $root.Values.webhook.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
+{{- /* Takes the operations. */}}
+{{- define "muster.workloads" -}}
+- {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: {{ . }}, scope: Namespaced}
+- {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: {{ . }}, scope: Namespaced}
+{{- end }}
+
+{{- $spec := "(request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec)" }}
+{{- $oldSpec := replace "object." "oldObject." $spec }}
+{{- $optedIn := print $spec ".template.?metadata.?labels[?'muster.dev/gang'].hasValue()" }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "muster.webhookMetadata" . | nindent 2 }}
+webhooks:
+# Ignoring a failure would create a member that is neither gated nor wired.
+- name: pods.muster.dev
+  {{- include "muster.webhook" (list . "/mutate-pod") | nindent 2 }}
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions: [{key: muster.dev/gang, operator: Exists}]
+- name: jobs.muster.dev
+  {{- include "muster.webhook" (list . "/mutate-job") | nindent 2 }}
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+  - name: opted-in
+    expression: object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "muster.webhookMetadata" . | nindent 2 }}
+webhooks:
+- name: workloads.muster.dev
+  {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}
+  failurePolicy: Fail
+  rules:
+  {{- include "muster.workloads" "[CREATE]" | nindent 2 }}
+  matchConditions:
+  - name: opted-in
+    expression: >-
+      {{ $optedIn }}
+# An existing workload can be changed while Muster is down: its pods are still checked.
+# Scaling down, suspending and deleting do not even call it.
+- name: updates.muster.dev
+  {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}
+  failurePolicy: Ignore
+  rules:
+  {{- include "muster.workloads" "[UPDATE]" | nindent 2 }}
+  matchConditions:
+  - name: opted-in
+    expression: >-
+      {{ $optedIn }}
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: changed-or-grown
+    expression: >-
+      [{{ $spec }}].exists(new, [{{ $oldSpec }}].exists(old,
+        new.template != old.template ||
+        new.?strategy != old.?strategy ||
+        new.?updateStrategy != old.?updateStrategy ||
+        new.?replicas.orValue(0) > old.?replicas.orValue(0) ||
+        new.?parallelism.orValue(0) > old.?parallelism.orValue(0) ||
+        new.?completions.orValue(0) > old.?completions.orValue(0)))
+# Muster's keys on a workload that has not opted in earn a warning, and never an outage.
+- name: misplaced.muster.dev
+  {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}
+  failurePolicy: Ignore
+  rules:
+  {{- include "muster.workloads" "[CREATE, UPDATE]" | nindent 2 }}
+  matchConditions:
+  - name: not-opted-in
+    expression: >-
+      !{{ $optedIn }}
+  - name: has-our-keys
+    expression: >-
+      [object, object.spec.?jobTemplate.orValue(object), {{ $spec }}.template].exists(o,
+        o.?metadata.?labels.orValue({}).exists(k, k.startsWith('muster.dev/')) ||
+        o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
+  - name: new-or-relabelled
+    expression: >-
+      request.operation == 'CREATE' ||
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      {{ $spec }}.template != {{ $oldSpec }}.template

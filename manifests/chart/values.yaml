@@ -1,0 +1,91 @@
+image:
+  # Muster has no public image. This is the name in the tar that `make image`
+  # writes, so it works only on nodes that imported that tar. Otherwise name the
+  # repository that you pushed it to.
+  repository: localhost/muster
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:..., in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+
+replicas: 2
+resources:
+  requests: {cpu: 200m, memory: 256Mi}
+  limits: {memory: 1Gi}
+# How long a replica goes on answering after SIGTERM, while it leaves the Service.
+shutdownDelaySeconds: 5
+# Whether a gang may evict pods that are in no gang. It also widens the admission policies.
+preemptUnlabelled: false
+# Further flags of `muster serve`, such as --host-port-range=30000-31999.
+extraArgs: []
+
+# These apply to Muster and to the bundled scheduler alike.
+imagePullSecrets: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+# Default: a class named muster, which the chart creates.
+priorityClassName: ""
+
+service:
+  # A fixed address, for a scheduler on the host network that cannot resolve Services.
+  clusterIP: ""
+
+scheduler:
+  # true: run a stock kube-scheduler for members beside the cluster's own.
+  # false: you register Muster with the cluster's own, by `muster scheduler-config --merge`.
+  bundled: true
+  # The schedulerName that members get.
+  name: muster
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Default: the cluster's version.
+    tag: ""
+    pullPolicy: IfNotPresent
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  extraArgs: []
+  # Default: Muster's Service, by its DNS name.
+  extenderURL: ""
+
+certificates:
+  # false: you supply both Secrets and caBundle.
+  certManager: true
+  # Your own issuer, such as {kind: ClusterIssuer, name: internal}. It must fill in ca.crt.
+  # Default: a self-signed CA that lasts ten years.
+  issuerRef: {}
+  servingDuration: 2160h
+  # Longer, as the cluster's own scheduler gets its copy by hand.
+  schedulerDuration: 8760h
+  # Each holds tls.crt, tls.key and ca.crt.
+  servingSecret: muster-tls
+  schedulerSecret: muster-scheduler-tls
+  # The common name of the scheduler's certificate.
+  schedulerCommonName: muster-scheduler
+  # Without cert-manager: the CA of servingSecret, in PEM.
+  caBundle: ""
+
+webhook:
+  timeoutSeconds: 10
+  # Namespaces without gangs, besides Muster's own and kube-system.
+  excludedNamespaces: []
+
+admissionPolicies:
+  # Without them, Muster's right to patch pods amounts to cluster admin.
+  enabled: true
+  # Have the API server check that each pod which Muster binds or evicts is a
+  # member. Each such request then takes time in proportion to the unlabelled
+  # pods in the gang's namespace.
+  lookUpPods: true
+
+monitoring:
+  # Both need the Prometheus operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Put on the three above, for your Prometheus to select them by.
+  labels: {}
