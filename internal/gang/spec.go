@@ -30,7 +30,9 @@ type Spec struct {
 	HostPorts  int
 
 	Framework Framework
-	Address   Address
+	// Mode chooses among a framework's sets of variables, where it has several.
+	Mode    string
+	Address Address
 	// Hosts has one kubernetes.io/hostname value a rank, or is empty.
 	Hosts          []string
 	Topology       string
@@ -44,8 +46,10 @@ type Spec struct {
 	MaxRestarts *int
 	Cleanup     Cleanup
 	// TTL is nil when only the record expires.
-	TTL             *time.Duration
-	MaxRuntime      time.Duration
+	TTL        *time.Duration
+	MaxRuntime time.Duration
+	// RuntimeFromPod reports that MaxRuntime is this pod's activeDeadlineSeconds, not the gang's key.
+	RuntimeFromPod  bool
 	AssembleTimeout time.Duration
 	// Window is nil for a gang that may always run.
 	Window *Window
@@ -57,8 +61,23 @@ type Spec struct {
 // NoIndex is the Index of a pod that takes whichever rank is free.
 const NoIndex = -1
 
-// MaxSize is the largest gang that Muster accepts.
-const MaxSize = 8192
+// The limits of what Muster accepts.
+const (
+	// MaxSize is the most pods in a gang.
+	MaxSize = 8192
+	// MaxRoles is the most roles in a gang.
+	MaxRoles = 64
+	// MaxHostPorts is the largest block of host ports for one pod.
+	MaxHostPorts = 1000
+	// MaxProcs is the most processes in a pod.
+	MaxProcs = 4096
+)
+
+// DefaultFramework is wired where the framework key is absent.
+const DefaultFramework Framework = "pytorch"
+
+// DefaultAssembleTimeout is how long a gang waits for its members before it reports them missing.
+const DefaultAssembleTimeout = 10 * time.Minute
 
 // DefaultRole is the role of every member of a gang that declares none.
 const DefaultRole = "worker"
@@ -126,6 +145,12 @@ func (s *Spec) Layout(size int) Layout {
 		return Layout{{Name: DefaultRole, Count: size}}
 	}
 	return s.Roles
+}
+
+// HasRole reports whether the gang has members of a role.
+func (s *Spec) HasRole(role string) bool {
+	_, count := s.Layout(1).Span(role)
+	return count > 0
 }
 
 // Layout maps between ranks in the gang and indexes in a role.

@@ -1,0 +1,97 @@
+package gang
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// defaultContainer is the annotation by which kubectl picks a pod's main container.
+const defaultContainer = "kubectl.kubernetes.io/default-container"
+
+func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
+	if s.has(KeyContainers) {
+		s.namedContainers(spec, pod)
+	} else {
+		spec.Containers = containerNames(pod.Spec.Containers)
+		spec.Counted = mainContainer(pod, d)
+	}
+	gpus := 0
+	for i := range pod.Spec.Containers {
+		if c := &pod.Spec.Containers[i]; slices.Contains(spec.Containers, c.Name) {
+			gpus += d.GPUs(c)
+		}
+	}
+	spec.Procs = s.number(KeyProcs, 1, MaxProcs, min(max(gpus, 1), MaxProcs))
+}
+
+// namedContainers may wire init containers too. Those never count, and go
+// last so that the first, which declares the ports, runs for the pod's life.
+func (s *settings) namedContainers(spec *Spec, pod *corev1.Pod) {
+	const most = 64
+	regular, initial := containerNames(pod.Spec.Containers), containerNames(pod.Spec.InitContainers)
+	var early []string
+	for _, name := range s.list(KeyContainers, most) {
+		switch {
+		case slices.Contains(spec.Counted, name) || slices.Contains(early, name):
+			s.fail(KeyContainers, "%s is named twice", Quote(name))
+		case slices.Contains(regular, name):
+			spec.Counted = append(spec.Counted, name)
+		case slices.Contains(initial, name):
+			early = append(early, name)
+		default:
+			s.problems = append(s.problems, NotOneOf(KeyContainers, name, slices.Concat(regular, initial)))
+			return
+		}
+	}
+	if len(early) > 0 && len(spec.Counted) == 0 {
+		s.fail(KeyContainers, "names only init containers: add the one that does the work")
+	}
+	spec.Containers = slices.Concat(spec.Counted, early)
+}
+
+func containerNames(containers []corev1.Container) []string {
+	names := make([]string, len(containers))
+	for i := range containers {
+		names[i] = containers[i].Name
+	}
+	return names
+}
+
+// mainContainer is the one whose exit ends the pod's work, whatever its sidecars do.
+func mainContainer(pod *corev1.Pod, d Defaults) []string {
+	for _, suits := range []func(*corev1.Container) bool{
+		func(c *corev1.Container) bool { return c.Name == pod.Annotations[defaultContainer] },
+		func(c *corev1.Container) bool { return d.GPUs(c) > 0 },
+		func(c *corev1.Container) bool { return !isMeshProxy(c.Name) },
+		func(*corev1.Container) bool { return true },
+	} {
+		for i := range pod.Spec.Containers {
+			if c := &pod.Spec.Containers[i]; suits(c) {
+				return []string{c.Name}
+			}
+		}
+	}
+	return nil
+}
+
+func isMeshProxy(name string) bool {
+	switch name {
+	case "istio-proxy", "linkerd-proxy", "envoy", "envoy-sidecar", "kuma-sidecar", "consul-dataplane", "daprd":
+		return true
+	}
+	return false
+}
+
+// GPUs is how many GPUs a container asks for. In a template, only the limit need be set.
+func (d Defaults) GPUs(c *corev1.Container) int {
+	gpus := 0
+	for _, name := range d.GPUResources {
+		quantity, ok := c.Resources.Limits[name]
+		if !ok {
+			quantity = c.Resources.Requests[name]
+		}
+		gpus += int(min(max(quantity.Value(), 0), MaxProcs))
+	}
+	return gpus
+}

@@ -1,0 +1,219 @@
+package gang
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Defaults are the server's settings that a pod's keys fall back on.
+type Defaults struct {
+	// GPUResources are counted for the default of procs-per-pod.
+	GPUResources []corev1.ResourceName
+}
+
+// Parse reads the keys of a pod, with the same result before and after
+// injection. The error is Problems, and each problem names its key.
+//
+// A pod with AnnotationGang has been admitted. What its keys need of an owner
+// was checked then, and is not held against a pod that has been orphaned since.
+//
+// Callers outside internal/wire want wire.Parse, which adds what depends on the framework.
+func Parse(pod *corev1.Pod, d Defaults) (*Spec, error) {
+	s := readSettings(&pod.ObjectMeta)
+	spec := &Spec{}
+	s.identity(spec, pod)
+	s.membership(spec, pod)
+	s.containers(spec, pod, d)
+	s.wiring(spec, pod)
+	s.placement(spec)
+	s.outcome(spec)
+	s.times(spec, pod)
+	if !metav1.HasAnnotation(pod.ObjectMeta, AnnotationGang) {
+		s.ownership(spec, metav1.GetControllerOfNoCopy(pod))
+	}
+	if err := s.problems.Err(); err != nil {
+		return nil, err
+	}
+	return spec, nil
+}
+
+func (s *settings) identity(spec *Spec, pod *corev1.Pod) {
+	name, labelled := pod.Labels[Label]
+	spec.Auto = strings.EqualFold(name, Auto)
+	owner := metav1.GetControllerOfNoCopy(pod)
+	switch admitted := pod.Annotations[AnnotationGang]; {
+	case !labelled:
+		s.fail(Label, "required, as a label")
+	case admitted != "":
+		spec.Name = admitted
+	case name == "" || len(validation.IsValidLabelValue(name)) > 0:
+		s.fail(Label, "%s is neither auto nor a name of up to 63 letters, digits, '-', '_' and '.'", Quote(name))
+	case !spec.Auto:
+		spec.Name = name
+	case owner == nil || owner.Name == "":
+		s.fail(Label, "auto names a gang after its controller, and this pod has none: write a name that the members share")
+	default:
+		spec.Name = owner.Name
+	}
+}
+
+func (s *settings) membership(spec *Spec, pod *corev1.Pod) {
+	spec.Size = s.number(KeySize, 1, MaxSize, 0)
+	if spec.Roles = s.roles(); len(spec.Roles) > 0 {
+		total, _ := Layout(spec.Roles).Span("")
+		if spec.Size != 0 && spec.Size != total {
+			s.fail(KeyRoles, "they add up to %d, but %s is %d: correct one, or remove the size", total, KeySize, spec.Size)
+		}
+		spec.Size = total
+	}
+	switch spec.MinSize = s.number(KeyMinSize, 1, MaxSize, 0); {
+	case spec.MinSize == spec.Size:
+		spec.MinSize = 0
+	case spec.Size > 0 && spec.MinSize > spec.Size:
+		s.fail(KeyMinSize, "%d is more than the gang's size of %d", spec.MinSize, spec.Size)
+	case spec.Elastic() && len(spec.Roles) > 1:
+		s.fail(KeyMinSize, "a gang with several roles cannot be elastic: remove this key or %s", KeyRoles)
+	}
+	s.role(spec)
+	s.index(spec, pod)
+}
+
+func (s *settings) role(spec *Spec) {
+	switch spec.Role = s.word(KeyRole, DefaultRole); {
+	case spec.HasRole(spec.Role):
+	case !s.has(KeyRoles):
+		s.fail(KeyRole, "%s needs %s, which lists every role with its count, as in ps=2,worker=4", Quote(spec.Role), KeyRoles)
+	case len(spec.Roles) == 0: // The fault is in roles, and has been noted.
+	case s.has(KeyRole):
+		s.problems = append(s.problems, NotOneOf(KeyRole, spec.Role, spec.roleNames()))
+	case len(spec.Roles) == 1:
+		spec.Role = spec.Roles[0].Name
+	default:
+		s.fail(KeyRole, "required, as one of %s", strings.Join(spec.roleNames(), ", "))
+	}
+}
+
+func (s *Spec) roleNames() []string {
+	var names []string
+	for _, role := range s.Layout(1) {
+		names = append(names, role.Name)
+	}
+	return names
+}
+
+// index leaves a completion index or an ordinal that is out of range to the
+// controller. Refused here, the pod would only be retried for ever by its owner.
+func (s *settings) index(spec *Spec, pod *corev1.Pod) {
+	spec.Index = NoIndex
+	if s.has(KeyRank) {
+		_, count := spec.Layout(spec.Size).Span(spec.Role)
+		if count == 0 {
+			count = MaxSize
+		}
+		spec.Index = s.number(KeyRank, 0, count-1, NoIndex)
+	} else if n, ok := indexIn(pod.Annotations, batchv1.JobCompletionIndexAnnotation); ok {
+		spec.Index = n
+	} else if n, ok := indexIn(pod.Labels, appsv1.PodIndexLabel); ok {
+		spec.Index, spec.IndexIsOrdinal = n, true
+	}
+}
+
+func indexIn(values map[string]string, key string) (int, bool) {
+	text, ok := values[key]
+	if !ok {
+		return 0, false
+	}
+	return numberIn(text, 0, math.MaxInt32)
+}
+
+func (s *settings) wiring(spec *Spec, pod *corev1.Pod) {
+	spec.Framework = Framework(s.word(KeyFramework, string(DefaultFramework)))
+	spec.Mode = s.word(KeyMode, "")
+	address := PodIP
+	if pod.Spec.HostNetwork {
+		spec.HostPorts = 1
+	}
+	if spec.HostPorts = s.number(KeyHostPorts, 0, MaxHostPorts, spec.HostPorts); spec.HostPorts > 0 || pod.Spec.HostNetwork {
+		address = NodeIP
+	}
+	spec.Address = oneOf(s, KeyAddress, address, PodIP, NodeIP, DNS)
+}
+
+func (s *settings) placement(spec *Spec) {
+	const levels = 8
+	spec.Hosts = s.hosts()
+	if len(spec.Hosts) > 0 && spec.Size > 0 && len(spec.Hosts) != spec.Size {
+		s.fail(KeyHosts, "it places %d ranks, but the gang has %d", len(spec.Hosts), spec.Size)
+	}
+	if labels := s.nodeLabels(KeyTopology, levels); len(labels) > 1 {
+		s.fail(KeyTopology, "takes one node label; %s takes several", KeyPreferTopology)
+	} else if len(labels) == 1 {
+		spec.Topology = labels[0]
+	}
+	spec.PreferTopology = s.nodeLabels(KeyPreferTopology, levels)
+}
+
+func (s *settings) outcome(spec *Spec) {
+	spec.Success = SuccessAll
+	if s.has(KeySuccess) && (len(spec.Roles) > 0 || !s.has(KeyRoles)) {
+		spec.Success = oneOf(s, KeySuccess, SuccessAll, append([]string{SuccessAll, SuccessLeader}, spec.roleNames()...)...)
+	}
+	spec.OnFailure = oneOf(s, KeyOnFailure, "", Fail, Restart, Replace)
+	if s.has(KeyMaxRestarts) {
+		spec.MaxRestarts = new(s.number(KeyMaxRestarts, 0, 1_000_000, 0))
+	}
+	spec.Cleanup = oneOf(s, KeyCleanup, CleanupRunning, CleanupRunning, CleanupAll, CleanupNone, CleanupOnSuccess, CleanupOnFailure)
+}
+
+func (s *settings) times(spec *Spec, pod *corev1.Pod) {
+	if s.has(KeyTTL) {
+		spec.TTL = new(s.duration(KeyTTL, 0, 0))
+	}
+	spec.MaxRuntime = s.duration(KeyMaxRuntime, time.Second, 0)
+	if deadline := pod.Spec.ActiveDeadlineSeconds; deadline != nil && !s.has(KeyMaxRuntime) {
+		spec.MaxRuntime = time.Duration(min(*deadline, int64(maxDuration/time.Second))) * time.Second
+		spec.RuntimeFromPod = true
+	}
+	spec.AssembleTimeout = s.duration(KeyAssembleTimeout, time.Second, DefaultAssembleTimeout)
+	spec.Window = s.window()
+	spec.Progress = s.probe()
+	spec.StallTimeout = s.duration(KeyStallTimeout, time.Second, 0)
+	if s.has(KeyStallTimeout) && !s.has(KeyProgress) {
+		s.fail(KeyStallTimeout, "needs %s, the port/path on rank 0 that reports steps", KeyProgress)
+	}
+}
+
+// ownership checks what the keys ask of the pod's controller.
+func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference) {
+	if !s.has(KeySize) && !s.has(KeyRoles) && !tellsSize(owner) {
+		s.fail(KeySize, "required, as only a Job, a StatefulSet or a Deployment tells how many pods the gang has")
+	}
+	if owner != nil {
+		return
+	}
+	const why = "bare pods cannot come back once they are taken down: use a Job or a StatefulSet"
+	if spec.OnFailure == Restart {
+		s.fail(KeyOnFailure, "restart is refused because %s, or write fail", why)
+	}
+	if spec.Window != nil {
+		s.fail(KeyStart, "a window with %s is refused because %s", KeyStop, why)
+	}
+}
+
+func tellsSize(owner *metav1.OwnerReference) bool {
+	if owner == nil {
+		return false
+	}
+	switch owner.APIVersion + " " + owner.Kind {
+	case "batch/v1 Job", "apps/v1 StatefulSet", "apps/v1 ReplicaSet":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// env collects the variables of one container.
+type env struct {
+	// Peer is the pod itself, without an address.
+	Peer
+	// user is the container's own entries, by name.
+	user map[string]corev1.EnvVar
+	// before and after go around the user's entries.
+	before, after []corev1.EnvVar
+	files         []file
+}
+
+// file is a key of the record, as the container finds it under MountPath.
+type file struct{ key, name string }
+
+// source is an entry of env that has yet to be named.
+type source = corev1.EnvVar
+
+func literal(text string) source { return source{Value: text} }
+
+// field spells out the API's default version, so that a second admission finds nothing to change.
+func field(path string) source {
+	return source{ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: path}}}
+}
+
+func annotation(key string) source { return field("metadata.annotations['" + key + "']") }
+
+func podIP() source { return field("status.podIP") }
+
+func rank() source { return annotation(gang.AnnotationRank) }
+
+// shared is a required key of the record.
+func (e *env) shared(key string) source {
+	return source{ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+		LocalObjectReference: corev1.LocalObjectReference{Name: gang.RecordName(e.Spec.Name)},
+		Key:                  key,
+	}}}
+}
+
+// ownAddress is the very text that the lists have for this pod.
+func (e *env) ownAddress() source {
+	if e.Spec.Address == gang.PodIP {
+		return podIP()
+	}
+	return annotation(annotationAddress)
+}
+
+// set adds a variable unless the user has it.
+func (e *env) set(name string, value source) {
+	if _, own := e.user[name]; !own {
+		value.Name = name
+		e.before = append(e.before, value)
+	}
+}
+
+// compose adds a variable that the kubelet puts together from others. If the
+// user has one of those it goes last, as $(NAME) sees only earlier entries.
+func (e *env) compose(name, text string) {
+	if _, own := e.user[name]; own {
+		return
+	}
+	entry := corev1.EnvVar{Name: name, Value: text}
+	for part := range e.user {
+		if strings.Contains(text, "$("+part+")") {
+			e.after = append(e.after, entry)
+			return
+		}
+	}
+	e.before = append(e.before, entry)
+}
+
+// twins adds variables that mean the same. If the user has one, the others follow it.
+func (e *env) twins(value source, names ...string) {
+	i := slices.IndexFunc(names, func(name string) bool { _, own := e.user[name]; return own })
+	if i >= 0 {
+		value = e.user[names[i]]
+	}
+	for _, name := range names {
+		if i >= 0 && strings.Contains(value.Value, "$(") {
+			e.compose(name, "$("+names[i]+")")
+		} else {
+			e.set(name, value)
+		}
+	}
+}
+
+// userEntries indexes what the user wrote. Of two entries with one name the last wins, as in the kubelet.
+func userEntries(entries []corev1.EnvVar) map[string]corev1.EnvVar {
+	user := make(map[string]corev1.EnvVar, len(entries))
+	for i, injected := range Injected(entries) {
+		if !injected {
+			user[entries[i].Name] = entries[i]
+		}
+	}
+	return user
+}
+
+// userVariable finds the user's own entry in a wired container. The counted ones are asked first.
+func userVariable(pod *corev1.Pod, spec *gang.Spec, name string) *corev1.EnvVar {
+	for _, names := range [][]string{spec.Counted, spec.Containers} {
+		for c := range pod.Spec.Containers {
+			container := &pod.Spec.Containers[c]
+			if !slices.Contains(names, container.Name) {
+				continue
+			}
+			end := injectedEnd(container.Env)
+			for i := len(container.Env) - 1; i >= 0; i-- {
+				if entry := &container.Env[i]; entry.Name == name && !isInjected(entry, i < end) {
+					return entry
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Injected marks the entries that an earlier admission added, to this pod or
+// to the one that it was copied from.
+func Injected(entries []corev1.EnvVar) []bool {
+	end := injectedEnd(entries)
+	marks := make([]bool, len(entries))
+	for i := range entries {
+		marks[i] = isInjected(&entries[i], i < end)
+	}
+	return marks
+}
+
+// injectedEnd is the length of the stretch that runVariable closes.
+func injectedEnd(entries []corev1.EnvVar) int {
+	for i := range entries {
+		if entries[i].Name == runVariable && refersToMuster(&entries[i]) {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+func isInjected(entry *corev1.EnvVar, inStretch bool) bool {
+	if !inStretch && !refersToMuster(entry) {
+		return false
+	}
+	for _, f := range frameworks {
+		if slices.Contains(f.variables, entry.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+func refersToMuster(entry *corev1.EnvVar) bool {
+	switch from := entry.ValueFrom; {
+	case from == nil:
+		return false
+	case from.FieldRef != nil:
+		return strings.HasPrefix(from.FieldRef.FieldPath, "metadata.annotations['"+gang.StatusPrefix)
+	case from.ConfigMapKeyRef != nil:
+		return strings.HasPrefix(from.ConfigMapKeyRef.Name, "muster-") && strings.HasPrefix(from.ConfigMapKeyRef.Key, gang.ValuePrefix)
+	}
+	return false
+}

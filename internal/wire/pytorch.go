@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+const (
+	keyNodes             = gang.ValuePrefix + "nodes"
+	keyJobID             = gang.ValuePrefix + "job-id"
+	annotationRendezvous = gang.StatusPrefix + "rdzv-conf"
+)
+
+// elasticRestarts is the launcher's own budget. Each lost peer fails the
+// survivors' workers once, and torchrun's default of 0 would end them all.
+const elasticRestarts = "100"
+
+func init() { register("pytorch", torch()) }
+
+// torch serves env://, torchrun, Lightning, Accelerate and DeepSpeed at once.
+// torchrun reads only PET_*, and overwrites the rest for its children.
+func torch() *framework {
+	return &framework{
+		variables: []string{
+			"MASTER_ADDR", "MASTER_PORT", "RANK", "WORLD_SIZE", "NODE_RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE",
+			"PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES", "PET_NPROC_PER_NODE",
+			"PET_RDZV_BACKEND", "PET_RDZV_ENDPOINT", "PET_RDZV_ID", "PET_RDZV_CONF", "PET_LOCAL_ADDR", "PET_MAX_RESTARTS",
+		},
+		portVariables: []string{"MASTER_PORT", "PET_MASTER_PORT"},
+		elastic:       true,
+		env:           torchEnv,
+		share:         shareElastic,
+		annotate:      torchAnnotate,
+	}
+}
+
+func torchEnv(e *env) {
+	e.twins(e.shared(keyMasterAddr), "MASTER_ADDR", "PET_MASTER_ADDR")
+	e.twins(e.shared(keyMasterPort), "MASTER_PORT", "PET_MASTER_PORT")
+	e.set("PET_NPROC_PER_NODE", e.procs())
+
+	single := e.Spec.Procs == 1
+	if own, ok := e.user["PET_NPROC_PER_NODE"]; ok {
+		single = own.Value == "1"
+	}
+	// A user's RANK and WORLD_SIZE count processes, so they are the twins of
+	// torchrun's node counts only where a pod is one process.
+	if single {
+		e.twins(rank(), "NODE_RANK", "PET_NODE_RANK", "RANK")
+		// Accelerate and DeepSpeed need LOCAL_RANK, but it stops Lightning from starting a process for each GPU.
+		e.set("LOCAL_RANK", literal("0"))
+		e.set("LOCAL_WORLD_SIZE", literal("1"))
+	} else {
+		e.twins(rank(), "NODE_RANK", "PET_NODE_RANK")
+		e.set("RANK", rank())
+	}
+	switch {
+	case e.Spec.Elastic():
+		e.set("WORLD_SIZE", e.shared(keySize))
+		torchElasticEnv(e)
+	case single && !strings.Contains(e.user["PET_NNODES"].Value, ":"):
+		e.twins(e.shared(keySize), "WORLD_SIZE", "PET_NNODES")
+	default:
+		e.set("WORLD_SIZE", e.shared(keySize))
+		e.set("PET_NNODES", e.shared(keySize))
+	}
+}
+
+func torchElasticEnv(e *env) {
+	e.set("PET_NNODES", e.shared(keyNodes))
+	e.set("PET_RDZV_BACKEND", literal("c10d"))
+	e.set("PET_RDZV_ID", e.shared(keyJobID))
+	e.set("PET_RDZV_ENDPOINT", e.shared(keyMasterEndpoint))
+	if _, own := e.user["PET_RDZV_ENDPOINT"]; !own {
+		e.set("PET_RDZV_CONF", annotation(annotationRendezvous))
+	}
+	// Without it an agent advertises its host name, which its peers cannot resolve.
+	e.set("PET_LOCAL_ADDR", podIP())
+	e.set("PET_MAX_RESTARTS", literal(elasticRestarts))
+}
+
+// shareElastic gives each attempt an ID of its own, so that a store which outlives one does not mix two.
+func shareElastic(v *values) {
+	if v.Spec.Elastic() {
+		v.put(keyNodes, fmt.Sprintf("%d:%d", min(v.Spec.MinSize, v.Size), v.Size))
+		v.put(keyJobID, v.Spec.Name+"-"+v.Run+"-"+strconv.Itoa(v.Attempt))
+	}
+}
+
+// torchAnnotate names the host of the store, which torchrun would guess by host
+// name. The others wait longer than their default minute, as rank 0 may still be pulling its image.
+func torchAnnotate(g *Gang, rank int, annotations map[string]string) {
+	if !g.Spec.Elastic() {
+		return
+	}
+	annotations[annotationRendezvous] = "is_host=0,read_timeout=300"
+	if rank == 0 {
+		annotations[annotationRendezvous] = "is_host=1"
+	}
+}
