@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/muster/muster/internal/inspect"
+	"github.com/muster/muster/internal/inspect/render"
+	"github.com/muster/muster/internal/inspect/screen"
+)
+
+func init() { commands = append(commands, newGet) }
+
+func newGet(streams genericiooptions.IOStreams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get [GANG...]",
+		Short: "List gangs, with their phase and the reason for it",
+		Example: `  muster get
+  muster get -A -w
+  muster get llama -o jsonpath='{.members[0].pod}'`,
+	}
+	view := addViewFlags(cmd, streams)
+	view.addAllNamespaces(cmd)
+	view.addOutput(cmd, true)
+	watch := cmd.Flags().BoolP("watch", "w", false, "After the list, print a line for each change")
+	cmd.ValidArgsFunction = view.completeGangs()
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		printer, err := view.printer()
+		if err != nil {
+			return err
+		}
+		source, err := view.source(names)
+		if err != nil {
+			return err
+		}
+		layout := view.layout()
+		layout.Watch = *watch
+		table := render.NewGangTable(screen.New(streams.Out), layout)
+		show := func(gangs []*inspect.Gang) error {
+			if printer != nil {
+				return render.Objects(streams.Out, printer, "Gang", gangs, !*watch && view.asList(names))
+			}
+			if len(gangs) == 0 {
+				noteNoGangs(source)
+			}
+			return table.Print(gangs, time.Now())
+		}
+		if *watch {
+			return unlessInterrupted(cmd.Context(), source.Watch(cmd.Context(), names, show))
+		}
+		gangs, err := source.Gangs(cmd.Context(), names...)
+		if err != nil && len(gangs) == 0 {
+			return err
+		}
+		return cmp.Or(show(gangs), err)
+	}
+	return cmd
+}

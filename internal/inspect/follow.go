@@ -1,0 +1,104 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+var errGangEnded = errors.New("the gang has ended")
+
+// follower reads the log of each container of a gang from when it starts.
+type follower struct {
+	source  *Source
+	request LogRequest
+	readers *errgroup.Group
+	// opened and phase belong to the watch.
+	opened map[incarnation]bool
+	phase  gang.Phase
+
+	// mu keeps lines and notes whole.
+	mu   sync.Mutex
+	emit func(LogLine) error
+}
+
+// incarnation is one start of a pod's container.
+type incarnation struct {
+	pod      types.UID
+	restarts int32
+}
+
+// follow waits for a gang that has yet to start, stays with it through
+// restarts, and returns when it has ended and its logs are read to their ends.
+func (s *Source) follow(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
+	readers, ctx := errgroup.WithContext(ctx)
+	f := &follower{source: s, request: r, readers: readers, opened: map[incarnation]bool{}, emit: emit}
+	readers.Go(func() error {
+		err := s.Watch(ctx, []string{r.Gang}, func(gangs []*Gang) error { return f.see(ctx, gangs[0]) })
+		if errors.Is(err, errGangEnded) {
+			return nil
+		}
+		return err
+	})
+	return readers.Wait()
+}
+
+func (f *follower) see(ctx context.Context, g *Gang) error {
+	wanted := len(f.request.Ranks)
+	if wanted == 0 {
+		wanted = g.Size
+	}
+	if wanted > f.request.MaxStreams {
+		return fmt.Errorf("following %d ranks needs more than %d connections: choose some with --rank, or raise --max-log-requests", wanted, f.request.MaxStreams)
+	}
+	if g.Phase != f.phase && !g.Phase.Active() && g.Phase != gang.Succeeded {
+		f.note(fmt.Sprintf("%s is %s. %s", g.Metadata.Name, g.Phase, g.Message))
+	}
+	f.phase = g.Phase
+	// The record and the pods come by different watches, so the end can be seen before the last pod's start.
+	if g.Phase.Ended() {
+		if latest, err := f.source.Gangs(ctx, f.request.Gang); err == nil {
+			g.Members = latest[0].Members
+		}
+	}
+	for _, source := range f.request.sources(g) {
+		if id := (incarnation{source.pod.UID, source.status(source.options.Container).RestartCount}); !f.opened[id] {
+			f.opened[id] = true
+			f.readers.Go(func() error { return f.read(ctx, source) })
+		}
+	}
+	if g.Phase.Ended() || g.Phase == Deleted {
+		return errGangEnded
+	}
+	return nil
+}
+
+func (f *follower) read(ctx context.Context, source logSource) error {
+	err := f.source.read(ctx, source, func(line LogLine) error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.emit(line)
+	})
+	if !errors.As(err, new(unreadLog)) || ctx.Err() != nil {
+		return err
+	}
+	if apierrors.IsForbidden(err) {
+		return err
+	}
+	// Logs break off when a gang loses a node, which is just when one wants to go on following.
+	f.note("Lost the log of " + err.Error())
+	return nil
+}
+
+func (f *follower) note(text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.source.Note(text)
+}

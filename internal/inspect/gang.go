@@ -1,0 +1,196 @@
+// Package inspect gathers what the commands show: gangs, their members, events
+// and logs, and who holds each node. It reads only records, pods, events and
+// nodes, with the caller's rights. All text in its types has been made plain,
+// so every output format is safe for a terminal. Package render draws them.
+package inspect
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Phases that no record holds.
+const (
+	// Unknown is the phase of a gang whose record cannot be read, or is missing though members are bound.
+	Unknown gang.Phase = "Unknown"
+	// Deleted ends the watch of a gang: its record and its pods have gone.
+	Deleted gang.Phase = "Deleted"
+)
+
+// Gang is a record joined with the pods of its run.
+type Gang struct {
+	Metadata Metadata    `json:"metadata"`
+	Phase    gang.Phase  `json:"phase"`
+	Reason   gang.Reason `json:"reason,omitempty"`
+	Message  string      `json:"message,omitempty"`
+	// Since is when the phase last changed.
+	Since time.Time `json:"since,omitzero"`
+	Ready int       `json:"ready"`
+	// Size is 0 while only the owner knows it.
+	Size        int                 `json:"size"`
+	MinSize     int                 `json:"minSize,omitempty"`
+	GPUs        int64               `json:"gpus"`
+	Demand      corev1.ResourceList `json:"demand,omitempty"`
+	Attempt     int                 `json:"attempt"`
+	Restarts    int                 `json:"restarts"`
+	MaxRestarts *int                `json:"maxRestarts,omitempty"`
+	Position    int                 `json:"position,omitempty"`
+	NextStart   time.Time           `json:"nextStart,omitzero"`
+	RetryAt     time.Time           `json:"retryAt,omitzero"`
+	Progress    string              `json:"progress,omitempty"`
+	// Moved is when Progress last changed.
+	Moved     time.Time       `json:"progressMoved,omitzero"`
+	Framework gang.Framework  `json:"framework,omitempty"`
+	Address   gang.Address    `json:"address,omitempty"`
+	Owners    []gang.OwnerRef `json:"owners,omitempty"`
+	Failure   *gang.Failure   `json:"failure,omitempty"`
+	// Members are in rank order, with pods left from earlier attempts last.
+	Members []Member `json:"members"`
+	// Events are gathered only by Describe.
+	Events []Event `json:"events,omitempty"`
+}
+
+// Metadata is where tools made for kubectl's output look for a name.
+type Metadata struct {
+	Name      string    `json:"name"`
+	Namespace string    `json:"namespace,omitempty"`
+	Created   time.Time `json:"creationTimestamp,omitzero"`
+}
+
+// Key identifies the gang.
+func (g *Gang) Key() gang.Key {
+	return gang.Key{Namespace: g.Metadata.Namespace, Name: g.Metadata.Name}
+}
+
+// Nodes lists the nodes of the current members, each once, in rank order.
+func (g *Gang) Nodes() (nodes []string) {
+	seen := map[string]bool{"": true}
+	for _, m := range g.Members {
+		if !m.Earlier && !seen[m.Node] {
+			seen[m.Node] = true
+			nodes = append(nodes, m.Node)
+		}
+	}
+	return nodes
+}
+
+// parts are the objects of one gang. Either kind may be missing.
+type parts struct {
+	record *corev1.ConfigMap
+	pods   map[types.UID]*corev1.Pod
+}
+
+// join makes the Gang.
+func (p *parts) join(key gang.Key, gpus []corev1.ResourceName) *Gang {
+	g := &Gang{Metadata: Metadata{Name: plain(key.Name), Namespace: key.Namespace}, Phase: Deleted, Members: []Member{}}
+	var record *gang.Record
+	var unreadable error
+	if p.record != nil {
+		record, unreadable = gang.DecodeRecord(p.record.Data)
+	}
+	for _, pod := range p.pods {
+		if run, bound := pod.Annotations[gang.AnnotationRun]; !bound || record == nil || run == record.State.Run {
+			g.Members = append(g.Members, memberOf(pod, record, gpus))
+		}
+	}
+	slices.SortFunc(g.Members, compareMembers)
+	g.readMembers()
+	switch {
+	case record != nil:
+		g.readRecord(record)
+	case unreadable != nil:
+		g.Phase, g.Message = Unknown, plain(unreadable.Error())
+	case len(g.Nodes()) > 0:
+		g.Phase, g.Message = Unknown, "the members are bound, but there is no record"
+	case len(g.Members) > 0:
+		g.Phase, g.Message = gang.Assembling, "no record yet"
+	}
+	if g.Metadata.Created.IsZero() && p.record != nil {
+		g.Metadata.Created = p.record.CreationTimestamp.UTC()
+	}
+	g.GPUs = countGPUs(g.Demand, gpus)
+	return g
+}
+
+// readMembers fills in all that pods can tell. A record, if there is one, knows better.
+func (g *Gang) readMembers() {
+	g.Demand = corev1.ResourceList{}
+	for _, m := range g.Members {
+		if created := m.pod.CreationTimestamp.UTC(); g.Metadata.Created.IsZero() || created.Before(g.Metadata.Created) {
+			g.Metadata.Created = created
+		}
+		if m.Earlier {
+			continue
+		}
+		if m.Ready {
+			g.Ready++
+		}
+		for name, quantity := range requestsOf(m.pod) {
+			quantity.Add(g.Demand[name])
+			g.Demand[name] = quantity
+		}
+		if c := metav1.GetControllerOf(m.pod); c != nil {
+			g.addOwner(gang.OwnerRef{APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID})
+		}
+		if s := m.spec; s != nil && g.Framework == "" {
+			g.Size, g.MinSize, g.MaxRestarts, g.Framework, g.Address = s.Size, s.MinSize, s.MaxRestarts, s.Framework, s.Address
+		}
+	}
+	delete(g.Demand, gang.Marker)
+}
+
+func (g *Gang) readRecord(r *gang.Record) {
+	g.Phase, g.Reason, g.Message = r.Phase, gang.Reason(plain(string(r.Reason))), plain(r.Message)
+	g.Size, g.Attempt, g.Restarts = r.Size, r.Attempt, r.Restarts
+	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
+	g.Since, g.RetryAt, g.Moved = r.State.Since, r.State.RetryAt, r.State.Moved
+	g.Metadata.Created = cmp.Or(r.State.Created, g.Metadata.Created)
+	if len(r.Demand) > 0 {
+		g.Demand = corev1.ResourceList{}
+		for name, quantity := range r.Demand {
+			g.Demand[corev1.ResourceName(plain(string(name)))] = quantity
+		}
+		delete(g.Demand, gang.Marker)
+	}
+	for _, owner := range r.State.Owners {
+		g.addOwner(owner)
+	}
+	if f := r.Failure; f != nil {
+		f.Reason, f.Message, f.UID = gang.Reason(plain(string(f.Reason))), plain(f.Message), types.UID(plain(string(f.UID)))
+		f.Pod, f.Node, f.Container = plain(f.Pod), plain(f.Node), plain(f.Container)
+		g.Failure = f
+	}
+}
+
+func (g *Gang) addOwner(o gang.OwnerRef) {
+	o = gang.OwnerRef{APIVersion: plain(o.APIVersion), Kind: plain(o.Kind), Name: plain(o.Name), UID: types.UID(plain(string(o.UID)))}
+	if !slices.ContainsFunc(g.Owners, func(known gang.OwnerRef) bool { return known.UID == o.UID }) {
+		g.Owners = append(g.Owners, o)
+	}
+}
+
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+func countGPUs(list corev1.ResourceList, gpus []corev1.ResourceName) (n int64) {
+	for _, name := range gpus {
+		quantity := list[name]
+		n += quantity.Value()
+	}
+	return n
+}
+
+// plain is for every string that a user or a workload could have chosen.
+func plain(text string) string {
+	const longest = 2048
+	return gang.PlainText(text, longest)
+}

@@ -1,0 +1,224 @@
+package inspect
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// LogRequest says which logs of a gang to read.
+type LogRequest struct {
+	Gang string
+	// Ranks is empty for all, or after a failure for the one that failed first.
+	Ranks []int
+	// AllRanks reads all ranks even after a failure.
+	AllRanks bool
+	// Failed reads the member that failed first, even though the gang runs again.
+	Failed bool
+	// MaxStreams bounds how many logs are followed at once.
+	MaxStreams int
+	// Options go to each pod. With no Container, the one that counts for completion is read.
+	Options corev1.PodLogOptions
+}
+
+// LogLine is one line of a member's log. Unlike all else in this package, Text
+// is as the workload wrote it, with its line ending.
+type LogLine struct {
+	Rank int
+	// Alone reports that no other rank's lines were asked for.
+	Alone bool
+	// Size is the gang's.
+	Size int
+	Text []byte
+}
+
+// logSource is one container's log.
+type logSource struct {
+	Member
+	options corev1.PodLogOptions
+	line    LogLine
+}
+
+// Logs hands each line to emit, never two at once. A log that cannot be read
+// does not keep the others back: its error comes at the end.
+func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
+	gangs, err := s.Gangs(ctx, r.Gang)
+	if err != nil {
+		return err
+	}
+	g := gangs[0]
+	if err := r.check(g); err != nil {
+		return err
+	}
+	// A follower stays with a gang that will run again.
+	down := g.Phase == gang.Failed || g.Phase == gang.Restarting && !r.Options.Follow
+	if r.Failed || down && len(r.Ranks) == 0 && !r.AllRanks && g.Failure != nil && g.Failure.Pod != "" {
+		culprit, err := r.culprit(g)
+		if err == nil {
+			s.Note(fmt.Sprintf("Rank %d (%s) failed first, in attempt %d. This is its log; --all-ranks shows the others.", culprit.Rank, culprit.Pod, g.Failure.Attempt))
+			return s.read(ctx, culprit, emit)
+		} else if r.Failed {
+			return err
+		}
+		s.Note("Showing all ranks: " + err.Error() + ".")
+	}
+	if r.Options.Follow && !g.Phase.Ended() {
+		return s.follow(ctx, r, emit)
+	}
+	sources := r.sources(g)
+	if len(sources) == 0 {
+		return errors.New(silence(g))
+	}
+	if started := len(sources); started < len(r.Ranks) || len(r.Ranks) == 0 && started < g.Size && g.MinSize == 0 {
+		s.Note(fmt.Sprintf("Only %d of %d ranks have a log: the other pods have not started, or have gone.", started, cmp.Or(len(r.Ranks), g.Size)))
+	}
+	var failures []error
+	for _, source := range sources {
+		if err := s.read(ctx, source, emit); errors.As(err, new(unreadLog)) && ctx.Err() == nil {
+			failures = append(failures, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return summarize(failures)
+}
+
+func (r *LogRequest) check(g *Gang) error {
+	for _, rank := range r.Ranks {
+		if rank < 0 || g.Size > 0 && rank >= g.Size {
+			return fmt.Errorf("%s has no rank %d: its ranks are 0 to %d", g.Metadata.Name, rank, max(g.Size-1, 0))
+		}
+	}
+	var names []string
+	for _, m := range g.Members {
+		for _, c := range slices.Concat(m.pod.Spec.Containers, m.pod.Spec.InitContainers) {
+			if !slices.Contains(names, c.Name) {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	if name := r.Options.Container; name != "" && len(names) > 0 && !slices.Contains(names, name) {
+		return fmt.Errorf("%s has no container %q: choose from %q", g.Metadata.Name, name, names)
+	}
+	return nil
+}
+
+func (r *LogRequest) culprit(g *Gang) (logSource, error) {
+	f := g.Failure
+	if f == nil || f.Pod == "" {
+		return logSource{}, fmt.Errorf("no member of %s has failed", g.Metadata.Name)
+	}
+	for _, m := range g.Members {
+		if m.pod.UID != f.UID {
+			continue
+		}
+		source := logSource{Member: m, options: r.Options, line: LogLine{Rank: m.Rank, Alone: true, Size: g.Size}}
+		source.options.Container = cmp.Or(r.Options.Container, f.Container, m.container())
+		// If the kubelet has restarted the container, the failure is in the log before.
+		status := m.status(source.options.Container)
+		source.options.Previous = status.State.Terminated == nil && status.LastTerminationState.Terminated != nil
+		if hasLog(status) {
+			return source, nil
+		}
+		return logSource{}, fmt.Errorf("rank %d failed first, but its pod %s never ran (%s)", f.Rank, f.Pod, m.State)
+	}
+	return logSource{}, fmt.Errorf("rank %d failed first, but its pod %s has gone, and its log with it", f.Rank, f.Pod)
+}
+
+// sources gives one log a rank: that of its latest pod to have started.
+func (r *LogRequest) sources(g *Gang) (sources []logSource) {
+	taken := map[int]bool{}
+	for _, m := range g.Members {
+		source := logSource{Member: m, options: r.Options, line: LogLine{Rank: m.Rank, Alone: len(r.Ranks) == 1, Size: g.Size}}
+		source.options.Container = cmp.Or(r.Options.Container, m.container())
+		wanted := len(r.Ranks) == 0 || slices.Contains(r.Ranks, m.Rank)
+		superseded := m.Earlier && (r.Options.Follow || g.Phase.Active())
+		if wanted && !superseded && !taken[m.Rank] && hasLog(m.status(source.options.Container)) {
+			taken[m.Rank] = true
+			sources = append(sources, source)
+		}
+	}
+	slices.SortFunc(sources, func(a, b logSource) int { return cmp.Compare(a.Rank, b.Rank) })
+	return sources
+}
+
+func hasLog(s corev1.ContainerStatus) bool {
+	return s.State.Running != nil || s.State.Terminated != nil || s.LastTerminationState.Terminated != nil
+}
+
+// silence says why a gang has no log.
+func silence(g *Gang) string {
+	if g.Phase.Ended() {
+		return fmt.Sprintf("%s has %s, and no pod with that log is left: the key %scleanup says which are kept", g.Metadata.Name, g.Phase, gang.Prefix)
+	}
+	return fmt.Sprintf("%s is %s and has no such log yet (%s): -f waits for it", g.Metadata.Name, g.Phase, cmp.Or(g.Message, string(g.Reason)))
+}
+
+// unreadLog is the failure of one log, as opposed to that of the output.
+type unreadLog struct {
+	rank int
+	err  error
+}
+
+func (e unreadLog) Error() string { return fmt.Sprintf("rank %d: %s", e.rank, plain(e.err.Error())) }
+func (e unreadLog) Unwrap() error { return e.err }
+
+func summarize(failures []error) error {
+	if len(failures) > 1 {
+		return fmt.Errorf("%d logs could not be read; %w", len(failures), failures[0])
+	}
+	return errors.Join(failures...)
+}
+
+func (s *Source) read(ctx context.Context, source logSource, emit func(LogLine) error) error {
+	stream, err := s.Client.CoreV1().Pods(source.pod.Namespace).GetLogs(source.Pod, &source.options).Stream(ctx)
+	if err != nil {
+		return unreadLog{source.Rank, err}
+	}
+	defer stream.Close()
+	lines := newLineScanner(stream)
+	for lines.Scan() {
+		source.line.Text = lines.Bytes()
+		if err := emit(source.line); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return unreadLog{source.Rank, err}
+	}
+	return nil
+}
+
+// longestLine is where a line is broken, so that one without an end takes bounded memory.
+const longestLine = 1 << 20
+
+// newLineScanner also ends a line at a lone carriage return: a progress bar
+// writes no newline for hours, and would overwrite the prefix.
+func newLineScanner(r io.Reader) *bufio.Scanner {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(nil, 2*longestLine)
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		end := bytes.IndexAny(data, "\r\n") + 1
+		switch {
+		case end > 0 && bytes.HasPrefix(data[end-1:], []byte("\r\n")):
+			end++
+		case end == len(data) && end > 0 && data[end-1] == '\r' && !atEOF && len(data) < longestLine:
+			return 0, nil, nil
+		case end == 0 && len(data) > 0 && (atEOF || len(data) >= longestLine):
+			end = min(len(data), longestLine)
+		case end == 0:
+			return 0, nil, nil
+		}
+		return end, data[:end], nil
+	})
+	return scanner
+}

@@ -1,0 +1,203 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Node says who holds the GPUs of one node.
+type Node struct {
+	Metadata Metadata `json:"metadata"`
+	// Hostname is the label that the hosts key names.
+	Hostname string `json:"hostname,omitempty"`
+	// Status is as in kubectl, and like GPUs is empty if nodes may not be read.
+	Status string `json:"status,omitempty"`
+	GPUs   *int64 `json:"gpus,omitempty"`
+	// Free is nil unless the node and the pods of all namespaces may be read.
+	Free    *int64   `json:"free,omitempty"`
+	Holders []Holder `json:"holders"`
+}
+
+// Holder is the part of a gang that is on one node, or with no Gang all other pods there that have GPUs.
+type Holder struct {
+	Namespace string `json:"namespace,omitempty"`
+	Gang      string `json:"gang,omitempty"`
+	GPUs      int64  `json:"gpus"`
+	Pods      int    `json:"pods"`
+	Ranks     []int  `json:"ranks,omitempty"`
+	// Kept counts GPUs that no pod uses, but that the gang keeps for a restart or a replacement.
+	Kept int64 `json:"kept,omitempty"`
+}
+
+// Held is the number of the node's GPUs that are known to be taken.
+func (n *Node) Held() (held int64) {
+	for _, h := range n.Holders {
+		held += h.GPUs + h.Kept
+	}
+	return held
+}
+
+// NodeRequest chooses nodes.
+type NodeRequest struct {
+	// Selector is on their labels.
+	Selector string
+	// All includes those with no GPU and no member.
+	All bool
+}
+
+// Nodes gives nodes by name. Without the rights to the whole cluster, it gives
+// what the Source's namespace shows.
+func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
+	nodes := map[string]*Node{}
+	err := each(ctx, s.Client.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: r.Selector}, func(n *corev1.Node) {
+		gpus := countGPUs(n.Status.Allocatable, s.GPUs)
+		nodes[n.Name] = &Node{
+			Metadata: Metadata{Name: n.Name, Created: n.CreationTimestamp.UTC()},
+			Hostname: n.Labels[corev1.LabelHostname], Status: nodeStatus(n), GPUs: &gpus,
+		}
+	})
+	blind := apierrors.IsForbidden(err) && r.Selector == ""
+	if err != nil && !blind {
+		return nil, fmt.Errorf("reading nodes: %w", err)
+	}
+	held, err := s.occupancy(ctx, metav1.NamespaceAll)
+	partial := apierrors.IsForbidden(err)
+	if partial {
+		held, err = s.occupancy(ctx, s.Namespace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if blind {
+		s.Note("You may not list nodes, so this shows only the nodes in use, and not how many GPUs they have.")
+		for name := range held {
+			nodes[name] = &Node{Metadata: Metadata{Name: name}}
+		}
+	}
+	if partial {
+		s.Note(fmt.Sprintf("You may not read other namespaces, so this shows only what %s holds.", s.Namespace))
+	}
+	for name, n := range nodes {
+		n.Holders = held.on(name)
+		if !blind && !partial {
+			free := max(*n.GPUs-n.Held(), 0)
+			n.Free = &free
+		}
+		if !r.All && len(n.Holders) == 0 && *n.GPUs == 0 {
+			delete(nodes, name)
+		}
+	}
+	return slices.SortedFunc(maps.Values(nodes), func(a, b *Node) int { return compareNames(a.Metadata.Name, b.Metadata.Name) }), nil
+}
+
+// occupancy is by node and then by gang. The zero key is for pods of no gang.
+type occupancy map[string]map[gang.Key]*Holder
+
+func (s *Source) occupancy(ctx context.Context, namespace string) (occupancy, error) {
+	held := occupancy{}
+	live := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+	if err := each(ctx, s.Client.CoreV1().Pods(namespace).List, live, func(pod *corev1.Pod) { held.addPod(pod, s.GPUs) }); err != nil {
+		return nil, fmt.Errorf("reading pods: %w", err)
+	}
+	err := each(ctx, s.Client.CoreV1().ConfigMaps(namespace).List, records, func(cm *corev1.ConfigMap) { held.addSeats(cm, s.GPUs) })
+	if apierrors.IsForbidden(err) {
+		s.Note("You may not read all records, so room that is kept for a restart shows as free.")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading records: %w", err)
+	}
+	return held, nil
+}
+
+func (o occupancy) addPod(pod *corev1.Pod, gpus []corev1.ResourceName) {
+	count := countGPUs(requestsOf(pod), gpus)
+	key, member := gangOf(pod)
+	if !member {
+		if key = (gang.Key{}); count == 0 {
+			return
+		}
+	}
+	h := o.holder(pod.Spec.NodeName, key)
+	h.GPUs += count
+	h.Pods++
+	if rank, err := strconv.Atoi(pod.Annotations[gang.AnnotationRank]); member && err == nil {
+		h.Ranks = append(h.Ranks, rank)
+	}
+}
+
+// addSeats counts the seats that no pod fills. It comes after all pods.
+func (o occupancy) addSeats(cm *corev1.ConfigMap, gpus []corev1.ResourceName) {
+	key, ok := gangOf(cm)
+	record, err := gang.DecodeRecord(cm.Data)
+	if !ok || err != nil || record.Phase.Ended() {
+		return
+	}
+	seats := record.State.Seats
+	for rank, node := range seats.Nodes {
+		count := countGPUs(seats.Requests(rank), gpus)
+		if node == "" || count == 0 || slices.Contains(record.State.Done, rank) {
+			continue
+		}
+		if h := o.holder(plain(node), key); !slices.Contains(h.Ranks, rank) {
+			h.Kept += count
+		}
+	}
+}
+
+func (o occupancy) holder(node string, key gang.Key) *Holder {
+	if o[node] == nil {
+		o[node] = map[gang.Key]*Holder{}
+	}
+	if o[node][key] == nil {
+		o[node][key] = &Holder{Namespace: key.Namespace, Gang: plain(key.Name)}
+	}
+	return o[node][key]
+}
+
+func (o occupancy) on(node string) []Holder {
+	holders := []Holder{}
+	for _, key := range slices.SortedFunc(maps.Keys(o[node]), compareKeys) {
+		slices.Sort(o[node][key].Ranks)
+		holders = append(holders, *o[node][key])
+	}
+	if len(holders) > 1 && holders[0].Gang == "" {
+		holders = append(holders[1:], holders[0])
+	}
+	return holders
+}
+
+func nodeStatus(n *corev1.Node) string {
+	status := "NotReady"
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			status = "Ready"
+		}
+	}
+	if n.Spec.Unschedulable {
+		status += ",Cordoned"
+	}
+	return status
+}
+
+var digitsOrNot = regexp.MustCompile(`\d+|\D+`)
+
+// compareNames puts gpu-2 before gpu-10.
+func compareNames(a, b string) int {
+	return slices.CompareFunc(digitsOrNot.FindAllString(a, -1), digitsOrNot.FindAllString(b, -1), func(a, b string) int {
+		if strings.Trim(a+b, "0123456789") == "" && len(a) != len(b) {
+			return cmp.Compare(len(a), len(b))
+		}
+		return cmp.Compare(a, b)
+	})
+}

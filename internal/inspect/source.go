@@ -1,0 +1,177 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+var (
+	records = metav1.ListOptions{LabelSelector: gang.LabelManagedBy + "=" + gang.Manager}
+	members = metav1.ListOptions{LabelSelector: gang.Label}
+)
+
+// Source reads one namespace of a cluster, or all of them if Namespace is empty.
+type Source struct {
+	Client    kubernetes.Interface
+	Namespace string
+	// GPUs are the resources that count as GPUs.
+	GPUs []corev1.ResourceName
+	// Note is told what the reader should know besides the answer, such as what could not be read.
+	Note func(string)
+}
+
+// Gangs gives the named gangs in that order, or with no names all, sorted.
+// A name that is not found is an error, which comes with the gangs that were.
+func (s *Source) Gangs(ctx context.Context, names ...string) ([]*Gang, error) {
+	all, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.choose(all, names)
+	return s.join(all, keys), err
+}
+
+// Names lists the gangs, for completion.
+func (s *Source) Names(ctx context.Context) (names []string, err error) {
+	all, err := s.load(ctx)
+	for _, key := range all.keys() {
+		names = append(names, plain(key.Name))
+	}
+	return names, err
+}
+
+func (s *Source) load(ctx context.Context) (shelf, error) {
+	all := shelf{}
+	if err := each(ctx, s.Client.CoreV1().ConfigMaps(s.Namespace).List, records, func(cm *corev1.ConfigMap) { all.put(cm) }); err != nil {
+		return nil, fmt.Errorf("reading records: %w", err)
+	}
+	if err := each(ctx, s.Client.CoreV1().Pods(s.Namespace).List, members, func(pod *corev1.Pod) { all.put(pod) }); err != nil {
+		return nil, fmt.Errorf("reading pods: %w", err)
+	}
+	return all, nil
+}
+
+func (s *Source) choose(all shelf, names []string) (keys []gang.Key, err error) {
+	if len(names) == 0 {
+		return all.keys(), nil
+	}
+	for _, name := range names {
+		if key := (gang.Key{Namespace: s.Namespace, Name: name}); all[key] != nil {
+			keys = append(keys, key)
+		} else if err == nil {
+			err = fmt.Errorf("no gang %q in namespace %s%s", name, s.Namespace, all.hint(name))
+		}
+	}
+	return keys, err
+}
+
+func (s *Source) join(all shelf, keys []gang.Key) []*Gang {
+	gangs := make([]*Gang, len(keys))
+	for i, key := range keys {
+		gangs[i] = cmp.Or(all[key], &parts{}).join(key, s.GPUs)
+	}
+	return gangs
+}
+
+// each visits the items of a list page by page, so that a large cluster is never held whole.
+func each[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	return pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
+		visit(item.(Item))
+		return nil
+	})
+}
+
+// shelf sorts records and pods by gang.
+type shelf map[gang.Key]*parts
+
+// gangOf is false for a ConfigMap that is no record, and a pod that is no member.
+func gangOf(object runtime.Object) (gang.Key, bool) {
+	switch o := object.(type) {
+	case *corev1.ConfigMap:
+		return gang.Key{Namespace: o.Namespace, Name: o.Data["gang"]}, gang.IsRecord(o)
+	case *corev1.Pod:
+		name := o.Annotations[gang.AnnotationGang]
+		return gang.Key{Namespace: o.Namespace, Name: name}, name != "" && o.Labels[gang.Label] != ""
+	}
+	return gang.Key{}, false
+}
+
+func (s shelf) put(object runtime.Object) {
+	key, ok := gangOf(object)
+	if !ok {
+		return
+	}
+	if s[key] == nil {
+		s[key] = &parts{pods: map[types.UID]*corev1.Pod{}}
+	}
+	switch o := object.(type) {
+	case *corev1.ConfigMap:
+		s[key].record = o
+	case *corev1.Pod:
+		s[key].pods[o.UID] = o
+	}
+}
+
+func (s shelf) remove(object runtime.Object) {
+	key, ok := gangOf(object)
+	p := s[key]
+	if !ok || p == nil {
+		return
+	}
+	switch o := object.(type) {
+	case *corev1.ConfigMap:
+		p.record = nil
+	case *corev1.Pod:
+		delete(p.pods, o.UID)
+	}
+	if p.record == nil && len(p.pods) == 0 {
+		delete(s, key)
+	}
+}
+
+func (s shelf) keys() []gang.Key { return slices.SortedFunc(maps.Keys(s), compareKeys) }
+
+func compareKeys(a, b gang.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// hint guesses what was meant by a name that is no gang's: one of its pods,
+// the Deployment or CronJob that it is named after, or a slip of the hand.
+func (s shelf) hint(name string) string {
+	const slip = 2
+	best, least := "", slip+1
+	for _, key := range s.keys() {
+		for _, pod := range s[key].pods {
+			if pod.Name == name {
+				return fmt.Sprintf(": that is a pod of the gang %q", key.Name)
+			}
+		}
+		distance := levenshtein.ComputeDistance(name, key.Name)
+		if len(key.Name) > len(name) && key.Name[:len(name)+1] == name+"-" {
+			distance = min(distance, slip)
+		}
+		if distance < least {
+			best, least = key.Name, distance
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf(": did you mean %q?", best)
+}
