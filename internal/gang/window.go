@@ -42,6 +42,13 @@ func (w *Window) At(now time.Time) (open bool, until time.Time) {
 	return open, time.Time{}
 }
 
+// Zones names the time zones of the two expressions.
+func (w *Window) Zones() (start, stop string) {
+	first, _ := parseSchedule(w.Start)
+	second, _ := parseSchedule(w.Stop)
+	return first.zone.String(), second.zone.String()
+}
+
 func (w *Window) everOpens() bool {
 	open, until := w.At(anyDay())
 	return open || !until.IsZero()

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,7 @@ import (
 
 // The volume through which a framework's files reach a container.
 const (
-	VolumeName = "muster"
+	VolumeName = "muster-hostfile"
 	MountPath  = "/etc/mpi"
 )
 
@@ -34,6 +35,10 @@ func Inject(pod *corev1.Pod, container *corev1.Container, spec *gang.Spec, ports
 	commonEnv(e)
 	frameworkOf(spec).env(e)
 	e.set(runVariable, e.shared(keyRun))
+	inTheWay := func(m corev1.VolumeMount) bool { return m.Name != VolumeName && path.Clean(m.MountPath) == MountPath }
+	if len(e.files) > 0 && slices.ContainsFunc(container.VolumeMounts, inTheWay) {
+		return Injection{}, fmt.Errorf("container %s mounts %s, where Muster puts the hostfile: use another mountPath", gang.Quote(container.Name), MountPath)
+	}
 	return Injection{Before: e.before, After: e.after, Volume: e.volume()}, nil
 }
 

@@ -69,6 +69,16 @@ func (r PortRange) Block(key gang.Key, size int, position uint32, own []int32) (
 	return ports, nil
 }
 
+// Holds reports whether Block could have given these ports.
+func (r PortRange) Holds(ports []int32, size int, own []int32) bool {
+	for i, port := range ports {
+		if port != ports[0]+int32(i) || port < r.First || port > r.Last || slices.Contains(own, port) {
+			return false
+		}
+	}
+	return len(ports) == size
+}
+
 // FormatPorts is the form of MUSTER_PORTS and gang.AnnotationPorts.
 func FormatPorts(ports []int32) string {
 	texts := make([]string, len(ports))

@@ -1,0 +1,194 @@
+package webhook
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/wire"
+)
+
+// annotationHostname marks a hostname as Muster's, so that a copy of the pod does not keep it.
+const annotationHostname = gang.StatusPrefix + "hostname"
+
+// member is all that admission decides about one pod.
+type member struct {
+	// pod is the pod as it came. It may have been admitted before: the API
+	// server calls again after other webhooks, and users copy pods.
+	pod  *corev1.Pod
+	spec *gang.Spec
+
+	labels, annotations map[string]string
+	hostname, subdomain string
+	ports               []int32
+	// wired is by container name.
+	wired map[string]wire.Injection
+}
+
+// admit checks a labelled pod and decides what it gains. The pod is not changed.
+func (o Options) admit(pod *corev1.Pod) (*member, error) {
+	m := &member{pod: pod, labels: withoutStatus(pod.Labels), annotations: withoutStatus(pod.Annotations), wired: map[string]wire.Injection{}}
+	fresh := *pod
+	fresh.Labels, fresh.Annotations = m.labels, m.annotations
+	spec, err := wire.Parse(&fresh, o.Defaults)
+	problems := o.unschedulable(pod)
+	if err != nil || len(problems) > 0 {
+		return nil, append(asProblems(err), problems...)
+	}
+	m.spec = spec
+	m.annotations[gang.AnnotationGang] = spec.Name
+	m.chooseNames()
+	if err := o.checkLists(m, spec.Size); err != nil {
+		return nil, err
+	}
+	if m.ports, err = m.choosePorts(o.Ports); err != nil {
+		return nil, err
+	}
+	if len(m.ports) > 0 {
+		m.annotations[gang.AnnotationPorts] = wire.FormatPorts(m.ports)
+	}
+	if err := m.wire(&fresh); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func asProblems(err error) gang.Problems {
+	var problems gang.Problems
+	if err != nil && !errors.As(err, &problems) {
+		return gang.Problems{err}
+	}
+	return problems
+}
+
+func withoutStatus(keys map[string]string) map[string]string {
+	kept := make(map[string]string, len(keys)+3)
+	maps.Copy(kept, keys)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, gang.StatusPrefix) })
+	return kept
+}
+
+// unschedulable finds what would take a pod past Muster, or keep it from ever arriving.
+func (o Options) unschedulable(pod *corev1.Pod) (problems gang.Problems) {
+	if name := pod.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && name != o.SchedulerName {
+		problems = append(problems, fmt.Errorf("schedulerName: %s would not start the gang together: remove the field, and Muster sets it to %q", gang.Quote(name), o.SchedulerName))
+	}
+	if name := pod.Spec.NodeName; name != "" {
+		problems = append(problems, fmt.Errorf("nodeName: %s would start this pod without its gang: remove the field, and name hosts in %s or a nodeSelector", gang.Quote(name), gang.KeyHosts))
+	}
+	if len(pod.Spec.Containers) == 0 {
+		problems = append(problems, errors.New("containers: there is none to wire"))
+	}
+	return problems
+}
+
+// chooseNames gives a member that is found through DNS the two fields that its record needs.
+func (m *member) chooseNames() {
+	pod := m.pod
+	m.hostname, m.subdomain = pod.Spec.Hostname, pod.Spec.Subdomain
+	earlier := pod.Annotations[annotationHostname]
+	if m.hostname == earlier {
+		m.hostname = ""
+	}
+	if name := pod.Annotations[gang.AnnotationGang]; name != "" && m.subdomain == gang.ServiceName(name) {
+		m.subdomain = ""
+	}
+	if m.spec.Address != gang.DNS {
+		return
+	}
+	m.subdomain = cmp.Or(m.subdomain, gang.ServiceName(m.spec.Name))
+	m.labels[gang.LabelSubdomain] = m.subdomain
+	switch {
+	case m.hostname != "":
+		return
+	case len(validation.IsDNS1123Label(pod.Name)) == 0:
+		m.hostname = pod.Name
+	case pod.Name != "":
+		m.hostname = m.roleName(gang.Digest(pod.Name))
+	default:
+		// A pod made with generateName has no name yet.
+		m.hostname = cmp.Or(earlier, m.roleName(fmt.Sprintf("%010x", rand.Uint64()>>24)))
+	}
+	m.annotations[annotationHostname] = m.hostname
+}
+
+func (m *member) roleName(suffix string) string {
+	role := m.spec.Role
+	return role[:min(len(role), validation.DNS1123LabelMaxLength-len(suffix)-1)] + "-" + suffix
+}
+
+// checkLists knows the least that an address can take: all of a DNS name but the hostname.
+func (o Options) checkLists(m *member, size int) error {
+	shortest := "0.0.0.0"
+	if m.spec.Address == gang.DNS {
+		shortest = strings.Join([]string{"a", m.subdomain, m.pod.Namespace, "svc", o.ClusterDomain}, ".")
+	}
+	return wire.CheckLists(m.spec, size, shortest)
+}
+
+func (m *member) choosePorts(from wire.PortRange) ([]int32, error) {
+	if m.spec.HostPorts == 0 {
+		return nil, nil
+	}
+	var own []int32
+	for _, c := range slices.Concat(m.pod.Spec.InitContainers, m.pod.Spec.Containers) {
+		for _, port := range c.Ports {
+			if !wire.IsBlockPort(port) {
+				own = append(own, port.HostPort, port.ContainerPort)
+			}
+		}
+	}
+	position, fixed := m.position()
+	if earlier := wire.PeerOf(m.pod, m.spec).Ports; !fixed && from.Holds(earlier, m.spec.HostPorts, own) {
+		return earlier, nil
+	}
+	return from.Block(gang.Key{Namespace: m.pod.Namespace, Name: m.spec.Name}, m.spec.HostPorts, position, own)
+}
+
+// position tells a member from its siblings, as far as one pod can. It is not
+// fixed for a pod with neither an index nor a name, which takes one at random.
+func (m *member) position() (position uint32, fixed bool) {
+	first, _ := m.spec.Layout(0).Span(m.spec.Role)
+	name := m.pod.Name
+	number, err := strconv.ParseUint(name[len(strings.TrimRight(name, "0123456789")):], 10, 31)
+	switch {
+	case m.spec.Index != gang.NoIndex:
+		return uint32(first + m.spec.Index), true
+	case err == nil:
+		return uint32(first) + uint32(number), true
+	case name != "":
+		return crc32.ChecksumIEEE([]byte(name)), true
+	}
+	return rand.Uint32(), false
+}
+
+func (m *member) wire(fresh *corev1.Pod) error {
+	for _, containers := range [][]corev1.Container{fresh.Spec.InitContainers, fresh.Spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			if !slices.Contains(m.spec.Containers, c.Name) {
+				continue
+			}
+			injection, err := wire.Inject(fresh, c, m.spec, m.ports)
+			if err != nil {
+				return err
+			}
+			m.wired[c.Name] = injection
+		}
+	}
+	return nil
+}
+
+// bare reports whether a person, not a controller, gets the pod's warnings.
+func (m *member) bare() bool { return metav1.GetControllerOfNoCopy(m.pod) == nil }

@@ -1,0 +1,128 @@
+// Package webhook is Muster at admission. It checks and wires member pods,
+// keeps a Job's own failure limits out of a gang's way, and refuses workloads
+// that could never make a whole gang.
+//
+// It keeps no state and writes nothing, so any replica may answer, and a dry
+// run or a create that fails later leaves nothing behind.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/json"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
+)
+
+// The routes that the webhook configurations name.
+const (
+	PathMutatePod        = "/mutate-pod"
+	PathMutateJob        = "/mutate-job"
+	PathValidateWorkload = "/validate-workload"
+)
+
+// Options are the server's settings that admission depends on.
+type Options struct {
+	SchedulerName string
+	Ports         wire.PortRange
+	Defaults      gang.Defaults
+	ClusterDomain string
+	// NamespaceLabels, if set, is asked for the Pod Security level when a
+	// template needs host ports. It is never called for a pod.
+	NamespaceLabels func(ctx context.Context, name string) (map[string]string, error)
+}
+
+// DefaultOptions are those of a server that is given no flags.
+func DefaultOptions() Options {
+	return Options{
+		SchedulerName: "muster",
+		Ports:         wire.DefaultPortRange(),
+		Defaults:      gang.Defaults{GPUResources: []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"}},
+		ClusterDomain: "cluster.local",
+	}
+}
+
+// Verdict is the answer to one object.
+type Verdict struct {
+	// Refusal is nil when the object is admitted.
+	Refusal  error
+	Warnings []string
+	Patch    []jsonpatch.Operation
+}
+
+// Register adds the three routes.
+func Register(server webhook.Server, o Options) {
+	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
+	server.Register(PathMutateJob, newRoute(PathMutateJob, o.reviewJob))
+	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
+}
+
+// The reviewers admit whatever they were not meant for, so that too wide a
+// webhook configuration harms nothing. Their errors are for malformed requests.
+
+func (o Options) reviewPod(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	if !creates(request, corev1.SchemeGroupVersion.WithKind("Pod")) {
+		return Verdict{}, nil
+	}
+	return o.MutatePod(request.Namespace, request.Object.Raw)
+}
+
+func (o Options) reviewJob(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	if !creates(request, batchv1.SchemeGroupVersion.WithKind("Job")) {
+		return Verdict{}, nil
+	}
+	job := &batchv1.Job{}
+	if err := decode(request.Object.Raw, job); err != nil {
+		return Verdict{}, err
+	}
+	return o.MutateJob(job), nil
+}
+
+func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	kind := schema.GroupVersionKind(request.Kind)
+	updates := request.Operation == admissionv1.Update && request.SubResource == ""
+	if workload.New(kind) == nil || !updates && !creates(request, kind) {
+		return Verdict{}, nil
+	}
+	read := func(raw []byte) (*workload.Workload, error) {
+		object := workload.New(kind)
+		err := decode(raw, object)
+		w := workload.Of(object)
+		w.Meta.Namespace = request.Namespace
+		return w, err
+	}
+	w, err := read(request.Object.Raw)
+	var old *workload.Workload
+	if err == nil && updates {
+		old, err = read(request.OldObject.Raw)
+	}
+	if err != nil {
+		return Verdict{}, err
+	}
+	return o.ValidateWorkload(ctx, w, old), nil
+}
+
+func creates(request *admissionv1.AdmissionRequest, kind schema.GroupVersionKind) bool {
+	return request.Operation == admissionv1.Create && request.SubResource == "" && schema.GroupVersionKind(request.Kind) == kind
+}
+
+func decode(raw []byte, into runtime.Object) error {
+	if len(raw) == 0 {
+		return errors.New("the request has no object")
+	}
+	if err := json.UnmarshalCaseSensitivePreserveInts(raw, into); err != nil {
+		return fmt.Errorf("reading the object: %w", err)
+	}
+	return nil
+}
