@@ -1,0 +1,75 @@
+package place
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// need is one amount of a Demand, tied to the columns of a Cluster.
+type need struct {
+	amount
+	column         int // -1 for a resource that no node offers
+	capacity, used []int64
+	gpu, delegated bool
+}
+
+// needsOf puts GPUs first: they rule out the most nodes, and are what a shortfall should name.
+func (c *Cluster) needsOf(r Resources) []need {
+	needs := make([]need, 0, len(r.amounts)+1)
+	add := func(a amount) {
+		n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name), delegated: c.isDelegated(a.name)}
+		if n.column >= 0 {
+			n.capacity, n.used = c.capacity[n.column], c.used[n.column]
+		}
+		if n.gpu {
+			needs = slices.Insert(needs, 0, n)
+		} else {
+			needs = append(needs, n)
+		}
+	}
+	for _, a := range r.amounts {
+		add(a)
+	}
+	add(amount{corev1.ResourcePods, 1})
+	return needs
+}
+
+// unlimited is what is free of a resource that kube-scheduler decides on.
+const unlimited = 1 << 62
+
+func (n *need) free(at slot) int64 {
+	switch {
+	case n.column >= 0 && n.capacity[at] > 0:
+		return n.capacity[at] - n.used[at]
+	case n.delegated:
+		return unlimited
+	default:
+		return 0
+	}
+}
+
+// room is how many pods with these needs fit on a node, up to limit.
+func (c *Cluster) room(at slot, needs []need, limit int64) int64 {
+	for i := range needs {
+		n := &needs[i]
+		free := n.free(at)
+		if free < n.value {
+			return 0
+		}
+		if free < n.value*limit {
+			limit = free / n.value
+		}
+	}
+	return limit
+}
+
+// gpuColumns are the columns of those GPU resources that some node offers.
+func (c *Cluster) gpuColumns() (columns []int) {
+	for _, name := range c.gpus {
+		if column := c.column(name); column >= 0 {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}

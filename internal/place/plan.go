@@ -1,0 +1,214 @@
+package place
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Member is one pod of a gang.
+type Member struct {
+	Shape  *Shape
+	Demand Demand
+	// Host pins the member to a value of kubernetes.io/hostname.
+	Host string
+	// At is the node of a member that runs already and is counted in the
+	// Cluster. It only anchors topology, anti-affinity and spread.
+	At string
+	// Prefer is the member's old node, which it takes if that fits.
+	Prefer string
+	// Refused are nodes that kube-scheduler refused for it.
+	Refused []string
+	// Only, if not nil, are the only nodes that kube-scheduler would accept.
+	Only []string
+	// Volumes are the node affinities of its bound volumes.
+	Volumes []*corev1.NodeSelector
+}
+
+// Request is a gang to be placed.
+type Request struct {
+	// Members are in rank order.
+	Members []Member
+	// Min is 0 if all must fit. Otherwise as many as fit are placed: at least
+	// Min, counting those that run already, and always the first.
+	Min int
+	// Topology is a node label of which all members get one value.
+	Topology string
+	// PreferTopology are node labels, widest first, of which members get as few values as possible.
+	PreferTopology []string
+	// Shun are nodes to be used only if nothing else fits.
+	Shun []string
+	// Cost, if set, orders nodes that the pods like equally, lowest first. Packing decides ties.
+	Cost func(node string) int64
+}
+
+// Placement has a node for each member, or "" for one that is left out.
+type Placement []string
+
+// Plan places a gang, or says why it cannot. It does not change c.
+func (c *Cluster) Plan(r Request) (Placement, *Shortfall) {
+	p := c.newProblem(r)
+	if t := p.solve(); t != nil {
+		return t.placement(), nil
+	}
+	return nil, p.shortfall()
+}
+
+// Fits reports whether Plan would succeed, usually at a fraction of its cost.
+func (c *Cluster) Fits(r Request) bool { return c.newProblem(r).fits() }
+
+// Lacks is the Shortfall of Plan, or nil, without the cost of placing a gang that fits.
+func (c *Cluster) Lacks(r Request) *Shortfall {
+	p := c.newProblem(r)
+	if p.fits() {
+		return nil
+	}
+	p.survey()
+	return p.shortfall()
+}
+
+func (p *problem) fits() bool {
+	if !p.simple() || p.Topology != "" && len(p.anchors) > 0 {
+		return p.solve() != nil
+	}
+	k, missing := p.classes[0], int64(p.least())
+	if missing == 0 {
+		return true
+	}
+	var partition *domains
+	found := make([]int64, 1)
+	if p.Topology != "" {
+		partition = p.domains(p.Topology)
+		found = make([]int64, len(partition.nodes))
+	}
+	first := &k.needs[0]
+	for _, at := range k.nodes {
+		var domain int32
+		if partition != nil {
+			domain = partition.of[at]
+		}
+		if domain == noDomain || first.free(at) < first.value {
+			continue
+		}
+		if found[domain] += p.roomFor(k, at); found[domain] >= missing {
+			return true
+		}
+	}
+	return false
+}
+
+// solve gives up wishes one by one: old nodes, then avoiding shunned nodes, then an elastic gang's full size.
+func (p *problem) solve() *trial {
+	if p.wanted == 0 {
+		return p.newTrial()
+	}
+	if p.survey() {
+		for _, wish := range []func() *problem{p.onOldNodes, p.offShunnedNodes} {
+			if narrower := wish(); narrower != nil && narrower.survey() {
+				if t := narrower.whole(); t != nil {
+					return t
+				}
+			}
+		}
+		if t := p.whole(); t != nil {
+			return t
+		}
+	}
+	if p.least() == p.wanted {
+		return nil
+	}
+	return p.part()
+}
+
+// whole places every member of a problem that has been surveyed. Opaque
+// members go as few to a node as possible: if they were packed, kube-scheduler
+// would refuse all but those that the node has devices for.
+func (p *problem) whole() *trial {
+	if slices.ContainsFunc(p.classes, func(k *class) bool { return k.opaque }) {
+		for limit := int64(1); limit < int64(p.wanted); limit += 1 + limit/8 {
+			if p.limitOpaque(limit) {
+				if t := p.arrange(); t != nil {
+					return t
+				}
+			}
+		}
+		p.limitOpaque(maxRoom)
+	}
+	return p.arrange()
+}
+
+func (p *problem) limitOpaque(limit int64) (enough bool) {
+	for _, k := range p.classes {
+		if k.opaque {
+			k.limit = limit
+		}
+	}
+	return p.survey()
+}
+
+func (p *problem) arrange() *trial {
+	p.rank()
+	p.steps = searchSteps
+	levels := p.levels()
+	var t *trial
+	if len(levels) > 0 {
+		l := p.newLayout(levels)
+		if c := l.choose(l.usable, 0); c != nil {
+			t = c.trial
+		}
+	}
+	if t == nil && p.Topology == "" {
+		p.steps = searchSteps
+		t = p.fill(nil)
+	}
+	if t == nil || len(levels) == 0 && p.simple() {
+		return t
+	}
+	return t.gatherRanks(levels)
+}
+
+// onOldNodes pins each member whose old node has room for it. It is nil if there is none.
+func (p *problem) onOldNodes() *problem {
+	var members []Member
+	kept := map[seat]int64{}
+	for i, k := range p.classOf {
+		old := p.Members[i].Prefer
+		at, ok := p.find(old)
+		if k == nil || !ok || slices.Contains(p.Shun, old) {
+			continue
+		}
+		_, allowed := slices.BinarySearchFunc(k.nodes, at, p.byName)
+		_, clash := p.portsOn(at).clash(p.Members[i].Demand.Ports)
+		if key := (seat{k.members[0], at}); allowed && !clash && kept[key] < p.roomFor(k, at) {
+			if kept[key]++; members == nil {
+				members = slices.Clone(p.Members)
+			}
+			members[i].Only = []string{old}
+		}
+	}
+	if members == nil {
+		return nil
+	}
+	r := p.Request
+	r.Members = members
+	pinned := p.newProblem(r)
+	pinned.dropShunned()
+	return pinned
+}
+
+func (p *problem) offShunnedNodes() *problem {
+	if len(p.Shun) == 0 {
+		return nil
+	}
+	narrower := p.newProblem(p.Request)
+	narrower.dropShunned()
+	return narrower
+}
+
+func (p *problem) dropShunned() {
+	if shun := p.named(p.Shun); len(shun) > 0 {
+		for _, k := range p.classes {
+			k.nodes = slices.DeleteFunc(slices.Clone(k.nodes), func(at slot) bool { return slices.Contains(shun, at) })
+		}
+	}
+}

@@ -1,0 +1,224 @@
+package place
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// problem is a Request prepared for one Cluster.
+type problem struct {
+	*Cluster
+	Request
+	rules []*rule
+	ties  []ties // by member; nil without rules
+	// classes hold the members that need a node; classOf is nil for the others.
+	classes []*class
+	classOf []*class
+	anchors []seat
+	wanted  int
+	// steps is what is left of the budget for backtracking.
+	steps int
+}
+
+type seat struct {
+	member int
+	at     slot
+}
+
+// class is a set of members that differ at most in their ports.
+type class struct {
+	*Member       // the first
+	members []int // by rank
+	ties
+	needs []need
+	suits *suitability
+	// nodes are those that the class may use, room aside, by name.
+	nodes []slot
+	// shared are the ports that all its members want; ownPorts says that some want others.
+	shared   []HostPort
+	ownPorts bool
+	// opaque members need devices that only kube-scheduler can count.
+	opaque bool
+	// limit is the most members that one node may take.
+	limit int64
+
+	// spots are the nodes with room, best first once ranked; total is the room in them.
+	spots    []spot
+	total    int64
+	position []int32 // by slot: 1 + the index in spots, filled on demand
+}
+
+func (m *Member) shape() *Shape { return cmp.Or(m.Shape, anyShape) }
+
+func (c *Cluster) newProblem(r Request) *problem {
+	p := &problem{Cluster: c, Request: r, classOf: make([]*class, len(r.Members)), steps: searchSteps}
+	p.gatherRules()
+	var last *class
+	var byKey map[string]*class
+	for i := range r.Members {
+		m := &r.Members[i]
+		if m.At != "" {
+			if at, ok := c.find(m.At); ok {
+				p.anchors = append(p.anchors, seat{i, at})
+			}
+			continue
+		}
+		switch {
+		case last == nil:
+			last = p.newClass(i)
+		case last.ties != p.tiesOf(i) || !last.alike(m):
+			if byKey == nil {
+				byKey = map[string]*class{last.key(last.ties): last}
+			}
+			key := m.key(p.tiesOf(i))
+			if last = byKey[key]; last == nil {
+				last = p.newClass(i)
+				byKey[key] = last
+			}
+		}
+		last.join(i, m)
+		p.classOf[i] = last
+		p.wanted++
+	}
+	return p
+}
+
+// alike is the quick test for neighbours in rank. Members that fail it may still have one key.
+func (m *Member) alike(other *Member) bool {
+	return m.shape().key == other.shape().key && m.Demand.Resources.Equal(other.Demand.Resources) && m.Host == other.Host &&
+		slices.Equal(m.Refused, other.Refused) && slices.Equal(m.Volumes, other.Volumes) &&
+		(m.Only == nil) == (other.Only == nil) && slices.Equal(m.Only, other.Only)
+}
+
+func (m *Member) key(t ties) string {
+	key := append(make([]byte, 0, 128), m.shape().key[:]...)
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(t.owns)), uint64(t.matches))
+	for _, a := range m.Demand.Resources.amounts {
+		key = binary.AppendVarint(append(key, a.name...), a.value)
+	}
+	list := func(mark byte, words ...string) {
+		for _, word := range words {
+			key = append(append(key, mark), word...)
+		}
+	}
+	list(0, m.Host)
+	list(1, m.Refused...)
+	if m.Only != nil {
+		list(2, "")
+		list(2, m.Only...)
+	}
+	for _, v := range m.Volumes {
+		list(3, v.String())
+	}
+	return string(key)
+}
+
+func (p *problem) gatherRules() {
+	for i := range p.Members {
+		shape := p.Members[i].shape()
+		for _, r := range shape.peers {
+			n := slices.IndexFunc(p.rules, func(known *rule) bool {
+				return known.id == r.id && (!r.spreads() || known.shape == shape.key)
+			})
+			if n < 0 {
+				if n = len(p.rules); n == maxRules {
+					continue
+				}
+				p.rules = append(p.rules, p.newRule(r, shape))
+			}
+			if p.ties == nil {
+				p.ties = make([]ties, len(p.Members))
+			}
+			p.ties[i].owns |= 1 << n
+		}
+	}
+	for n, r := range p.rules {
+		for i := range p.Members {
+			if r.selector.Matches(labels.Set(p.Members[i].shape().labels)) {
+				p.ties[i].matches |= 1 << n
+			}
+		}
+	}
+}
+
+func (p *problem) tiesOf(member int) ties {
+	if p.ties == nil {
+		return ties{}
+	}
+	return p.ties[member]
+}
+
+func (p *problem) newClass(member int) *class {
+	m := &p.Members[member]
+	k := &class{
+		Member: m, ties: p.tiesOf(member), needs: p.needsOf(m.Demand.Resources), suits: p.suitability(m.shape()),
+		shared: m.Demand.Ports, limit: maxRoom,
+	}
+	k.opaque = m.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.delegated && n.column < 0 })
+	k.nodes, _ = p.candidates(m, k.suits)
+	p.classes = append(p.classes, k)
+	return k
+}
+
+func (k *class) join(member int, m *Member) {
+	k.members = append(k.members, member)
+	if !slices.Equal(m.Demand.Ports, k.Demand.Ports) {
+		k.ownPorts = true
+		k.shared = slices.DeleteFunc(slices.Clone(k.shared), func(p HostPort) bool { return !slices.Contains(m.Demand.Ports, p) })
+	}
+}
+
+// candidates narrows the nodes that suit a member by what is its own. If none is left, it says why.
+func (c *Cluster) candidates(m *Member, suits *suitability) (nodes []slot, why string) {
+	nodes = suits.nodes
+	narrow := func(kept []slot, reason string) {
+		if nodes = kept; len(kept) == 0 && why == "" {
+			why = reason
+		}
+	}
+	if m.Host != "" {
+		narrow(c.intersect(nodes, c.labelled(corev1.LabelHostname, m.Host)), "")
+	}
+	if len(nodes) == 0 {
+		return nil, ""
+	}
+	for _, volume := range m.Volumes {
+		if volume != nil {
+			narrow(c.reaching(volume, nodes), "no suitable node can reach its volumes")
+		}
+	}
+	const refused = "kube-scheduler refused every suitable node"
+	if m.Only != nil {
+		narrow(c.intersect(nodes, c.named(m.Only)), refused)
+	}
+	if len(m.Refused) > 0 {
+		out := c.named(m.Refused)
+		slices.Sort(out)
+		narrow(slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool {
+			_, found := slices.BinarySearch(out, at)
+			return found
+		}), refused)
+	}
+	return nodes, why
+}
+
+// simple reports that counting room decides exactly whether the members fit in a set of nodes.
+func (p *problem) simple() bool {
+	return len(p.classes) == 1 && len(p.rules) == 0 && !p.classes[0].ownPorts
+}
+
+// least is how many of the members that need a node must get one.
+func (p *problem) least() int {
+	if p.Min == 0 {
+		return p.wanted
+	}
+	least := min(p.Min-(len(p.Members)-p.wanted), p.wanted)
+	if p.wanted > 0 && p.classOf[0] != nil {
+		return max(least, 1)
+	}
+	return max(least, 0)
+}

@@ -1,0 +1,48 @@
+package place
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Key is equal for requests that fit in the same clusters, and fall short in the same words.
+func (r Request) Key() string {
+	var key strings.Builder
+	fmt.Fprintf(&key, "%d %d %q", len(r.Members), r.Min, r.Topology)
+	for i := range r.Members {
+		m := &r.Members[i]
+		hasRules := len(m.shape().peers) > 0
+		if i > 0 && !hasRules && m.alike(&r.Members[i-1]) && m.At == r.Members[i-1].At && slices.Equal(m.Demand.Ports, r.Members[i-1].Demand.Ports) {
+			continue
+		}
+		fmt.Fprintf(&key, "|%d %s %s", i, m.key(ties{}), m.At)
+		for _, p := range m.Demand.Ports {
+			key.WriteString(p.IP)
+			key.Write([]byte{byte(p.Port >> 8), byte(p.Port)})
+			key.WriteString(string(p.Protocol))
+		}
+		if hasRules {
+			fmt.Fprint(&key, m.shape().labels)
+		}
+	}
+	return key.String()
+}
+
+// Reach is a test for the nodes on which some member of a request would fit now.
+func (c *Cluster) Reach(r Request) func(node string) bool {
+	p := c.newProblem(r)
+	return func(node string) bool {
+		at, ok := c.find(node)
+		return ok && slices.ContainsFunc(p.classes, func(k *class) bool {
+			if k.suits.verdicts[at] != suitable || p.roomFor(k, at) == 0 {
+				return false
+			}
+			if len(k.nodes) == len(k.suits.nodes) {
+				return true
+			}
+			_, allowed := slices.BinarySearchFunc(k.nodes, at, c.byName)
+			return allowed
+		})
+	}
+}

@@ -1,0 +1,157 @@
+package queue
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/place"
+)
+
+// entry is a waiter with its place in the order.
+type entry struct {
+	*Waiter
+	previous *Reservation
+	tier     tier
+	// rank is the priority, raised by ageing.
+	rank float64
+	// share is what its namespace would hold, for its weight, when its turn comes.
+	share float64
+	due   time.Time
+}
+
+// tier is the part of the order that no priority overrides.
+type tier int
+
+const (
+	ownsRoom tier = iota
+	queued
+	growing
+)
+
+func (p *pass) order() []*entry {
+	all := make([]entry, len(p.Waiting))
+	entries := make([]*entry, len(all))
+	for i, w := range p.Waiting {
+		e := &all[i]
+		*e = entry{Waiter: w, tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
+		if n := slices.IndexFunc(p.Previous, func(r Reservation) bool { return r.ID == w.ID }); n >= 0 {
+			e.previous = &p.Previous[n]
+		}
+		switch {
+		case w.Grows:
+			e.tier = growing
+		case len(w.Kept) > 0:
+			e.tier = ownsRoom
+		}
+		entries[i] = e
+	}
+	p.shieldPreemptors(entries)
+	slices.SortFunc(entries, compareEntries)
+	if p.FairShare || len(p.Weights) > 0 {
+		p.assignShares(entries)
+		slices.SortFunc(entries, compareEntries)
+	}
+	return entries
+}
+
+func compareEntries(a, b *entry) int {
+	switch {
+	case a.tier != b.tier:
+		return cmp.Compare(a.tier, b.tier)
+	case a.rank != b.rank:
+		return cmp.Compare(b.rank, a.rank)
+	case a.preempting() != b.preempting():
+		return firstIf(a.preempting())
+	case a.share != b.share:
+		return cmp.Compare(a.share, b.share)
+	case a.wasHead() != b.wasHead() && X("sticky", 1) > 0:
+		return firstIf(a.wasHead())
+	case !a.due.Equal(b.due):
+		return a.due.Compare(b.due)
+	}
+	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID))
+}
+
+func firstIf(first bool) int {
+	if first {
+		return -1
+	}
+	return 1
+}
+
+func (e *entry) wasHead() bool    { return e.previous != nil && e.previous.Head }
+func (e *entry) preempting() bool { return e.previous != nil && e.previous.Preempting }
+
+// rank lets all waiters gain their points at the same instants. Their order
+// then depends on when they came and not on the time, so positions stay put.
+func (p *pass) rank(w *Waiter) float64 {
+	points := func(t time.Time) float64 {
+		return math.Floor(float64(t.UnixMilli()) / float64(time.Hour.Milliseconds()) * p.Ageing)
+	}
+	return float64(w.Priority) + points(p.Now) - points(w.Since)
+}
+
+// shieldPreemptors keeps a gang that has evicted ahead of all lower priorities,
+// however aged. Otherwise its victim could return first and be evicted again.
+func (p *pass) shieldPreemptors(entries []*entry) {
+	for _, e := range entries {
+		if e.preempting() {
+			for _, other := range entries {
+				if other.Priority < e.Priority {
+					e.rank = max(e.rank, other.rank)
+				}
+			}
+		}
+	}
+}
+
+// deferral is how much later than its arrival a gang counts as having come.
+func (p *pass) deferral(w *Waiter) time.Duration {
+	var gpus int64
+	for i := range w.Request.Members {
+		gpus += w.Request.Members[i].Demand.Resources.Sum(p.GPUs)
+	}
+	if w.MaxRuntime == 0 {
+		return min(time.Duration(X("u", 1)*math.Pow(float64(max(gpus, 1)), X("ub", 0))*float64(time.Hour)), p.MaxDeferral)
+	}
+	d := float64(w.MaxRuntime) * X("a", 1) * math.Pow(float64(max(gpus, 1)), X("b", 0))
+	limit := float64(p.MaxDeferral)
+	if len(w.Request.Members) > 1 {
+		d *= X("m", 1)
+		limit *= X("ml", 1)
+	}
+	return time.Duration(min(d, limit))
+}
+
+// assignShares deals each namespace's waiters out in turn, as if each one started.
+// A gang that has waited for MaxDeferral goes first, or a namespace with a large
+// service would never get a turn.
+func (p *pass) assignShares(entries []*entry) {
+	capacity := map[corev1.ResourceName]int64{}
+	dominant := func(r place.Resources) (share float64) {
+		for name, value := range r.All() {
+			if _, known := capacity[name]; !known {
+				capacity[name] = p.Cluster.Capacity(name)
+			}
+			if capacity[name] > 0 && name != corev1.ResourcePods {
+				share = max(share, float64(value)/float64(capacity[name]))
+			}
+		}
+		return share
+	}
+	ahead := map[string]place.Resources{}
+	for _, e := range entries {
+		if overdue := e.Since.Add(p.MaxDeferral); e.tier != queued || p.MaxDeferral > 0 && !p.before(overdue) {
+			e.share = -1
+			continue
+		}
+		e.share = dominant(p.usage()[e.Namespace].Add(ahead[e.Namespace])) / float64(max(p.Weights[e.Namespace], 1))
+		if p.emptyCluster().Fits(e.Request) {
+			ahead[e.Namespace] = ahead[e.Namespace].Add(demandOf(e.Request.Members))
+		}
+	}
+}

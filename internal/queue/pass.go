@@ -1,0 +1,126 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+)
+
+// pass is the state of one walk down the queue. Most of it is built on demand:
+// a gang that fits at once must not pay for a look at every pod in the cluster.
+type pass struct {
+	Config
+	Snapshot
+	result Result
+
+	// started are the gangs of result.Starts, as holders.
+	started []*Holder
+	holds   []*hold // by safe
+	// views[n] is the cluster less what the first n+1 holds need.
+	views []*place.Cluster
+	// searches counts the costly attempts to reserve or preempt, and futile those that failed.
+	searches int
+	futile   map[attempt]bool
+
+	// lowest is the lowest priority that could be evicted.
+	lowest         *int32
+	empty          *place.Cluster
+	outlook        *outlook
+	used, promised map[string]place.Resources
+	waits          []waiting
+}
+
+// Pass walks the queue once, in order. Each gang starts if it fits without
+// delaying a reservation, else evicts if that makes it fit, else may reserve.
+func Pass(c Config, s Snapshot) Result {
+	p := &pass{Config: c, Snapshot: s}
+	for _, e := range p.order() {
+		p.consider(e)
+	}
+	if !s.Terse {
+		p.report()
+	}
+	return p.result
+}
+
+func (p *pass) consider(e *entry) {
+	r, why := p.capped(e)
+	if why != "" {
+		p.wait(waiting{entry: e, request: r, reason: gang.ReasonNamespaceCap, message: why})
+		return
+	}
+	if len(e.Kept) > 0 {
+		p.change(vacate, e.Kept)
+	}
+	if p.start(e, r) {
+		return
+	}
+	w := waiting{entry: e, request: r}
+	if !e.Grows {
+		w.hold = p.claim(e, r)
+	}
+	if len(e.Kept) > 0 {
+		p.change(occupy, e.Kept)
+	}
+	p.wait(w)
+}
+
+func (p *pass) start(e *entry, r place.Request) bool {
+	view := p.viewUntil(e.endIfStarted(p.Now))
+	// Where nobody waits the gang most likely fits, and Plan alone is quicker.
+	if len(p.Waiting) > 1 && !view.Fits(r) {
+		return false
+	}
+	r.Cost = p.costFor(e)
+	placement, short := view.Plan(r)
+	if short != nil {
+		return false
+	}
+	seats := seatsOf(r, placement)
+	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement})
+	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: e.endIfStarted(p.Now), Seats: seats, Gang: true, Protected: true}
+	p.started = append(p.started, h)
+	if p.used != nil || len(p.Caps) > 0 {
+		p.usage()[e.Namespace] = p.usage()[e.Namespace].Sub(charge(e.Kept)).Add(charge(seats))
+	}
+	p.change(occupy, seats)
+	for _, hold := range p.holds {
+		hold.expect(h)
+	}
+	if p.outlook != nil {
+		p.outlook.add(h, p.Now)
+	}
+	return true
+}
+
+// endIfStarted is zero for a gang that declares no limit.
+func (e *entry) endIfStarted(at time.Time) time.Time {
+	if e.MaxRuntime == 0 || at.IsZero() {
+		return time.Time{}
+	}
+	return at.Add(e.MaxRuntime)
+}
+
+func (p *pass) change(apply func(*place.Cluster, []Seat), seats []Seat) {
+	apply(p.Cluster, seats)
+	p.views = nil
+}
+
+func (p *pass) emptyCluster() *place.Cluster {
+	if p.empty == nil {
+		p.empty = p.Cluster.Empty()
+	}
+	return p.empty
+}
+
+// before reports that t has yet to come, and then asks for another pass at that time.
+func (p *pass) before(t time.Time) bool {
+	if !p.Now.Before(t) {
+		return false
+	}
+	if p.result.Again.IsZero() || t.Before(p.result.Again) {
+		p.result.Again = t
+	}
+	return true
+}

@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+)
+
+// estimateBudget bounds the nodes that the estimates of one pass look at: it
+// covers 1,000 gangs on 100 nodes, and the first 20 on 5,000.
+const estimateBudget = 100_000
+
+// waiting is a gang that did not start. Its reason is set here only if it is its cap.
+type waiting struct {
+	*entry
+	request place.Request
+	hold    *hold
+	reason  gang.Reason
+	message string
+}
+
+func (p *pass) wait(w waiting) {
+	if !p.Terse {
+		p.waits = append(p.waits, w)
+	}
+}
+
+// report explains every wait by the cluster as the pass leaves it, so that the next pass says the same.
+func (p *pass) report() {
+	if len(p.waits) == 0 {
+		return
+	}
+	explained := map[string]Wait{}
+	p.result.Waits = make([]Wait, len(p.waits))
+	for i, w := range p.waits {
+		var wait Wait
+		switch {
+		case w.reason != "":
+			wait = Wait{Reason: w.reason, Message: w.message}
+		case w.hold != nil && w.hold.Preempting:
+			wait = Wait{Reason: gang.ReasonPreempting, Message: "pods of lower priority are being evicted to make room"}
+		case len(w.Kept) > 0:
+			vacate(p.Cluster, w.Kept)
+			wait = p.explain(w.request)
+			occupy(p.Cluster, w.Kept)
+		default:
+			key := w.request.Key()
+			if wait = explained[key]; wait.Reason == "" {
+				wait = p.explain(w.request)
+				explained[key] = wait
+			}
+		}
+		wait.ID, wait.Position = w.ID, i+1
+		p.result.Waits[i] = wait
+	}
+	p.estimate()
+}
+
+func (p *pass) explain(r place.Request) Wait {
+	if short := p.emptyCluster().Lacks(r); short != nil {
+		return Wait{Reason: gang.ReasonNeverFits, Message: short.String() + ", even in an empty cluster"}
+	}
+	if short := p.Cluster.Lacks(r); short != nil {
+		return Wait{Reason: gang.ReasonNoRoom, Message: short.String()}
+	}
+	return Wait{Reason: gang.ReasonBehindOthers, Message: "the room that it needs is kept for a gang ahead of it"}
+}
+
+// estimate plays the queue forward by declared limits. A gang with a
+// reservation starts when that says; the others follow in order.
+func (p *pass) estimate() {
+	if len(p.holds) == 0 || len(p.look().declared) == 0 {
+		return
+	}
+	future, steps, now := p.Cluster.Clone(), slices.Clone(p.look().declared), p.Now
+	book := func(seats []Seat, ends time.Time) {
+		if occupy(future, seats); !ends.IsZero() {
+			i, _ := slices.BinarySearchFunc(steps, ends, func(s step, t time.Time) int { return s.at.Compare(t) })
+			steps = slices.Insert(steps, i, step{at: ends, seats: seats})
+		}
+	}
+	for _, h := range p.holds {
+		book(h.Seats, h.ends)
+	}
+	budget := estimateBudget
+	for i, w := range p.waits {
+		wait := &p.result.Waits[i]
+		if w.hold != nil {
+			wait.Estimate = p.ahead(w.hold.At)
+			continue
+		}
+		if budget <= 0 || w.Grows || wait.Reason == gang.ReasonNeverFits || wait.Reason == gang.ReasonNamespaceCap {
+			continue
+		}
+		budget -= p.Cluster.Len()
+		trial := future.Clone()
+		used, ok := firstFit(trial, w.request, steps)
+		if !ok {
+			budget -= len(steps)
+			continue
+		}
+		if used > 0 {
+			now = later(now, steps[used-1].at)
+		}
+		future, steps = trial, steps[used:]
+		placement, _ := future.Plan(w.request)
+		book(seatsOf(w.request, placement), w.endIfStarted(now))
+		wait.Estimate = p.ahead(now)
+	}
+}
+
+// ahead drops an estimate that has come already: it would change with every pass.
+func (p *pass) ahead(t time.Time) time.Time {
+	if t.After(p.Now) {
+		return t
+	}
+	return time.Time{}
+}

@@ -1,0 +1,155 @@
+// Package queue decides which waiting gangs start, which have room kept for
+// them, and who is evicted for whom: a snapshot goes in, decisions with their
+// reasons come out. It has no client, clock or logger. docs/scheduling.md
+// explains the policy.
+package queue
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+)
+
+// ID names a gang, or a pod that is in none.
+type ID string
+
+// Seat is the room of one pod on one node.
+type Seat struct {
+	Node   string
+	Demand place.Demand
+	// Pod is empty for room that is only kept.
+	Pod types.UID
+}
+
+// Waiter is a gang whose members all exist and that wants room for them.
+type Waiter struct {
+	ID            ID
+	Namespace     string
+	Priority      int32
+	NeverPreempts bool
+	Since         time.Time
+	// MaxRuntime is 0 if the gang declares none.
+	MaxRuntime time.Duration
+	Request    place.Request
+	// Kept is room that it holds already, counted in the Cluster. It is the
+	// waiter's own to use, and puts it at the front.
+	Kept []Seat
+	// Grows marks a gang that runs and wants more members. It comes last,
+	// starts only if at least one more fits, and never reserves or preempts.
+	Grows bool
+}
+
+// Holder is a gang or a pod that takes room.
+type Holder struct {
+	ID        ID
+	Namespace string
+	Priority  int32
+	// Ends is zero if no limit is declared.
+	Started, Ends time.Time
+	Seats         []Seat
+	Gang          bool
+	// Leaving marks pods that are terminating.
+	Leaving bool
+	// Protected holders are never victims.
+	Protected bool
+	// Resident marks a DaemonSet or static pod: nobody waits for its room, or evicts it.
+	Resident bool
+	// Spare is how many of its last seats an elastic gang can lose without stopping.
+	Spare int
+}
+
+// Snapshot is all that a pass knows.
+type Snapshot struct {
+	Now time.Time
+	// Cluster is changed by the pass.
+	Cluster *place.Cluster
+	Waiting []*Waiter
+	// Holders are all that Cluster counts. A gang's terminating pods are a second Holder with the same ID.
+	Holders []*Holder
+	// Previous are the reservations of the last pass.
+	Previous []Reservation
+	// Terse leaves Result.Waits out, which costs more than the decisions do.
+	Terse bool
+}
+
+// Result is what a pass decided.
+type Result struct {
+	Starts       []Start
+	Waits        []Wait
+	Reservations []Reservation
+	Evictions    []Eviction
+	// Again is when time alone may change the answer, or zero.
+	Again time.Time
+}
+
+// Start is a gang that may go to the scheduler now.
+type Start struct {
+	ID        ID
+	Placement place.Placement
+}
+
+// Wait is a gang that stays in the queue.
+type Wait struct {
+	ID ID
+	// Position counts from 1.
+	Position int
+	Reason   gang.Reason
+	Message  string
+	// Estimate is when it starts if all run to their declared limits and nobody passes it, or zero.
+	Estimate time.Time
+}
+
+// Reservation is room that is kept for a waiting gang as it frees up.
+type Reservation struct {
+	ID       ID
+	Priority int32
+	// Head marks the first reservation on its nodes, and Since is when it became that.
+	Head  bool
+	Since time.Time
+	Seats []Seat
+	// At is when the seats are free at the latest, or zero if that hangs on pods that declare no limit.
+	At time.Time
+	// Preempting marks room that has been or is being cleared by eviction.
+	Preempting bool
+}
+
+// Eviction takes seats from one holder for one waiter.
+type Eviction struct {
+	For, Victim ID
+	// Whole is false where an elastic gang only loses spare seats.
+	Whole bool
+	Seats []Seat
+}
+
+// seatsOf lists the seats that a placement adds.
+func seatsOf(r place.Request, p place.Placement) []Seat {
+	seats := make([]Seat, 0, len(p))
+	for i, node := range p {
+		if node != "" && r.Members[i].At == "" {
+			seats = append(seats, Seat{Node: node, Demand: r.Members[i].Demand})
+		}
+	}
+	return seats
+}
+
+func occupy(c *place.Cluster, seats []Seat) {
+	for i := range seats {
+		c.Add(seats[i].Node, seats[i].Demand)
+	}
+}
+
+func vacate(c *place.Cluster, seats []Seat) {
+	for i := range seats {
+		c.Remove(seats[i].Node, seats[i].Demand)
+	}
+}
+
+func total(seats []Seat) (sum place.Resources) {
+	for i := range seats {
+		sum = sum.Add(seats[i].Demand.Resources)
+	}
+	return sum
+}
