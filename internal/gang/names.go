@@ -56,6 +56,10 @@ const (
 	AnnotationSuspended = StatusPrefix + "suspended"
 )
 
+// LabelMember is set to "true" on Muster's Bindings and on its Evictions of
+// members. It selects the admission policies that check them against the pod.
+const LabelMember = StatusPrefix + "member"
+
 // LabelManagedBy with the value Manager marks the ConfigMaps and Services that are Muster's own.
 const (
 	LabelManagedBy = "app.kubernetes.io/managed-by"
