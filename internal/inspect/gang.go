@@ -41,10 +41,12 @@ type Gang struct {
 	Demand      corev1.ResourceList `json:"demand,omitempty"`
 	Attempt     int                 `json:"attempt"`
 	Restarts    int                 `json:"restarts"`
+	OnFailure   gang.OnFailure      `json:"onFailure,omitempty"`
 	MaxRestarts *int                `json:"maxRestarts,omitempty"`
 	Position    int                 `json:"position,omitempty"`
 	NextStart   time.Time           `json:"nextStart,omitzero"`
 	RetryAt     time.Time           `json:"retryAt,omitzero"`
+	Deadline    time.Time           `json:"deadline,omitzero"`
 	Progress    string              `json:"progress,omitempty"`
 	// Moved is when Progress last changed.
 	Moved     time.Time       `json:"progressMoved,omitzero"`
@@ -141,7 +143,7 @@ func (g *Gang) readMembers() {
 			g.addOwner(gang.OwnerRef{APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID})
 		}
 		if s := m.spec; s != nil && g.Framework == "" {
-			g.Size, g.MinSize, g.MaxRestarts, g.Framework, g.Address = s.Size, s.MinSize, s.MaxRestarts, s.Framework, s.Address
+			g.Size, g.MinSize, g.Framework, g.Address = s.Size, s.MinSize, s.Framework, s.Address
 		}
 	}
 	delete(g.Demand, gang.Marker)
@@ -152,6 +154,10 @@ func (g *Gang) readRecord(r *gang.Record) {
 	g.Size, g.Attempt, g.Restarts = r.Size, r.Attempt, r.Restarts
 	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
 	g.Since, g.RetryAt, g.Moved = r.State.Since, r.State.RetryAt, r.State.Moved
+	g.OnFailure, g.MaxRestarts = gang.OnFailure(plain(string(r.State.Policy.OnFailure))), r.State.Policy.MaxRestarts
+	if limit := r.State.Policy.MaxRuntime; limit > 0 && r.Phase.Active() {
+		g.Deadline = r.State.Started.Add(limit)
+	}
 	g.Metadata.Created = cmp.Or(r.State.Created, g.Metadata.Created)
 	if len(r.Demand) > 0 {
 		g.Demand = corev1.ResourceList{}

@@ -24,6 +24,7 @@ var advice = map[gang.Reason]string{
 	gang.ReasonSecondOwner:     "Delete or rename one of the owners, or name the gang instead of using auto.",
 	gang.ReasonListTooLong:     "Use shorter addresses (pod-ip), fewer processes a pod, or a framework that needs no list of peers.",
 	gang.ReasonNameTaken:       "Rename the gang, or the ConfigMap that has its record's name.",
+	gang.ReasonRecordRefused:   "Make room for one more ConfigMap in the namespace's quota, or exempt Muster from the policy that refuses it.",
 
 	gang.ReasonNoRoom:           "Wait. `muster nodes` shows who holds the GPUs, and muster.dev/max-runtime lets a short run start in a gap.",
 	gang.ReasonNeverFits:        "It would not fit even in an empty cluster. Ask for less, check its selectors and tolerations, or add nodes.",

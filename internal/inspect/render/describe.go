@@ -43,6 +43,7 @@ func Describe(s *screen.Screen, g *inspect.Gang, now time.Time, whole bool) {
 		field("Position", screen.Plain, fmt.Sprintf("%d in the queue", g.Position))
 	}
 	field("Next start", screen.Plain, nextStart(g, now))
+	field("Must end by", screen.Plain, moment(g.Deadline, now))
 	field("Progress", screen.Plain, progress(g, now))
 	field("Attempt", screen.Plain, attempt(g))
 	field("Failed first", screen.Red, failure(g))
@@ -80,12 +81,14 @@ func progress(g *inspect.Gang, now time.Time) string {
 
 func attempt(g *inspect.Gang) string {
 	switch {
-	case g.Attempt == 0:
+	case g.OnFailure == "":
 		return ""
+	case g.OnFailure == gang.Fail:
+		return fmt.Sprintf("%d (on failure: fail)", g.Attempt)
 	case g.MaxRestarts != nil:
-		return fmt.Sprintf("%d (%d of %s spent)", g.Attempt, g.Restarts, plural(*g.MaxRestarts, "restart"))
+		return fmt.Sprintf("%d (on failure: %s; %d of %d spent)", g.Attempt, g.OnFailure, g.Restarts, *g.MaxRestarts)
 	}
-	return fmt.Sprintf("%d (%s spent)", g.Attempt, plural(g.Restarts, "restart"))
+	return fmt.Sprintf("%d (on failure: %s; %d spent, no limit)", g.Attempt, g.OnFailure, g.Restarts)
 }
 
 func failure(g *inspect.Gang) string {

@@ -89,13 +89,14 @@ func detail(g *inspect.Gang, now time.Time) string {
 		position = fmt.Sprintf("#%d in queue", g.Position)
 	}
 	switch {
-	case g.Phase == gang.Running && g.Progress != "" && g.Reason == gang.ReasonStarted:
+	case g.Phase == gang.Running && g.Reason == gang.ReasonStarted:
+		// The message would only repeat the column READY.
 		return g.Progress
 	case g.Phase == gang.Running:
 		return sentence("; ", g.Progress, g.Message)
 	case g.NextStart.IsZero():
 	case g.Reason == gang.ReasonOutsideWindow:
-		start = "starts " + until(g.NextStart, now)
+		return "starts " + moment(g.NextStart, now)
 	default:
 		start = "expected " + until(g.NextStart, now)
 	}

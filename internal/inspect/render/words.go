@@ -70,6 +70,9 @@ func until(then, now time.Time) string {
 
 // moment is a time in the reader's zone, and how far off it is.
 func moment(then, now time.Time) string {
+	if then.IsZero() {
+		return ""
+	}
 	text := then.In(now.Location()).Format("Mon 2 Jan 15:04 MST")
 	if then.After(now) {
 		return text + " (" + until(then, now) + ")"

@@ -1,0 +1,52 @@
+package inspect
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+func TestOccupancy(t *testing.T) {
+	seats := gang.Seats{
+		Nodes:  []string{"gpu-0", "gpu-0"},
+		Shapes: []gang.SeatShape{{Requests: corev1.ResourceList{gpus[0]: resource.MustParse("4")}}},
+	}
+	member := Holder{Namespace: "team", Gang: "llama", GPUs: 4, Pods: 1, Ranks: []int{0}}
+	keeping := member
+	keeping.Kept = 4
+	for name, c := range map[string]struct {
+		record gang.Record
+		want   Holder
+	}{
+		"a seat with no pod is kept":       {gang.Record{Phase: gang.Restarting, State: gang.State{Seats: seats}}, keeping},
+		"a rank that is done keeps none":   {gang.Record{Phase: gang.Running, State: gang.State{Seats: seats, Done: []int{1}}}, member},
+		"a gang that has ended keeps none": {gang.Record{Phase: gang.Failed, State: gang.State{Seats: seats}}, member},
+	} {
+		t.Run(name, func(t *testing.T) {
+			unlabelled := func(p *corev1.Pod) { p.Labels = nil }
+			held := occupancy{}
+			held.addPod(pod("notebook", bound("", 0, 0), unlabelled), gpus)
+			held.addPod(pod("daemon", bound("", 0, 0), unlabelled, func(p *corev1.Pod) { p.Spec.Containers = p.Spec.Containers[:1] }), gpus)
+			held.addPod(pod("a", bound("now", 0, 0)), gpus)
+			held.addSeats(stored(t, c.record), gpus)
+			if diff := cmp.Diff([]Holder{c.want, {GPUs: 4, Pods: 1}}, held.on("gpu-0")); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestNodeNamesSortAsPeopleCount(t *testing.T) {
+	want := []string{"a", "a1", "gpu-2", "gpu-2b", "gpu-10", "r2-n9", "r2-n11", "r10-n1"}
+	got := slices.Clone(want)
+	slices.Reverse(got)
+	slices.SortFunc(got, compareNames)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
