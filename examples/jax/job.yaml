@@ -1,0 +1,23 @@
+apiVersion: batch/v1
+kind: Job
+metadata: {name: jax}
+spec:
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  template:
+    metadata:
+      labels: {muster.dev/gang: auto}
+      annotations:
+        muster.dev/framework: jax
+    spec:
+      restartPolicy: Never
+      containers:
+      - name: train
+        image: my/trainer
+        command: [python, /app/train.py]
+        resources: {limits: {nvidia.com/gpu: 1}}
+        volumeMounts:
+        - {name: app, mountPath: /app}
+      volumes:
+      - {name: app, configMap: {name: jax}}

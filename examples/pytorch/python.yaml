@@ -1,0 +1,22 @@
+# One process a pod, with no launcher.
+apiVersion: batch/v1
+kind: Job
+metadata: {name: pytorch-python}
+spec:
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  template:
+    metadata:
+      labels: {muster.dev/gang: auto}
+    spec:
+      restartPolicy: Never
+      containers:
+      - name: train
+        image: my/trainer
+        command: [python, /app/train.py]
+        resources: {limits: {nvidia.com/gpu: 1}}
+        volumeMounts:
+        - {name: app, mountPath: /app}
+      volumes:
+      - {name: app, configMap: {name: pytorch}}
