@@ -81,7 +81,8 @@ func (m *Muster) install(ctx context.Context, o Options, program string) (err er
 	if err := m.connect(ca, o.Direct); err != nil {
 		return err
 	}
-	if err := m.applyManifests(ctx, o.ManifestFlags, ca); err != nil {
+	registration := []string{fmt.Sprint("--set=scheduler.bundled=", o.Bundled)}
+	if err := m.applyManifests(ctx, append(registration, o.ManifestFlags...), ca); err != nil {
 		return err
 	}
 	if m.Config, err = c.ServiceAccount(ctx, Namespace, musterAccount); err != nil {

@@ -23,10 +23,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/process"
 )
@@ -46,8 +42,7 @@ func Main(m *testing.M, o cluster.Options) {
 		panic(err)
 	}
 	flag.DurationVar(&Patience, "patience", Patience, "how long to wait for what a test expects")
-	klog.SetLogger(logr.Discard())
-	log.SetLogger(logr.Discard())
+	cluster.Silence()
 	shared.start = sync.OnceValues(func() (_ *cluster.Cluster, err error) {
 		shared.started, err = cluster.Start(context.Background(), o)
 		return shared.started, err
