@@ -1,0 +1,182 @@
+// Package offline gives the webhook's verdict on manifests, without a cluster.
+// It calls the very code that the server runs.
+package offline
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
+	"github.com/muster/muster/webhook"
+)
+
+// Verdict is what admission does with an object.
+type Verdict string
+
+// The verdicts.
+const (
+	Admitted Verdict = "admitted"
+	Refused  Verdict = "refused"
+	// Ignored objects make no pods that Muster could check here.
+	Ignored Verdict = "ignored"
+)
+
+// Result is the outcome for one object.
+type Result struct {
+	File      string   `json:"file"`
+	Line      int      `json:"line"`
+	Kind      string   `json:"kind"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Verdict   Verdict  `json:"verdict"`
+	Problems  []string `json:"problems,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Changes are those to the workload itself.
+	Changes []string `json:"changes,omitempty"`
+	// Pod is the object's first pod as it would be injected.
+	Pod json.RawMessage `json:"pod,omitempty"`
+
+	// pods is how many the object makes.
+	pods int
+}
+
+// Check judges each document, and then the gangs that several of them make up.
+// An object that names no namespace is taken to be in the given one.
+func Check(ctx context.Context, o webhook.Options, namespace string, documents []Document) []Result {
+	results := make([]Result, len(documents))
+	labels := map[string]map[string]string{}
+	for i, d := range documents {
+		// A fault in the metadata is reported below, for the kinds that matter.
+		var head metav1.PartialObjectMetadata
+		_ = kjson.UnmarshalCaseSensitivePreserveInts(d.JSON, &head)
+		results[i] = Result{
+			File: d.File, Line: d.Line, Kind: d.Kind, Verdict: Ignored,
+			Namespace: cmp.Or(head.Namespace, namespace), Name: cmp.Or(head.Name, head.GenerateName),
+		}
+		if d.Kind == "Namespace" {
+			labels[head.Name] = head.Labels
+		}
+	}
+	o.NamespaceLabels = func(_ context.Context, name string) (map[string]string, error) { return labels[name], nil }
+	for i, d := range documents {
+		if err := results[i].judge(ctx, o, d); err != nil {
+			results[i].refuse(err)
+		}
+	}
+	checkGangs(o.Defaults, results)
+	return results
+}
+
+func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error {
+	if d.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Pod") {
+		r.pods = 1
+		if err := r.decode(d, &corev1.Pod{}); err != nil {
+			return err
+		}
+		return r.inject(o, d.JSON)
+	}
+	object := workload.New(d.GroupVersionKind())
+	if object == nil {
+		if bytes.Contains(d.JSON, []byte(`"`+gang.Label+`"`)) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s %s is no kind that can be checked here: its pods are checked when they are created", d.APIVersion, d.Kind))
+		}
+		return nil
+	}
+	if err := r.decode(d, object); err != nil {
+		return err
+	}
+	w := workload.Of(object)
+	w.Meta.Namespace, r.pods = r.Namespace, w.Pods
+	if w.Job != nil {
+		verdict := o.MutateJob(&batchv1.Job{ObjectMeta: *w.Meta, Spec: *w.Job})
+		r.Warnings = append(r.Warnings, verdict.Warnings...)
+		for _, change := range verdict.Patch {
+			r.Changes = append(r.Changes, fmt.Sprintf("%s: %v", path.Base(change.Path), change.Value))
+		}
+	}
+	verdict := o.ValidateWorkload(ctx, w, nil)
+	r.Warnings = append(r.Warnings, verdict.Warnings...)
+	if verdict.Refusal != nil {
+		return verdict.Refusal
+	}
+	pod, err := json.Marshal(struct {
+		*corev1.Pod
+		Status *struct{} `json:"status,omitempty"`
+	}{Pod: w.Pod(0)})
+	if err != nil {
+		return err
+	}
+	return r.inject(o, pod)
+}
+
+// decode only warns of an unknown field, as the cluster may be newer than this build.
+func (r *Result) decode(d Document, into runtime.Object) error {
+	slips, err := kjson.UnmarshalStrict(d.JSON, into)
+	for _, slip := range slips {
+		r.Warnings = append(r.Warnings, slip.Error())
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s: expected %s, found %s", wrong.Field, wrong.Type, wrong.Value)
+	}
+	return err
+}
+
+func (r *Result) inject(o webhook.Options, pod []byte) error {
+	verdict, err := o.MutatePod(r.Namespace, pod)
+	if err := cmp.Or(err, verdict.Refusal); err != nil {
+		return err
+	}
+	r.Warnings = append(r.Warnings, verdict.Warnings...)
+	var head metav1.PartialObjectMetadata
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(pod, &head); err != nil {
+		return err
+	}
+	if !metav1.HasLabel(head.ObjectMeta, gang.Label) {
+		if r.Kind == "Pod" && metav1.HasAnnotation(head.ObjectMeta, gang.Label) {
+			r.Warnings = append(r.Warnings, gang.Label+" has no effect as an annotation: make it a label")
+		}
+		return nil
+	}
+	r.Verdict = Admitted
+	r.Pod, err = apply(verdict, pod)
+	return err
+}
+
+func apply(verdict webhook.Verdict, object []byte) ([]byte, error) {
+	if len(verdict.Patch) == 0 {
+		return object, nil
+	}
+	text, err := json.Marshal(verdict.Patch)
+	if err != nil {
+		return nil, err
+	}
+	patch, err := jsonpatch.DecodePatch(text)
+	if err != nil {
+		return nil, err
+	}
+	return patch.Apply(object)
+}
+
+func (r *Result) refuse(err error) {
+	r.Verdict, r.Changes, r.Pod = Refused, nil, nil
+	problems, ok := errors.AsType[gang.Problems](err)
+	if !ok {
+		problems = gang.Problems{err}
+	}
+	for _, problem := range problems {
+		r.Problems = append(r.Problems, problem.Error())
+	}
+}

@@ -1,0 +1,58 @@
+package offline
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// ReadPaths reads what kubectl's -f takes: files, directories, and - for standard input.
+func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
+	var all []Document
+	for _, path := range paths {
+		files, err := expand(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			documents, err := readFile(file, stdin)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, documents...)
+		}
+	}
+	if len(all) == 0 {
+		return nil, errors.New("no objects in " + strings.Join(paths, ", "))
+	}
+	return all, nil
+}
+
+func expand(path string) ([]string, error) {
+	if info, _ := os.Stat(path); path == "-" || info == nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files, err
+}
+
+func readFile(path string, stdin io.Reader) ([]Document, error) {
+	if path == "-" {
+		return Read("stdin", stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Read(path, file)
+}

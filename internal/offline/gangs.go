@@ -1,0 +1,84 @@
+package offline
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/wire"
+)
+
+// part is one object's share of a gang.
+type part struct {
+	*Result
+	spec *gang.Spec
+}
+
+// checkGangs finds what the webhook cannot, as it sees one object at a time.
+// These are warnings: the objects are admitted, and their gang then waits or is Invalid.
+func checkGangs(d gang.Defaults, results []Result) {
+	gangs := map[gang.Key][]part{}
+	for i := range results {
+		r, pod := &results[i], &corev1.Pod{}
+		if r.Pod == nil || kjson.UnmarshalCaseSensitivePreserveInts(r.Pod, pod) != nil {
+			continue
+		}
+		if spec, err := wire.Parse(pod, d); err == nil {
+			key := gang.Key{Namespace: r.Namespace, Name: spec.Name}
+			gangs[key] = append(gangs[key], part{r, spec})
+		}
+	}
+	for _, parts := range gangs {
+		if agree(parts) {
+			addUp(parts)
+		}
+	}
+}
+
+func (p part) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+func agree(parts []part) bool {
+	type seat struct {
+		role  string
+		index int
+	}
+	first, agreed := parts[0], true
+	seats := map[seat]part{}
+	for i, p := range parts {
+		at := seat{p.spec.Role, p.spec.Index}
+		key, mine, theirs := p.spec.Disagreement(first.spec)
+		switch other, taken := seats[at]; {
+		case key != "":
+			p.warn("the gang will be Invalid: %s is %s here, but %s in %s", key, mine, theirs, first.title())
+		case i > 0 && p.spec.Auto:
+			p.warn("the gang will be Invalid: auto gives it the same name as that of %s", first.title())
+		case taken && at.index != gang.NoIndex && !p.spec.IndexIsOrdinal:
+			p.warn("the gang will be Invalid: %s also has %s %d", other.title(), at.role, at.index)
+		default:
+			seats[at] = p
+			continue
+		}
+		agreed = false
+	}
+	return agreed
+}
+
+func addUp(parts []part) {
+	last, made := parts[len(parts)-1], map[string]int{}
+	for _, p := range parts {
+		made[p.spec.Role] += p.pods
+	}
+	if last.spec.Size == 0 || last.spec.Auto {
+		return
+	}
+	for _, role := range last.spec.Layout(last.spec.Size) {
+		if n := made[role.Name]; n > role.Count || n < cmp.Or(last.spec.MinSize, role.Count) {
+			last.warn("the gang %s has %d %s pods, and these files make %d", last.spec.Name, role.Count, role.Name, n)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package offline
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Print writes the results. With no format that is each pod as a YAML document,
+// under its verdict as comments; json and yaml give the Results themselves.
+func Print(w io.Writer, format string, results []Result) error {
+	report := struct {
+		Results []Result `json:"results"`
+	}{results}
+	var text []byte
+	var err error
+	switch format {
+	case "":
+		text, err = annotated(results)
+	case "json":
+		text, err = json.MarshalIndent(report, "", "    ")
+		text = append(text, '\n')
+	case "yaml":
+		text, err = yaml.Marshal(report)
+	default:
+		err = gang.NotOneOf("--output", format, []string{"json", "yaml"})
+	}
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+func annotated(results []Result) ([]byte, error) {
+	var out bytes.Buffer
+	comment := func(format string, args ...any) {
+		fmt.Fprintf(&out, "# %s\n", gang.PlainText(fmt.Sprintf(format, args...), 1000))
+	}
+	afterPod := false
+	for _, r := range results {
+		if afterPod {
+			out.WriteString("---\n")
+		}
+		comment("%s: %s", r.title(), r.summary())
+		for _, problem := range r.Problems {
+			comment("error: %s", problem)
+		}
+		for _, warning := range r.Warnings {
+			comment("warning: %s", warning)
+		}
+		for _, change := range r.Changes {
+			comment("the Job gets %s", change)
+		}
+		if afterPod = r.Pod != nil; afterPod {
+			pod, err := yaml.JSONToYAML(r.Pod)
+			if err != nil {
+				return nil, err
+			}
+			out.Write(pod)
+		}
+	}
+	return out.Bytes(), nil
+}
+
+func (r *Result) title() string { return fmt.Sprintf("%s %s (%s:%d)", r.Kind, r.Name, r.File, r.Line) }
+
+func (r *Result) summary() string {
+	switch {
+	case r.Verdict == Admitted && r.Kind != "Pod":
+		return fmt.Sprintf("admitted, with %d pod(s) of which this is the first", r.pods)
+	case r.Verdict == Ignored && len(r.Warnings) == 0:
+		return "ignored, as it makes no pods with the label " + gang.Label
+	}
+	return string(r.Verdict)
+}
+
+// Refusals is an error that counts the refused objects, or nil.
+func Refusals(results []Result) error {
+	refused := 0
+	for _, r := range results {
+		if r.Verdict == Refused {
+			refused++
+		}
+	}
+	if refused == 0 {
+		return nil
+	}
+	return fmt.Errorf("%d of %d objects would be refused", refused, len(results))
+}
