@@ -1,0 +1,153 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/manifests"
+	"github.com/muster/muster/test/cluster/binaries"
+	"github.com/muster/muster/test/e2e/rig"
+)
+
+const (
+	musterImage         = "localhost/muster:e2e"
+	schedulerRepository = "localhost/kube-scheduler"
+)
+
+// A registration is one of the two ways in which a scheduler learns of Muster.
+type registration string
+
+const (
+	bundledScheduler registration = "bundled"
+	clusterScheduler registration = "cluster"
+)
+
+// installed is empty until the first install.
+var installed registration
+
+// schedulerImage wraps the control plane's kube-scheduler. It has the tag that the chart should derive from the cluster.
+func schedulerImage() (rig.Image, error) {
+	program := filepath.Join(os.Getenv("KUBE_BIN_DIR"), binaries.Scheduler)
+	version, err := rig.Run(exec.Command(program, "--version"))
+	return rig.Image{
+		Name:     schedulerRepository + ":" + regexp.MustCompile(`v\d+\.\d+\.\d+`).FindString(version),
+		Env:      []string{"PATH=/usr/local/bin"},
+		Programs: map[string]string{"/usr/local/bin/kube-scheduler": program},
+	}, err
+}
+
+// install installs or upgrades the chart as an operator would, with only the
+// images changed. When the test ends, it checks how Muster fared.
+func install(tb testing.TB, how registration) {
+	s := &scenario{tb, manifests.DefaultNamespace}
+	tb.Cleanup(func() { checkReplicas(s) })
+	if installed == how {
+		return
+	}
+	installed = ""
+	s.must(cluster.ConfigureScheduler(s.Context(), nil))
+
+	repository, tag, _ := strings.Cut(musterImage, ":")
+	_, err := rig.Run(cluster.Tool("helm", "upgrade", "--install", "muster", "../../manifests/chart",
+		"--namespace", s.namespace, "--create-namespace", "--wait", "--timeout", "5m",
+		"--set", "image.repository="+repository, "--set", "image.tag="+tag,
+		"--set", "scheduler.image.repository="+schedulerRepository,
+		"--set", fmt.Sprint("scheduler.bundled=", how == bundledScheduler)))
+	s.must(err)
+	if how == clusterScheduler {
+		registerWithClusterScheduler(s)
+	}
+	s.await("the webhook to be trusted and reachable", admit)
+	installed = how
+}
+
+// registerWithClusterScheduler follows docs/install.md.
+func registerWithClusterScheduler(s *scenario) {
+	s.await("the bundled scheduler to be gone", func() error {
+		if left := s.replicas("muster-scheduler"); len(left) > 0 {
+			return fmt.Errorf("pod %s is left", left[0].Name)
+		}
+		return nil
+	})
+	dir := cluster.Path("muster-scheduler-tls")
+	s.must(os.MkdirAll(dir, 0o700))
+	for name, content := range s.secret("muster-scheduler-tls").Data {
+		s.must(os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	stock := filepath.Join(dir, "stock.yaml")
+	s.must(os.WriteFile(stock, []byte("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"), 0o600))
+
+	ip := s.kubectl("get", "service", "muster", "--output", "jsonpath={.spec.clusterIP}")
+	merged := s.muster("scheduler-config", "--merge", stock, "--url", "https://"+ip+":9444",
+		"--ca-file", dir+"/ca.crt", "--cert-file", dir+"/tls.crt", "--key-file", dir+"/tls.key")
+	s.must(cluster.ConfigureScheduler(s.Context(), []byte(merged)))
+}
+
+// admit has the API server put a member through the webhook, without creating it.
+func admit() error {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{gang.Label: "probe", gang.Prefix + "size": "1"}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: pytorch.image().Name}}},
+	}
+	pod, err := cluster.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(context.Background(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err == nil && len(pod.Spec.SchedulingGates) == 0 {
+		err = errors.New("a member was admitted without a gate")
+	}
+	return err
+}
+
+func (s *scenario) secret(name string) *corev1.Secret {
+	s.Helper()
+	secret, err := cluster.Client.CoreV1().Secrets(manifests.DefaultNamespace).Get(s.Context(), name, metav1.GetOptions{})
+	s.must(err)
+	return secret
+}
+
+// replicas are the pods of one of the chart's Deployments.
+func (s *scenario) replicas(name string) []corev1.Pod {
+	s.Helper()
+	list, err := cluster.Client.CoreV1().Pods(manifests.DefaultNamespace).List(context.Background(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + name})
+	s.must(err)
+	return list.Items
+}
+
+// refusal is how the API server words the verdict of RBAC, and of an admission policy.
+var refusal = regexp.MustCompile(`.*(cannot \w+ resource|ValidatingAdmissionPolicy).*`)
+
+// checkReplicas saves the logs of the chart's pods. None may have crashed, or lacked a right.
+func checkReplicas(s *scenario) {
+	replicas := s.replicas("muster")
+	if len(replicas) != 2 {
+		s.Errorf("Muster has %d replicas, want 2", len(replicas))
+	}
+	for _, pod := range append(replicas, s.replicas("muster-scheduler")...) {
+		log, err := s.log(&pod)
+		if err := errors.Join(err, os.WriteFile(filepath.Join(logDir, pod.Name+".log"), []byte(log), 0o644)); err != nil {
+			s.Error(err)
+		}
+		if line := refusal.FindString(log); line != "" {
+			s.Errorf("%s was refused a request:\n%s", pod.Name, line)
+		}
+		for _, status := range pod.Status.ContainerStatuses {
+			if status.RestartCount > 0 {
+				s.Errorf("%s was restarted after %s", pod.Name, status.LastTerminationState.Terminated)
+			}
+		}
+	}
+	if installed == "" {
+		s.Log(describe(s.namespace))
+	}
+}
