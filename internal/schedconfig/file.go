@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -27,7 +29,11 @@ func parseFile(data []byte) (*file, error) {
 	}
 	f := &file{text: bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))}
 	f.crlf = len(f.text) < len(data)
-	decoder := yaml.NewDecoder(bytes.NewReader(f.text))
+	source := f.text
+	if json.Valid(source) {
+		source = jsonString.ReplaceAllFunc(source, plainEscapes)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -37,6 +43,15 @@ func parseFile(data []byte) (*file, error) {
 		}
 		f.documents = append(f.documents, &document)
 	}
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// plainEscapes respells a JSON string without the escapes that the YAML parser lacks: \/ and surrogate pairs.
+func plainEscapes(quoted []byte) []byte {
+	var s string
+	_ = json.Unmarshal(quoted, &s) // It comes from valid JSON.
+	return strconv.AppendQuote(nil, s)
 }
 
 // data is what the documents mean. Decoding also finds repeated keys and

@@ -46,7 +46,8 @@ func Merge(existing []byte, o Options) ([]byte, error) {
 
 // takeOwnLease keeps a second scheduler from contending with the cluster's.
 func takeOwnLease(config *yaml.Node, o Options) error {
-	if profiles := get(config, "profiles"); profiles != nil && slices.ContainsFunc(profiles.Content, isProfile(defaultScheduler)) {
+	profiles := get(config, "profiles")
+	if o.profileName() == defaultScheduler || profiles != nil && slices.ContainsFunc(profiles.Content, isProfile(defaultScheduler)) {
 		return errors.New("a bundled scheduler must not have the profile default-scheduler: it would compete for every pod")
 	}
 	election := child(config, "leaderElection", yaml.MappingNode)
