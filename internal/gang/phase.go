@@ -50,10 +50,11 @@ const (
 	ReasonListTooLong     Reason = "ListTooLong"
 )
 
-// Why a gang has no record. These are only ever events.
+// Why the API server keeps a gang from running. These are only ever events.
 const (
-	ReasonNameTaken     Reason = "NameTaken"
-	ReasonRecordRefused Reason = "RecordRefused"
+	ReasonNameTaken      Reason = "NameTaken"
+	ReasonRecordRefused  Reason = "RecordRefused"
+	ReasonServiceRefused Reason = "ServiceRefused"
 )
 
 // Why a gang is Queued.

@@ -1,0 +1,113 @@
+package lifecycle
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+)
+
+// Decision is what to do about a gang. The record is written first. A decision
+// that changes the phase asks for little else: the next one, which finds the new
+// phase stored, does the work. So a crash between the two loses nothing.
+type Decision struct {
+	// Record is nil if there should be none.
+	Record *gang.Record
+	// InTransit reports that the gang is about to start, so that a first record can wait until it does.
+	InTransit bool
+	// Accuses reports that the decision rests on what an owner has not done. Owners and
+	// pods come through separate watches, so it must be confirmed against the API.
+	Accuses bool
+	// Again is when time alone could change the decision, or zero.
+	Again time.Time
+
+	Claim Claim
+	// Bindings opens the barrier, with each member's annotations.
+	Bindings map[types.UID]map[string]string
+	// Services must exist, and Retired ones are no longer needed.
+	Services, Retired []string
+	// Poll is where to ask for progress, or nil.
+	Poll *Target
+	// Contended reports that members are overdue, so that a quota deadlock is worth looking for.
+	Contended bool
+
+	Jobs JobActions
+	Pods PodActions
+}
+
+// Claim is a gang's claim on room.
+type Claim struct {
+	// Want is nil for a gang that asks for nothing.
+	Want *Want
+	// Keep is room to hold for ranks whose pods have gone.
+	Keep []Kept
+	// Binding reports that Bindings which are under way should be seen through.
+	Binding bool
+	// Holds is false for a gang whose bound pods are all on their way out.
+	Holds         bool
+	Priority      int32
+	Started, Ends time.Time
+	// Protected gangs could not come back from a preemption, and are about to finish.
+	Protected bool
+	// Spare is how many of its highest ranks an elastic gang can lose.
+	Spare int
+}
+
+// Want asks the queue for nodes.
+type Want struct {
+	Spec *gang.Spec
+	// Seats is in rank order. Bound members are there as anchors.
+	Seats []Seat
+	// Min is how many seats must be filled, anchors included; 0 means all.
+	Min int
+	// Grows marks the want of a gang that runs already.
+	Grows bool
+	Since time.Time
+	// Shun lists the hosts that keep failing this gang.
+	Shun []string
+}
+
+// Kept is the room of one rank.
+type Kept struct {
+	Rank     int
+	Node     string
+	Requests corev1.ResourceList
+}
+
+// Target is rank 0's progress endpoint.
+type Target struct {
+	Pod   types.UID
+	IP    string
+	Probe gang.Probe
+	Every time.Duration
+}
+
+// JobActions are changes to Jobs.
+type JobActions struct {
+	// Shield raises backoffLimit, so that pods which Muster stops do not decide the Job's outcome.
+	Shield []*Owner
+	// Conclude gives a Job the gang's outcome.
+	Conclude []*Owner
+	Suspend  []*Owner
+	// Resume takes Muster's mark off, and resumes the Job unless somebody else wants it suspended.
+	Resume []*Owner
+}
+
+// PodActions are changes to members.
+type PodActions struct {
+	// Stop ends a pod through its deadline, which keeps its logs.
+	Stop          []*member.Member
+	Evict, Delete []*member.Member
+	// Abandon deletes a pod without waiting for its kubelet.
+	Abandon []*member.Member
+	// Expose ungates a pod that has no plan, so that an autoscaler sees it.
+	Expose []*member.Member
+	// Unnominate frees the room that a plan which is no more held inside kube-scheduler.
+	Unnominate []*member.Member
+	// Wake sets gang.AnnotationWake to Token.
+	Wake  []*member.Member
+	Token string
+}

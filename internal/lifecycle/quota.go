@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+)
+
+// contentionRecheck is how often a gang in a possible quota deadlock looks at its rivals.
+const contentionRecheck = 5 * time.Second
+
+// Contender is a half-created gang.
+type Contender struct {
+	Record *gang.Record
+	// Pod is any of its pods.
+	Pod *corev1.Pod
+}
+
+// Rival names the gang that me should give way to, or is empty. Among the gangs
+// that a quota keeps from assembling, all give way to one.
+func Rival(me string, contenders []Contender, quotas []corev1.ResourceQuota) string {
+	blocked := slices.DeleteFunc(slices.Clone(contenders), func(c Contender) bool { return !c.exceeds(quotas, 1, true) })
+	if !slices.ContainsFunc(blocked, func(c Contender) bool { return c.Record.Gang == me }) {
+		return ""
+	}
+	first := func(b bool) int {
+		if b {
+			return 0
+		}
+		return 1
+	}
+	winner := slices.MinFunc(blocked, func(a, b Contender) int {
+		return cmp.Or(
+			cmp.Compare(first(!a.exceeds(quotas, a.Record.Size, false)), first(!b.exceeds(quotas, b.Record.Size, false))),
+			cmp.Compare(first(!canYield(a.Record)), first(!canYield(b.Record))),
+			cmp.Compare(b.Record.State.Policy.Priority, a.Record.State.Policy.Priority),
+			a.Record.State.Created.Compare(b.Record.State.Created),
+			cmp.Compare(a.Record.Gang, b.Record.Gang),
+		)
+	})
+	if winner.Record.Gang == me || winner.exceeds(quotas, winner.Record.Size, false) {
+		return ""
+	}
+	return winner.Record.Gang
+}
+
+// exceeds reports whether so many pods would break a quota, beside its present use or alone.
+func (c Contender) exceeds(quotas []corev1.ResourceQuota, pods int, besideUsed bool) bool {
+	requests := resourcehelper.PodRequests(c.Pod, resourcehelper.PodResourcesOptions{})
+	limits := resourcehelper.PodLimits(c.Pod, resourcehelper.PodResourcesOptions{})
+	for _, quota := range quotas {
+		for name, hard := range quota.Status.Hard {
+			need := requests[corev1.ResourceName(strings.TrimPrefix(string(name), "requests."))].DeepCopy()
+			if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
+				need = limits[corev1.ResourceName(limited)].DeepCopy()
+			} else if name == corev1.ResourcePods || name == "count/pods" {
+				need = *resource.NewQuantity(1, resource.DecimalSI)
+			}
+			if need.IsZero() {
+				continue
+			}
+			need.Mul(int64(pods))
+			if besideUsed {
+				need.Add(quota.Status.Used[name])
+			}
+			if need.Cmp(hard) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// canYield reports whether a gang's pods can be taken away for a while. Only a
+// Job can be told to wait: bare pods would be lost, and a service's come straight back.
+func canYield(rec *gang.Record) bool {
+	owners := rec.State.Owners
+	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !member.IsJob(o) })
+}
+
+func (r *run) giveWay() bool {
+	if r.Rival == "" || !canYield(r.rec) {
+		return false
+	}
+	r.hold(gang.Assembling, gang.ReasonGaveWay, "suspended until the gang %s has all its pods: the namespace's quota cannot hold both", r.Rival)
+	r.rec.State.YieldsTo, r.rec.State.Since = r.Rival, r.Now
+	return true
+}
+
+// yields keeps the gang's Jobs suspended for as long as its rival is assembling.
+func (r *run) yields() bool {
+	state := &r.rec.State
+	if state.YieldsTo == "" {
+		return false
+	}
+	if r.Rival != state.YieldsTo || r.after(r.ReplaceTimeout) {
+		state.YieldsTo, state.Since = "", r.Now
+		return false
+	}
+	r.suspendJobs()
+	r.againAt(r.Now.Add(time.Second))
+	return true
+}

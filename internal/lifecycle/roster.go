@@ -1,0 +1,192 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+)
+
+// roster gives waiting pods their ranks.
+type roster struct {
+	// seats is in rank order, and leaves out the pods that are objected to.
+	seats []Seat
+	// objection is the first thing wrong with a pod, or nil.
+	objection *objection
+}
+
+type objection struct {
+	reason  gang.Reason
+	message string
+}
+
+func (o *roster) object(reason gang.Reason, format string, args ...any) {
+	if o.objection == nil {
+		o.objection = &objection{reason, fmt.Sprintf(format, args...)}
+	}
+}
+
+// sizeFor is the size that a member declares or takes from its owner; ok is false if it has neither.
+func (r *run) sizeFor(m *member.Member) (size int, ok bool) {
+	if m.Spec.Size > 0 {
+		return m.Spec.Size, true
+	}
+	if owner := r.Owners[m.Owner.UID]; owner != nil {
+		return owner.Size, true
+	}
+	return 0, false
+}
+
+// enlist ranks the waiting pods around those that hold a rank. The reference is
+// the member that the others have to agree with.
+func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) roster {
+	var out roster
+	layout := reference.Spec.Layout(r.rec.Size)
+	taken := make(map[int]*member.Member, r.rec.Size)
+	for rank, m := range holders {
+		taken[rank] = m
+	}
+	seat := func(m *member.Member, rank int) {
+		taken[rank] = m
+		out.seats = append(out.seats, Seat{Member: m, Rank: rank, Node: r.rec.State.Seats.Node(rank)})
+	}
+
+	var unranked []*member.Member
+	for _, m := range r.waiting {
+		if !r.agrees(m, reference, &out) {
+			continue
+		}
+		first, count := layout.Span(m.Spec.Role)
+		switch index := r.indexOf(m); {
+		case m.Spec.Index == gang.NoIndex:
+			unranked = append(unranked, m)
+		case index < 0 || index >= count:
+			out.object(gang.ReasonRankOutOfRange, "pod %s has rank %d, but there are only %d %s", m.Name, index, count, of(m.Spec))
+		case taken[first+index] != nil:
+			out.object(gang.ReasonDuplicateRank, "pods %s and %s both have rank %d", taken[first+index].Name, m.Name, first+index)
+		default:
+			seat(m, first+index)
+		}
+	}
+	next := map[string]int{}
+	for _, m := range unranked {
+		first, count := layout.Span(m.Spec.Role)
+		index := next[m.Spec.Role]
+		for index < count && taken[first+index] != nil {
+			index++
+		}
+		if next[m.Spec.Role] = index; index < count {
+			seat(m, first+index)
+		} else {
+			out.object(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec))
+		}
+	}
+	slices.SortFunc(out.seats, byRank)
+	return out
+}
+
+func (r *run) agrees(m, reference *member.Member, out *roster) bool {
+	if m.Spec == nil {
+		out.object(gang.ReasonBadSetting, "pod %s: %s", m.Name, m.Problem)
+		return false
+	}
+	if (m.Spec.Auto || reference.Spec.Auto) && m.Owner.UID != reference.Owner.UID {
+		out.object(gang.ReasonSecondOwner, "%s and %s both claim the gang %s: rename one of them", claimant(reference), claimant(m), r.Key.Name)
+		return false
+	}
+	if key, theirs, mine := reference.Spec.Disagreement(m.Spec); key != "" {
+		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q",
+			reference.Name, m.Name, key, gang.PlainText(theirs, valueLimit), gang.PlainText(mine, valueLimit))
+		return false
+	}
+	if size, ok := r.sizeFor(m); ok && size != r.rec.Size {
+		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on size: %d and %d", reference.Name, m.Name, r.rec.Size, size)
+		return false
+	}
+	return true
+}
+
+// valueLimit bounds a user's value in a message.
+const valueLimit = 100
+
+func (r *run) indexOf(m *member.Member) int {
+	if owner := r.Owners[m.Owner.UID]; owner != nil && m.Spec.IndexIsOrdinal {
+		return m.Spec.Index - owner.FirstOrdinal
+	}
+	return m.Spec.Index
+}
+
+func claimant(m *member.Member) string {
+	if m.Bare() {
+		return "pod " + m.Name
+	}
+	return m.Owner.Kind + " " + m.Owner.Name
+}
+
+func of(spec *gang.Spec) string {
+	if len(spec.Roles) == 0 {
+		return "members"
+	}
+	return "members of role " + spec.Role
+}
+
+func byRank(a, b Seat) int { return cmp.Compare(a.Rank, b.Rank) }
+
+// missing names the ranks that have no seat, by role if the gang has roles: "ranks 2, 5-7".
+func missing(spec *gang.Spec, size int, seats []Seat) string {
+	seated := make([]bool, size)
+	for _, s := range seats {
+		seated[s.Rank] = true
+	}
+	var parts []string
+	layout := spec.Layout(size)
+	for _, role := range layout {
+		first, count := layout.Span(role.Name)
+		var absent []int
+		for index := range count {
+			if !seated[first+index] {
+				absent = append(absent, index)
+			}
+		}
+		switch {
+		case len(absent) == 0:
+		case len(spec.Roles) > 0:
+			parts = append(parts, role.Name+" "+ranges(absent))
+		default:
+			parts = append(parts, rankList(absent))
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+func rankList(ranks []int) string {
+	if len(ranks) == 1 {
+		return "rank " + ranges(ranks)
+	}
+	return "ranks " + ranges(ranks)
+}
+
+// ranges abridges an ascending list.
+func ranges(numbers []int) string {
+	const most = 12
+	var parts []string
+	for i := 0; i < len(numbers); {
+		if len(parts) == most {
+			return fmt.Sprintf("%s and %d more", strings.Join(parts, ", "), len(numbers)-i)
+		}
+		last := i
+		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
+			last++
+		}
+		part := strconv.Itoa(numbers[i])
+		if last > i {
+			part += "-" + strconv.Itoa(numbers[last])
+		}
+		parts, i = append(parts, part), last+1
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,161 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+)
+
+// start opens the barrier for a gang that has arrived there whole.
+func (r *run) start() {
+	seats := r.Plan.Seats
+	r.rec.Values, r.rec.State.Seats = nil, seatsOf(r.rec.Size, seats)
+	r.rec.Demand = totalDemand(seats)
+	if r.rec.State.Started.IsZero() {
+		r.rec.State.Started = r.Now
+	}
+	r.enterStarting(len(seats))
+	r.ensureServices(seats)
+	r.open(seats)
+}
+
+func (r *run) enterStarting(pods int) {
+	hosts := slices.Compact(slices.Sorted(slices.Values(r.rec.State.Seats.Nodes)))
+	hosts = slices.DeleteFunc(hosts, func(node string) bool { return node == "" })
+	r.enter(gang.Starting, gang.ReasonPlaced, "%d of %d pods placed on %s", pods, r.rec.Size, plural(len(hosts), "node"))
+}
+
+// resumeStart rebuilds what start wrote from the pods that were bound.
+func (r *run) resumeStart() {
+	seats := r.boundSeats()
+	members := make([]*member.Member, len(seats))
+	for i, s := range seats {
+		members[i] = s.Member
+	}
+	r.adoptPolicy(members)
+	r.rec.Size, _ = r.sizeFor(r.reference())
+	r.rec.Size = min(max(r.rec.Size, seats[len(seats)-1].Rank+1), gang.MaxSize)
+	r.rec.Demand, r.rec.State.Seats = totalDemand(seats), seatsOf(r.rec.Size, seats)
+	if r.rec.State.Started.IsZero() {
+		r.rec.State.Started = r.Now
+	}
+	r.enterStarting(len(seats))
+}
+
+// unbound lists the ranks of a starting gang whose Bindings are still to be written.
+func (r *run) unbound() []int {
+	if r.rec.Phase != gang.Starting {
+		return nil
+	}
+	return slices.DeleteFunc(r.expected(), func(rank int) bool { return r.current[rank] != nil })
+}
+
+// finishBinding sees through Bindings that a crash or an error interrupted. It
+// reports whether some are outstanding.
+func (r *run) finishBinding() bool {
+	unbound := r.unbound()
+	if len(unbound) == 0 {
+		return false
+	}
+	switch {
+	case len(r.current) == 0 && (r.Plan == nil || r.Plan.Stage == Reserved):
+		r.resetAttempt()
+		r.hold(gang.Queued, gang.ReasonBindFailed, "no pod could be bound; the gang is planned again")
+	case r.after(r.BindTimeout):
+		r.suffer(r.gangFailure(gang.ReasonBindFailed, "%s could not be bound within %s%s", rankList(unbound), r.BindTimeout, r.bindProblem()), true)
+	case len(r.current) == 0:
+		r.keepOpening()
+	default:
+		r.wantRest(unbound)
+	}
+	return true
+}
+
+// keepOpening covers the time between the record's write and the first Binding.
+func (r *run) keepOpening() {
+	if len(r.waiting) == 0 || r.waiting[0].Spec == nil {
+		return
+	}
+	r.join(r.enlist(r.waiting[0], nil).seats, false)
+}
+
+func (r *run) wantRest(unbound []int) {
+	reference := r.reference()
+	if reference == nil {
+		return
+	}
+	seats := slices.DeleteFunc(r.enlist(reference, r.current).seats, func(s Seat) bool {
+		// A pod that is still gated came later, in place of one that was deleted.
+		_, wanted := slices.BinarySearch(unbound, s.Rank)
+		return !wanted || s.Gated
+	})
+	if len(seats) < len(unbound) && r.Plan == nil {
+		r.out.Accuses = true
+		r.suffer(r.gangFailure(gang.ReasonMemberDeleted, "a pod was deleted while the gang was being bound"), false)
+		return
+	}
+	r.join(seats, false)
+}
+
+func (r *run) bindProblem() string {
+	switch {
+	case r.Setback != nil:
+		return ": " + r.Setback.Message
+	case r.Wait != nil:
+		return ": " + r.Wait.Message
+	}
+	return ""
+}
+
+// join asks for nodes for pods that are to run beside the bound ones, and binds them once they are at the barrier.
+func (r *run) join(newcomers []Seat, grows bool) {
+	if len(newcomers) == 0 {
+		return
+	}
+	anchors := slices.DeleteFunc(r.boundSeats(), func(s Seat) bool { return s.Fault != nil })
+	seats := slices.Concat(anchors, newcomers)
+	slices.SortFunc(seats, byRank)
+	want := &Want{Spec: r.spec, Seats: seats, Grows: grows, Since: r.rec.State.Created, Shun: r.shunned()}
+	if grows {
+		want.Min = len(anchors) + 1
+	}
+	r.out.Claim.Want = want
+	if r.Plan != nil && r.Plan.Stage == Assembled && r.planMatches(newcomers) {
+		r.open(slices.Concat(anchors, r.Plan.Seats))
+	}
+}
+
+// awaitStart moves a bound gang on to Running, or gives up on it.
+func (r *run) awaitStart() {
+	ranks := r.ranks()
+	i := slices.IndexFunc(ranks, func(rank int) bool { return !r.current[rank].Started && !r.written(r.current[rank]) })
+	switch {
+	case i < 0:
+		r.rec.State.Moved = r.Now
+		r.enter(gang.Running, gang.ReasonStarted, "%d of %d pods are running", len(ranks), r.rec.Size)
+	case r.after(r.StartTimeout):
+		// A pod that only lacks its values is waiting for another.
+		late := r.current[ranks[i]]
+		if j := slices.IndexFunc(ranks, func(rank int) bool { m := r.current[rank]; return !m.Started && !m.AwaitsValues }); j >= 0 {
+			late = r.current[ranks[j]]
+		}
+		r.suffer(r.failureOf(r.lateStart(late)), false)
+	}
+}
+
+func (r *run) lateStart(m *member.Member) *loss {
+	what := "did not start within " + r.StartTimeout.String()
+	if m.Blocked != "" {
+		what += ": " + m.Blocked
+	}
+	return &loss{rank: m.Rank, pod: m, fault: &member.Fault{Reason: gang.ReasonStartTimeout, What: what}}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

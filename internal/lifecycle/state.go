@@ -1,0 +1,161 @@
+package lifecycle
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/queue"
+)
+
+// Settings are the operator's limits on how long things may take.
+type Settings struct {
+	// BindTimeout bounds how long a gang is partly bound.
+	BindTimeout time.Duration
+	// StartTimeout bounds the time from the Bindings until every member runs.
+	StartTimeout time.Duration
+	// ReplaceTimeout bounds how long room is kept for a pod that does not exist.
+	ReplaceTimeout time.Duration
+	// NodeTimeout is how long a node is not ready before its members are lost.
+	NodeTimeout time.Duration
+	// TerminationTimeout bounds the wait for a pod that was told to stop.
+	TerminationTimeout time.Duration
+	// RestartDelay doubles with each short-lived attempt.
+	RestartDelay time.Duration
+	// AutoscalerDelay is how long a gang lacks room before it is shown as
+	// Unschedulable. Zero never shows it.
+	AutoscalerDelay time.Duration
+	ClusterDomain   string
+}
+
+// State is all that is known about one gang.
+type State struct {
+	Key gang.Key
+	Now time.Time
+	// Record is nil for a gang that has none.
+	Record *gang.Record
+	Standing
+	// Owners has the Jobs, StatefulSets and ReplicaSets that still exist, of
+	// those that the members and the record name or that Muster suspended.
+	Owners map[types.UID]*Owner
+	// Report is nil until rank 0 has been polled.
+	Report *Report
+	// Rival is the gang that this one should let assemble first, in a quota deadlock.
+	Rival string
+	// Displaced reports that the next revision of a Deployment waits for this gang's room.
+	Displaced bool
+}
+
+// Standing is what the ledger knows about a gang.
+type Standing struct {
+	// Members are ordered by age, and include those that are Gone since the last decision.
+	Members []*member.Member
+	// Nodes has the nodes that exist, of those that members are bound or planned to.
+	Nodes map[string]Node
+	// Plan is the room reserved for waiting members, or nil.
+	Plan *Plan
+	// Wait is the queue's last answer, or nil.
+	Wait *queue.Wait
+	// Setback is why the last plan came to nothing, or nil.
+	Setback *Setback
+	// Preemption is nil unless the queue chose this gang as a victim.
+	Preemption *Preemption
+}
+
+// Node is what a gang needs to know of a host.
+type Node struct {
+	Address string
+	// NotReadySince is zero for a node that is ready.
+	NotReadySince time.Time
+}
+
+// Stage is how far a plan has come.
+type Stage int
+
+// The stages of a plan, in order.
+const (
+	// Reserved: the members are on their way through kube-scheduler.
+	Reserved Stage = iota
+	// Assembled: every member waits at the bind barrier.
+	Assembled
+	// Open: the Bindings are being written.
+	Open
+)
+
+// Plan puts waiting members on nodes.
+type Plan struct {
+	ID    uint64
+	Stage Stage
+	// Seats is filled only at the stage Assembled, when the nodes are final.
+	Seats []Seat
+}
+
+// Seat is a member with its rank, and with the node that it has, is planned for, or prefers.
+type Seat struct {
+	*member.Member
+	Rank int
+	Node string
+}
+
+// Setback is a plan that kube-scheduler did not carry out.
+type Setback struct {
+	Reason  gang.Reason
+	Message string
+}
+
+// Preemption takes room from a gang.
+type Preemption struct {
+	// Ranks are shed by an elastic gang. If there are none, the whole gang goes.
+	Ranks []int
+}
+
+// Report is the result of polling rank 0.
+type Report struct {
+	// At is when the last poll began, whether or not it was answered.
+	At time.Time
+	// Text and Mark describe the last good answer. Mark changes with any movement.
+	Text, Mark string
+	// Problem is why the last poll failed, or empty.
+	Problem string
+}
+
+// Owner is a Job, a StatefulSet or a ReplicaSet.
+type Owner struct {
+	gang.OwnerRef
+	ResourceVersion string
+	// Size is the parallelism, or the replicas of the StatefulSet or the Deployment.
+	Size int
+	// FirstOrdinal is a StatefulSet's ordinals.start.
+	FirstOrdinal int
+	// Rolls reports that a new Revision is meant to replace running pods.
+	Rolls bool
+	// Superseded reports that a ReplicaSet's Deployment has a newer one.
+	Superseded bool
+
+	// The remaining fields are a Job's.
+	Suspension Suspension
+	// SuspendedFor is the gang named in the mark that Muster left when it suspended the Job.
+	SuspendedFor string
+	BackoffLimit int32
+	// LimitPerIndex reports that failures delay only their own index.
+	LimitPerIndex bool
+	// SucceededPods will never run again.
+	SucceededPods int32
+	// Outcome is Succeeded or Failed once the Job controller has decided, and Why is its message.
+	Outcome gang.Phase
+	Why     string
+	// Finished reports that the Job has counted all its pods.
+	Finished bool
+}
+
+// Suspension says who, if anybody, has suspended a Job.
+type Suspension int
+
+// The states of spec.suspend.
+const (
+	NotSuspended Suspension = iota
+	SuspendedByMuster
+	SuspendedByOther
+)

@@ -1,0 +1,186 @@
+// Package member reduces a gang's pod to what Muster decides by. It has no
+// client, clock or logger.
+package member
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Member is one version of a gang's pod. It is never changed once it is shared.
+type Member struct {
+	Gang    gang.Key
+	Name    string
+	UID     types.UID
+	Created time.Time
+	// Owner is zero for a bare pod.
+	Owner gang.OwnerRef
+	// Spec is nil if the keys do not parse, and Problem then says why.
+	Spec    *gang.Spec
+	Problem string
+
+	Demand        place.Demand
+	Priority      int32
+	NeverPreempts bool
+	// Peer lacks its address, which depends on where the pod runs.
+	Peer                wire.Peer
+	Hostname, Subdomain string
+	// Woken is the value of gang.AnnotationWake.
+	Woken string
+
+	Pending
+	Binding
+	Status
+}
+
+// Pending is what matters only until the pod is bound.
+type Pending struct {
+	Shape *place.Shape
+	// Claims are the pod's PersistentVolumeClaims.
+	Claims []string
+	Gated  bool
+	// OtherGate is a scheduling gate that is not Muster's.
+	OtherGate string
+	Nominated string
+	// Refusal is kube-scheduler's last word on why the pod has no node.
+	Refusal string
+}
+
+// Binding is what the pod was given with its node.
+type Binding struct {
+	Node    string
+	Run     string
+	Attempt int
+	// Rank is gang.NoIndex unless Muster bound the pod.
+	Rank int
+}
+
+// Is reports whether a pod opted in and passed the webhook.
+func Is(pod *corev1.Pod) bool {
+	return pod.Labels[gang.Label] != "" && pod.Annotations[gang.AnnotationGang] != ""
+}
+
+// Of reads a pod for which Is holds.
+func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
+	m := &Member{
+		Gang:          gang.Key{Namespace: pod.Namespace, Name: pod.Annotations[gang.AnnotationGang]},
+		Name:          pod.Name,
+		UID:           pod.UID,
+		Created:       pod.CreationTimestamp.Time,
+		Owner:         ownerOf(pod),
+		Demand:        place.DemandOf(pod),
+		Priority:      corev1helpers.PodPriority(pod),
+		NeverPreempts: ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
+		Hostname:      pod.Spec.Hostname,
+		Subdomain:     pod.Spec.Subdomain,
+		Woken:         pod.Annotations[gang.AnnotationWake],
+		Binding:       bindingOf(pod),
+	}
+	var counted []string
+	if spec, err := wire.Parse(pod, defaults); err != nil {
+		m.Problem = err.Error()
+	} else {
+		m.Spec, m.Peer, counted = spec, wire.PeerOf(pod, spec), spec.Counted
+	}
+	if !m.Bound() {
+		m.Pending = pendingOf(pod)
+	}
+	m.Status = statusOf(pod, counted, IsService(m.Owner))
+	return m
+}
+
+// Bound reports whether the pod has a node.
+func (m *Member) Bound() bool { return m.Node != "" }
+
+// Occupies reports whether the pod takes room on a node, as it does until its containers have stopped.
+func (m *Member) Occupies() bool { return m.Bound() && !m.Terminal && !m.Gone }
+
+// Waits reports whether the pod could still be given a node.
+func (m *Member) Waits() bool { return !m.Bound() && !m.Terminal && !m.Deleted && !m.Gone }
+
+// Bare reports whether no controller would replace the pod.
+func (m *Member) Bare() bool { return m.Owner.UID == "" }
+
+// ByAge orders members from the oldest.
+func ByAge(a, b *Member) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+}
+
+// IsJob reports whether an owner is a Job.
+func IsJob(owner gang.OwnerRef) bool { return owner.APIVersion == "batch/v1" && owner.Kind == "Job" }
+
+// IsService reports whether an owner's pods are meant to run for ever.
+func IsService(owner gang.OwnerRef) bool {
+	return owner.APIVersion == "apps/v1" && (owner.Kind == "StatefulSet" || owner.Kind == "ReplicaSet")
+}
+
+func ownerOf(pod *corev1.Pod) gang.OwnerRef {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil {
+		return gang.OwnerRef{}
+	}
+	return gang.OwnerRef{
+		APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: ref.UID,
+		Revision: pod.Labels[appsv1.StatefulSetRevisionLabel],
+	}
+}
+
+func bindingOf(pod *corev1.Pod) Binding {
+	rank, badRank := strconv.Atoi(pod.Annotations[gang.AnnotationRank])
+	attempt, badAttempt := strconv.Atoi(pod.Annotations[gang.AnnotationAttempt])
+	if pod.Spec.NodeName == "" || badRank != nil || badAttempt != nil || rank < 0 || rank >= gang.MaxSize {
+		return Binding{Node: pod.Spec.NodeName, Rank: gang.NoIndex}
+	}
+	return Binding{Node: pod.Spec.NodeName, Run: pod.Annotations[gang.AnnotationRun], Attempt: attempt, Rank: rank}
+}
+
+func pendingOf(pod *corev1.Pod) Pending {
+	p := Pending{Shape: place.ShapeOf(pod), Nominated: pod.Status.NominatedNodeName, Refusal: Refusal(pod)}
+	for _, gate := range pod.Spec.SchedulingGates {
+		if gate.Name == gang.Gate {
+			p.Gated = true
+		} else {
+			p.OtherGate = gate.Name
+		}
+	}
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			p.Claims = append(p.Claims, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			p.Claims = append(p.Claims, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	return p
+}
+
+// Refusal is kube-scheduler's reason for leaving a pod without a node, or empty.
+func Refusal(pod *corev1.Pod) string {
+	c := condition(pod, corev1.PodScheduled)
+	if c.Status != corev1.ConditionFalse || c.Reason == corev1.PodReasonSchedulingGated {
+		return ""
+	}
+	return c.Message
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
