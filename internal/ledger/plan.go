@@ -1,0 +1,278 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// Why a bind call is refused. kube-scheduler copies the text into the pod's
+// status, and tries again whenever that changes, so none has a varying part.
+var (
+	// ErrNotLeading asks for the call to be made to the leader.
+	ErrNotLeading = errors.New("this replica of Muster does not lead")
+
+	errNoPlan     = errors.New("the pod is not in a plan of Muster's")
+	errWrongNode  = errors.New("the pod is planned by Muster for another node")
+	errWithdrawn  = errors.New("the gang is no longer ready to start, so Muster released it")
+	errMemberGone = errors.New("a member of the gang was deleted, so Muster released it")
+	errHostTaken  = errors.New("a planned host was taken, so Muster plans the gang again")
+	errRefused    = errors.New("a member cannot run on its planned host, so Muster plans the gang again")
+	errTimedOut   = errors.New("not all members reached Muster's barrier in time")
+	errSuperseded = errors.New("a later call to Muster took over this binding")
+)
+
+// plan is room reserved for waiting members, and their barrier.
+//
+//	Reserved  -> Assembled  when every member's bind call is waiting
+//	Assembled -> Open       when the record has the shared values
+//	Open      -> (ended)    when every pod is seen bound
+//
+// From any stage it can be dropped, which fails the waiting calls and deletes nothing.
+type plan struct {
+	id    uint64
+	entry *entry
+	want  *want
+	// request and placement are parallel, and include the anchors.
+	request   place.Request
+	placement place.Placement
+	// seats is in rank order.
+	seats []*seat
+	stage lifecycle.Stage
+	// final reports that no member may change its node any more.
+	final bool
+	// granted is on the queue's clock.
+	granted time.Time
+
+	// waiting counts the bind calls at the barrier, and unconfirmed the pods not yet seen bound.
+	waiting, unconfirmed int
+	// noticed reports that a scheduler has asked about a member.
+	noticed bool
+	moved   time.Time
+	timer   *time.Timer
+
+	// opened, led and dropped are closed when the barrier opens, when the first rank is bound, and with err set.
+	opened, led, dropped chan struct{}
+	err                  error
+}
+
+// seat is one member's place in a plan.
+type seat struct {
+	plan   *plan
+	uid    types.UID
+	index  int
+	rank   int
+	node   string
+	demand place.Demand
+
+	// due and nominate are the errand that the controller has yet to run.
+	due, nominate bool
+	// misses counts the times that the node was not in kube-scheduler's sample.
+	misses int
+	// passed is the filter's last answer, and arrived reports that a bind call has come.
+	passed, arrived bool
+	ticket          *Ticket
+	annotations     map[string]string
+}
+
+// reserve turns a placement into a plan, unless its room has been taken since the snapshot.
+func (l *Ledger) reserve(e *entry, request place.Request, placement place.Placement) bool {
+	lent := map[int]queue.Seat{}
+	for _, rank := range e.lent() {
+		lent[rank] = e.kept[rank]
+		l.unkeep(e, rank)
+	}
+	l.lastPlan++
+	p := &plan{
+		id: l.lastPlan, entry: e, want: e.want, request: request, placement: placement, granted: l.config.Now(), moved: time.Now(),
+		opened: make(chan struct{}), led: make(chan struct{}), dropped: make(chan struct{}),
+	}
+	// kube-scheduler offers a large cluster's nodes only by sample, so a host that matters is nominated.
+	var interchangeable []bool
+	if l.cluster.Len() > sampleSize {
+		interchangeable = l.cluster.Interchangeable(request, placement)
+	}
+	for i, node := range placement {
+		m := e.want.Seats[i]
+		if node == "" || m.Bound() {
+			continue
+		}
+		if !l.cluster.HasRoom(node, m.Demand) {
+			l.withdrawPlan(p)
+			for rank, s := range lent {
+				l.keep(e, rank, s)
+			}
+			return false
+		}
+		s := &seat{plan: p, uid: m.UID, index: i, rank: m.Rank, node: node, demand: m.Demand, due: true}
+		// Members with a spread constraint count each other's nominations, and would refuse each other.
+		s.nominate = (interchangeable != nil && !interchangeable[i] && !m.Shape.Spreads()) || m.Nominated != ""
+		p.seats, l.seats[s.uid] = append(p.seats, s), s
+		l.promise(e, node, s.demand)
+	}
+	if p.unconfirmed = len(p.seats); p.unconfirmed == 0 {
+		return true
+	}
+	p.timer = time.AfterFunc(l.config.BarrierTimeout, func() { l.expire(p) })
+	e.plan, e.wait = p, nil
+	l.gangChanged(e)
+	return true
+}
+
+func (l *Ledger) withdrawPlan(p *plan) {
+	for _, s := range p.seats {
+		if l.seats[s.uid] == s {
+			delete(l.seats, s.uid)
+			l.withdraw(p.entry, s.node, s.demand)
+		}
+	}
+}
+
+// confirm hands a seat over to its pod, which is now seen bound.
+func (l *Ledger) confirm(s *seat, node string) {
+	p := s.plan
+	if p.stage != lifecycle.Open || node != s.node {
+		l.dropPlan(p.entry, errWithdrawn)
+		return
+	}
+	delete(l.seats, s.uid)
+	l.withdraw(p.entry, s.node, s.demand)
+	p.bound(s)
+	if p.unconfirmed--; p.unconfirmed == 0 {
+		p.timer.Stop()
+		p.entry.plan, p.entry.want, p.entry.dispute = nil, nil, dispute{}
+		metrics.Plans.WithLabelValues("bound").Inc()
+		l.roomChanged()
+	}
+}
+
+// bound lets the other ranks follow the first.
+func (p *plan) bound(s *seat) {
+	p.moved = time.Now()
+	select {
+	case <-p.led:
+	default:
+		if s == p.seats[0] {
+			close(p.led)
+		}
+	}
+}
+
+func (l *Ledger) dropPlan(e *entry, why error) {
+	p := e.plan
+	if p == nil {
+		return
+	}
+	p.timer.Stop()
+	l.withdrawPlan(p)
+	e.plan, p.err = nil, why
+	close(p.dropped)
+	metrics.Plans.WithLabelValues(resultOf(why)).Inc()
+	l.gangChanged(e)
+	l.roomChanged()
+}
+
+func resultOf(why error) string {
+	switch {
+	case errors.Is(why, errHostTaken):
+		return "host_taken"
+	case errors.Is(why, errRefused):
+		return "refused"
+	case errors.Is(why, errTimedOut):
+		return "timed_out"
+	}
+	return "withdrawn"
+}
+
+// dropPlansOn gives up the plans that count on a node as it was. One whose Bindings have begun is seen through.
+func (l *Ledger) dropPlansOn(node string) {
+	for e := range l.promises[node] {
+		if e.plan != nil && e.plan.stage != lifecycle.Open && slices.Contains(e.plan.placement, node) {
+			l.dropPlan(e, errHostTaken)
+		}
+	}
+}
+
+// dropDisplaced gives up the plans whose room on a node another pod has taken.
+// A second scheduler knows nothing of them, and the kubelet would reject the member.
+func (l *Ledger) dropDisplaced(node string) {
+	for e := range l.promises[node] {
+		if e.plan == nil || e.plan.stage == lifecycle.Open {
+			continue
+		}
+		if slices.ContainsFunc(e.plan.seats, func(s *seat) bool { return s.node == node && !l.fits(s) }) {
+			l.dropPlan(e, errHostTaken)
+		}
+	}
+}
+
+func (l *Ledger) fits(s *seat) bool {
+	l.cluster.Remove(s.node, s.demand)
+	defer l.cluster.Add(s.node, s.demand)
+	return l.cluster.HasRoom(s.node, s.demand)
+}
+
+func (p *plan) view() *lifecycle.Plan {
+	v := &lifecycle.Plan{ID: p.id, Stage: p.stage}
+	if p.stage == lifecycle.Assembled {
+		for _, s := range p.seats {
+			v.Seats = append(v.Seats, lifecycle.Seat{Member: p.entry.members[s.uid], Rank: s.rank, Node: s.node})
+		}
+	}
+	return v
+}
+
+// Errand is what has to be written to a planned pod so that kube-scheduler takes it up.
+type Errand struct {
+	*member.Member
+	// Nominate is the node to try first, or empty.
+	Nominate string
+	// Wake is a new value for gang.AnnotationWake, or empty if lifting the gate is enough.
+	Wake string
+}
+
+// Errands hands out a gang's errands, each once.
+func (l *Ledger) Errands(key gang.Key) []Errand {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.gangs[key]
+	if e == nil || e.plan == nil {
+		return nil
+	}
+	var errands []Errand
+	for _, s := range e.plan.seats {
+		if !s.due {
+			continue
+		}
+		errand := Errand{Member: e.members[s.uid]}
+		// After an earlier plan the gate may be gone, although the cache still shows it.
+		if e.released || !errand.Gated {
+			errand.Wake = strconv.FormatUint(e.plan.id, 36) + "-" + strconv.Itoa(s.misses)
+		}
+		if s.nominate {
+			errand.Nominate = s.node
+		}
+		errands, s.due = append(errands, errand), false
+	}
+	e.released = true
+	return errands
+}
+
+// Redo hands an errand that failed out again.
+func (l *Ledger) Redo(pod types.UID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.seats[pod]; s != nil {
+		s.due = true
+	}
+}

@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// systemPriority is where Kubernetes' own critical priority classes begin.
+const systemPriority = 2_000_000_000
+
+// Pod is all that is kept of a pod. The informer caches these in place of the
+// API objects, which is what keeps 50,000 of them small.
+type Pod struct {
+	metav1.ObjectMeta
+	// Member is nil for a pod that did not opt in.
+	Member *member.Member
+	// holder is set for such a pod while it takes room.
+	holder *queue.Holder
+	// turnedAway reports that such a pod was last refused because of a reservation.
+	turnedAway bool
+}
+
+// PodOf reduces a pod.
+func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
+	p := &Pod{ObjectMeta: Identity(pod)}
+	switch {
+	case member.Is(pod):
+		p.Member = member.Of(pod, defaults)
+	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case pod.Spec.NodeName == "":
+		p.turnedAway = strings.Contains(member.Refusal(pod), ReasonReserved)
+	default:
+		p.holder = holderOf(pod)
+	}
+	return p
+}
+
+// Identity is the part of an object's metadata that an informer needs.
+func Identity(object metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+	}
+}
+
+func holderOf(pod *corev1.Pod) *queue.Holder {
+	h := &queue.Holder{
+		ID: queue.ID(pod.UID), Namespace: pod.Namespace, Priority: corev1helpers.PodPriority(pod),
+		Started: pod.CreationTimestamp.Time, Leaving: pod.DeletionTimestamp != nil,
+		Protected: isSystem(pod), Resident: isResident(pod),
+		Seats: []queue.Seat{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
+	}
+	if start := pod.Status.StartTime; start != nil {
+		h.Started = start.Time
+		if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil {
+			h.Ends = start.Add(time.Duration(*limit) * time.Second)
+		}
+	}
+	return h
+}
+
+// isSystem reports whether a pod is part of the cluster itself. Muster never holds or evicts those.
+func isSystem(pod *corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem || corev1helpers.PodPriority(pod) >= systemPriority || isResident(pod)
+}
+
+// isResident reports whether a pod comes with its node.
+func isResident(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+}
+
+// seat is the room that the pod takes, if it takes any.
+func (p *Pod) seat() (queue.Seat, bool) {
+	switch {
+	case p == nil:
+	case p.holder != nil:
+		return p.holder.Seats[0], true
+	case p.Member != nil && p.Member.Occupies():
+		return queue.Seat{Node: p.Member.Node, Demand: p.Member.Demand, Pod: p.UID}, true
+	}
+	return queue.Seat{}, false
+}

@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// want is a gang's wish for nodes, with the request that says it to the planner. It never changes.
+type want struct {
+	*lifecycle.Want
+	request       place.Request
+	neverPreempts bool
+}
+
+func wantOf(w *lifecycle.Want, volumes Volumes) *want {
+	if w == nil {
+		return nil
+	}
+	out := &want{Want: w, request: place.Request{
+		Members: make([]place.Member, len(w.Seats)), Min: w.Min,
+		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Shun: w.Shun,
+	}}
+	for i, s := range w.Seats {
+		m := place.Member{Shape: s.Shape, Demand: s.Demand}
+		if s.Bound() {
+			m.At = s.Node
+		} else {
+			m.Volumes = volumes(s.Member)
+			if !slices.Contains(w.Shun, s.Node) {
+				m.Prefer = s.Node
+			}
+		}
+		if s.Rank < len(w.Spec.Hosts) {
+			m.Host = w.Spec.Hosts[s.Rank]
+		}
+		out.request.Members[i] = m
+		out.neverPreempts = out.neverPreempts || s.NeverPreempts
+	}
+	return out
+}
+
+// sameAs reports whether two wants are for the same pods in the same ranks.
+func (w *want) sameAs(other *want) bool {
+	return w != nil && other != nil && w.Min == other.Min && slices.EqualFunc(w.Seats, other.Seats, func(a, b lifecycle.Seat) bool {
+		return a.UID == b.UID && a.Rank == b.Rank && a.Bound() == b.Bound()
+	})
+}
+
+// covers reports whether every pod of a plan is still wanted in its rank.
+func (w *want) covers(p *plan) bool {
+	return w != nil && !slices.ContainsFunc(p.seats, func(s *seat) bool {
+		i, found := slices.BinarySearchFunc(w.Seats, s.rank, func(seat lifecycle.Seat, rank int) int { return seat.Rank - rank })
+		return !found || w.Seats[i].UID != s.uid
+	})
+}
+
+func (l *Ledger) setWant(e *entry, next *want) {
+	old := e.want
+	e.want = next
+	switch p := e.plan; {
+	case p == nil:
+	case p.stage == lifecycle.Open && e.claim.Binding:
+	case p.stage == lifecycle.Open || !next.covers(p):
+		l.dropPlan(e, errWithdrawn)
+	}
+	if next == nil {
+		e.wait, e.dispute = nil, dispute{}
+	}
+	// A new version of a waiting pod may tolerate more, so any change is worth a pass.
+	unchanged := old == next || (old.sameAs(next) && slices.EqualFunc(old.request.Members, next.request.Members, func(a, b place.Member) bool {
+		return a.Shape == b.Shape && len(a.Volumes) == len(b.Volumes)
+	}))
+	if !unchanged && e.plan == nil {
+		l.roomChanged()
+	}
+}
+
+// waiter presents a gang to the queue.
+func (l *Ledger) waiter(e *entry) *queue.Waiter {
+	w := &queue.Waiter{
+		ID: idOf(e.key), Namespace: e.key.Namespace, Priority: e.claim.Priority, NeverPreempts: e.want.neverPreempts,
+		Since: e.want.Since, MaxRuntime: e.want.Spec.MaxRuntime, Request: e.dispute.inform(e.want), Grows: e.want.Grows,
+	}
+	if len(w.Request.PreferTopology) == 0 {
+		w.Request.PreferTopology = l.config.PreferTopology
+	}
+	if !e.claim.Ends.IsZero() {
+		w.MaxRuntime = max(e.claim.Ends.Sub(l.config.Now()), 1)
+	}
+	for _, rank := range e.lent() {
+		w.Kept = append(w.Kept, e.kept[rank])
+	}
+	return w
+}
+
+// lent lists the kept ranks whose room the next plan may use.
+func (e *entry) lent() []int {
+	if len(e.kept) == 0 {
+		return nil
+	}
+	if !e.want.Grows {
+		return slices.Sorted(maps.Keys(e.kept))
+	}
+	var ranks []int
+	for _, s := range e.want.Seats {
+		if _, ok := e.kept[s.Rank]; ok && !s.Bound() {
+			ranks = append(ranks, s.Rank)
+		}
+	}
+	return ranks
+}
