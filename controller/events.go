@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+)
+
+// events tells users what happens to a gang, on the objects that they look at.
+type events struct {
+	broadcaster record.EventBroadcaster
+	recorder    record.EventRecorder
+}
+
+func newEvents(client kubernetes.Interface) *events {
+	// The default filter would fall silent on a gang after a few restarts.
+	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1}))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	return &events{broadcaster, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: gang.Manager})}
+}
+
+func (e *events) close() { e.broadcaster.Shutdown() }
+
+func (e *events) announce(state lifecycle.State, s *stored) {
+	rec := s.record
+	subjects := subjectsOf(state, rec)
+	if len(subjects) == 0 {
+		subjects = append(subjects, &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.Namespace, Name: s.Name, UID: s.UID})
+	}
+	for _, subject := range subjects {
+		e.recorder.Event(subject, eventType(rec), string(rec.Reason), rec.Message)
+	}
+}
+
+func (e *events) warn(state lifecycle.State, reason gang.Reason, message string) {
+	for _, subject := range subjectsOf(state, &gang.Record{}) {
+		e.recorder.Event(subject, corev1.EventTypeWarning, string(reason), message)
+	}
+}
+
+// subjectsOf are the gang's owners, or else its pod of rank 0.
+func subjectsOf(state lifecycle.State, rec *gang.Record) []*corev1.ObjectReference {
+	owners := rec.State.Owners
+	if len(owners) == 0 && len(state.Members) > 0 {
+		m := slices.MinFunc(state.Members, func(a, b *member.Member) int { return cmp.Compare(precedence(a, rec), precedence(b, rec)) })
+		owners = []gang.OwnerRef{cmp.Or(m.Owner, gang.OwnerRef{APIVersion: "v1", Kind: "Pod", Name: m.Name, UID: m.UID})}
+	}
+	var subjects []*corev1.ObjectReference
+	for _, o := range owners {
+		subjects = append(subjects, &corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: state.Key.Namespace, Name: o.Name, UID: o.UID})
+	}
+	return subjects
+}
+
+// precedence is lowest for the pod that is rank 0, or is going to be. Among pods with no rank that is the oldest.
+func precedence(m *member.Member, rec *gang.Record) int {
+	switch {
+	case m.Gone || (m.Bound() && m.Run != rec.State.Run):
+		return 3 * gang.MaxSize
+	case m.Bound():
+		return m.Rank
+	case m.Spec == nil || m.Spec.Index == gang.NoIndex:
+		return 2 * gang.MaxSize
+	}
+	first, _ := m.Spec.Layout(0).Span(m.Spec.Role)
+	return first + m.Spec.Index
+}
+
+func eventType(rec *gang.Record) string {
+	switch rec.Reason {
+	case gang.ReasonMembersMissing, gang.ReasonForeignGate, gang.ReasonSuspended, gang.ReasonNoRoom, gang.ReasonBehindOthers,
+		gang.ReasonNamespaceCap, gang.ReasonPreempting, gang.ReasonOutsideWindow, gang.ReasonWindowClosed, gang.ReasonPlaced,
+		gang.ReasonStarted, gang.ReasonResized, gang.ReasonScaled, gang.ReasonNewRevision, gang.ReasonCompleted:
+		if rec.Phase != gang.Failed {
+			return corev1.EventTypeNormal
+		}
+	}
+	return corev1.EventTypeWarning
+}

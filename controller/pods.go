@@ -1,0 +1,151 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+)
+
+// fanOut is how many of one gang's pods are written at once.
+const fanOut = 16
+
+// podPatch is a strategic merge patch. The UID makes it fail on another pod of the same name.
+type podPatch struct {
+	Metadata struct {
+		UID         types.UID         `json:"uid"`
+		Annotations map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		SchedulingGates       []gateRemoval `json:"schedulingGates,omitempty"`
+		ActiveDeadlineSeconds int64         `json:"activeDeadlineSeconds,omitempty"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		NominatedNodeName *string `json:"nominatedNodeName,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// gateRemoval takes one gate off and leaves any other.
+type gateRemoval struct {
+	Directive string `json:"$patch"`
+	Name      string `json:"name"`
+}
+
+func (p *podPatch) ungate() { p.Spec.SchedulingGates = []gateRemoval{{"delete", gang.Gate}} }
+
+func (p *podPatch) wake(token string) {
+	if token != "" {
+		p.Metadata.Annotations = map[string]string{gang.AnnotationWake: token}
+	}
+}
+
+func refOf(m *member.Member) ledger.PodRef {
+	return ledger.PodRef{Namespace: m.Gang.Namespace, Name: m.Name, UID: m.UID}
+}
+
+func (c *Controller) patchPod(ctx context.Context, pod ledger.PodRef, edit func(*podPatch)) error {
+	var patch podPatch
+	edit(&patch)
+	patch.Metadata.UID = pod.UID
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	request := c.Client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name)
+	if patch.Status.NominatedNodeName != nil {
+		request = request.SubResource("status")
+	}
+	return podError("patching", pod, request.Body(body).Do(ctx).Error())
+}
+
+// podError takes a pod that is gone for done.
+func podError(doing string, pod ledger.PodRef, err error) error {
+	if err == nil || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return fmt.Errorf("%s pod %s: %w", doing, pod.Name, err)
+}
+
+func (c *Controller) deletePod(ctx context.Context, pod ledger.PodRef, grace *int64) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: grace}
+	return podError("deleting", pod, c.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
+}
+
+func (c *Controller) evictPod(ctx context.Context, pod ledger.PodRef, isMember bool) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+	}
+	if isMember {
+		eviction.Labels = map[string]string{gang.LabelMember: "true"}
+	}
+	// The client would sit out the Retry-After of a disruption budget, and hold up a worker.
+	request := c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0)
+	return podError("evicting", pod, request.Body(eviction).Do(ctx).Error())
+}
+
+// each does something to every item, a few at a time, and gives the first error.
+func each[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(fanOut)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}
+
+// runErrands hands planned members to kube-scheduler.
+func (u *turn) runErrands(ctx context.Context) error {
+	return each(u.Ledger.Errands(u.key), func(errand ledger.Errand) error {
+		err := u.release(ctx, errand)
+		if err != nil {
+			u.Ledger.Redo(errand.UID)
+		}
+		return err
+	})
+}
+
+func (u *turn) release(ctx context.Context, errand ledger.Errand) error {
+	if errand.Nominate != "" {
+		err := u.patchPod(ctx, refOf(errand.Member), func(p *podPatch) {
+			if p.Status.NominatedNodeName = &errand.Nominate; !errand.Gated {
+				p.wake(errand.Wake)
+			}
+		})
+		if err != nil || !errand.Gated {
+			return err
+		}
+	}
+	return u.patchPod(ctx, refOf(errand.Member), func(p *podPatch) {
+		if p.wake(errand.Wake); errand.Gated {
+			p.ungate()
+		}
+	})
+}
+
+func (u *turn) updatePods(ctx context.Context, a lifecycle.PodActions) error {
+	patch := func(members []*member.Member, edit func(*podPatch)) error {
+		return each(members, func(m *member.Member) error { return u.patchPod(ctx, refOf(m), edit) })
+	}
+	return errors.Join(
+		patch(a.Stop, func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = member.StopDeadline }),
+		patch(a.Wake, func(p *podPatch) { p.wake(a.Token) }),
+		patch(a.Expose, (*podPatch).ungate),
+		patch(a.Unnominate, func(p *podPatch) { p.Status.NominatedNodeName = ptr.To("") }),
+		each(a.Evict, func(m *member.Member) error { return u.evictPod(ctx, refOf(m), true) }),
+		each(a.Delete, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), nil) }),
+		each(a.Abandon, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), ptr.To[int64](0)) }),
+	)
+}

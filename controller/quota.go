@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+)
+
+// contestInterval is the least time between the API calls that one gang makes about a quota.
+const contestInterval = 3 * time.Second
+
+func halfCreated(s *stored) bool {
+	return s != nil && s.record != nil && s.record.Phase == gang.Assembling &&
+		(s.record.Reason == gang.ReasonMembersMissing || s.record.Reason == gang.ReasonAssembleTimeout)
+}
+
+// standingRival is the gang that this one gave way to, for as long as that still needs it.
+func (u *turn) standingRival() string {
+	if rec := u.state.Record; rec != nil && rec.State.YieldsTo != "" && halfCreated(u.records.get(gang.Key{Namespace: u.key.Namespace, Name: rec.State.YieldsTo})) {
+		return rec.State.YieldsTo
+	}
+	return ""
+}
+
+// findRival looks for a quota deadlock. It is rare, so quotas are asked for and not watched.
+func (u *turn) findRival(ctx context.Context) (string, error) {
+	halves := slices.DeleteFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
+	if len(halves) < 2 || !u.mayContest() {
+		return "", nil
+	}
+	core := u.Client.CoreV1()
+	quotas, err := core.ResourceQuotas(u.key.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", fmt.Errorf("listing quotas: %w", err)
+	}
+	if len(quotas.Items) == 0 {
+		return "", nil
+	}
+	var contenders []lifecycle.Contender
+	for _, s := range halves {
+		members := u.Ledger.View(s.key, nil).Members
+		i := slices.IndexFunc(members, (*member.Member).Waits)
+		if i < 0 {
+			continue
+		}
+		pod, err := core.Pods(u.key.Namespace).Get(ctx, members[i].Name, metav1.GetOptions{})
+		if err == nil {
+			contenders = append(contenders, lifecycle.Contender{Record: s.record, Pod: pod})
+		} else if !apierrors.IsNotFound(err) {
+			return "", fmt.Errorf("reading pod %s: %w", members[i].Name, err)
+		}
+	}
+	return lifecycle.Rival(u.key.Name, contenders, quotas.Items), nil
+}
+
+// nudgeRival touches the Jobs that were given way to. After a refusal by the
+// quota, the Job controller would wait up to a minute before it tried again.
+func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
+	if rec == nil || rec.State.YieldsTo == "" {
+		return nil
+	}
+	rival := u.records.get(gang.Key{Namespace: u.key.Namespace, Name: rec.State.YieldsTo})
+	if !halfCreated(rival) || !u.mayContest() {
+		return nil
+	}
+	var patch jobPatch
+	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(wakeToken())}
+	return each(rival.record.State.Owners, func(owner gang.OwnerRef) error {
+		if !member.IsJob(owner) {
+			return nil
+		}
+		return u.patchJob(ctx, owner, patch)
+	})
+}
+
+func (u *turn) mayContest() bool {
+	if u.state.Now.Sub(u.contested).Abs() < contestInterval {
+		return false
+	}
+	u.contested = u.state.Now
+	return true
+}

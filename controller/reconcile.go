@@ -1,0 +1,206 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/metrics"
+)
+
+// refusalRecheck is how often a gang that can have no record tries again.
+const refusalRecheck = 5 * time.Second
+
+// memory is what a gang's worker keeps between decisions. It saves API calls, and losing it loses nothing else.
+type memory struct {
+	// draft is a record that is not worth writing yet, decided on the stored version basis.
+	draft *gang.Record
+	basis string
+	wrote time.Time
+	// refused is why the gang could last have no record, and retryAt is when it may try again.
+	refused error
+	retryAt time.Time
+	// services are known to exist.
+	services sets.Set[string]
+	// contested is when the quota was last looked at, or a rival nudged.
+	contested time.Time
+	// phase is the one that the gang is counted under.
+	phase gang.Phase
+}
+
+// turn is one reconciliation of one gang.
+type turn struct {
+	*term
+	*memory
+	key    gang.Key
+	stored *stored
+	view   *ledger.View
+	state  lifecycle.State
+}
+
+// reconcile gathers a gang's state, decides, and acts: on the record first, then on the ledger, then on the cluster.
+func (t *term) reconcile(ctx context.Context, key gang.Key) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	u := &turn{term: t, memory: t.memoryOf(key), key: key}
+	u.gather()
+	if err := u.checkRecord(ctx); err != nil {
+		return u.standAside(ctx, err)
+	}
+	decision, err := u.decide(ctx)
+	if err != nil {
+		return err
+	}
+	if err := u.save(ctx, decision); err != nil {
+		return u.standAside(ctx, err)
+	}
+	t.Ledger.Settle(u.view, decision.Claim, t.volumes.affinities)
+	t.poller.Follow(ctx, key, decision.Poll)
+	u.count(decision.Record)
+	u.againAt(decision.Again)
+	return u.act(ctx, decision)
+}
+
+func (u *turn) gather() {
+	u.stored = u.records.get(u.key)
+	u.state = lifecycle.State{Key: u.key, Report: u.poller.Report(u.key)}
+	version := ""
+	if u.stored != nil {
+		u.state.Record, version = u.stored.record, u.stored.ResourceVersion
+	}
+	if u.draft != nil && u.basis == version {
+		u.state.Record = u.draft
+	}
+	var nodes []string
+	if u.state.Record != nil {
+		nodes = u.state.Record.State.Seats.Nodes
+	}
+	u.view = u.Ledger.View(u.key, nodes)
+	u.state.Standing, u.state.Now = u.view.Standing, u.Clock.Now().Round(0)
+}
+
+// checkRecord refuses to work on a record that must not be overwritten. One that is only damaged is rebuilt.
+func (u *turn) checkRecord(ctx context.Context) error {
+	switch {
+	case u.stored != nil && errors.Is(u.stored.err, gang.ErrNewerRecord):
+		return u.stored.err
+	case u.stored != nil && (errors.Is(u.stored.err, errNameTaken) || u.stored.key != u.key):
+		return errNameTaken
+	case u.refused != nil && u.stored == nil && u.state.Now.Before(u.retryAt):
+		return u.refused
+	case errors.Is(u.refused, errNameTaken):
+		return u.records.refresh(ctx, u.key)
+	}
+	return nil
+}
+
+// standAside makes a gang that can have no record hold nothing, and say so. Other errors are passed on.
+func (u *turn) standAside(ctx context.Context, err error) error {
+	reason, message := refusalOf(u.key, err)
+	if reason == "" {
+		return err
+	}
+	if u.stored == nil || u.stored.record == nil {
+		u.Ledger.Settle(u.view, lifecycle.Claim{}, nil)
+		u.poller.Follow(ctx, u.key, nil)
+	}
+	if len(u.state.Members) == 0 && u.state.Record == u.draft {
+		u.count(nil)
+		return nil
+	}
+	if u.refused == nil {
+		u.Log.Error(err, "The gang can have no record", "gang", u.key.String())
+		u.events.warn(u.state, reason, message)
+	}
+	if u.refused = err; !u.state.Now.Before(u.retryAt) {
+		u.retryAt = u.state.Now.Add(refusalRecheck)
+	}
+	u.againAt(u.retryAt)
+	return nil
+}
+
+func (u *turn) decide(ctx context.Context) (d lifecycle.Decision, err error) {
+	if err := u.findOwners(ctx, false); err != nil {
+		return d, err
+	}
+	u.state.Rival = u.standingRival()
+	d = lifecycle.Decide(u.Settings, &u.state)
+	switch {
+	case d.Accuses && len(u.state.Owners) > 0:
+		err = u.findOwners(ctx, true)
+	case d.Contended:
+		u.state.Rival, err = u.findRival(ctx)
+	default:
+		return d, nil
+	}
+	return lifecycle.Decide(u.Settings, &u.state), err
+}
+
+func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
+	var refs []gang.OwnerRef
+	if u.state.Record != nil {
+		refs = slices.Clone(u.state.Record.State.Owners)
+	}
+	for _, m := range u.state.Members {
+		if len(refs) == 0 || refs[len(refs)-1].UID != m.Owner.UID {
+			refs = append(refs, m.Owner)
+		}
+	}
+	u.state.Owners, err = u.owners.of(ctx, u.key, refs, live)
+	for _, owner := range u.state.Owners {
+		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(u.owners.successors(u.key.Namespace, owner), u.Ledger.LacksRoom)
+	}
+	return err
+}
+
+func (u *turn) act(ctx context.Context, d lifecycle.Decision) error {
+	if d.Bindings != nil {
+		u.Ledger.Open(u.key, u.state.Plan.ID, d.Bindings)
+	}
+	err := errors.Join(u.runErrands(ctx), u.updateServices(ctx, d), u.nudgeRival(ctx, d.Record))
+	// A Job has to be shielded or concluded before its pods are touched.
+	if jobErr := u.updateJobs(ctx, d); jobErr != nil {
+		return errors.Join(err, jobErr)
+	}
+	return errors.Join(err, u.updatePods(ctx, d.Pods))
+}
+
+func (u *turn) againAt(at time.Time) {
+	if !at.IsZero() {
+		u.gangs.AddAfter(u.key, at.Sub(u.Clock.Now()))
+	}
+}
+
+func (t *term) memoryOf(key gang.Key) *memory {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.memories[key] == nil {
+		t.memories[key] = &memory{services: sets.New[string]()}
+	}
+	return t.memories[key]
+}
+
+// count keeps the gauge of gangs true, and forgets a gang that is no more.
+func (u *turn) count(rec *gang.Record) {
+	if rec != nil && rec.Phase == u.phase {
+		return
+	}
+	if u.phase != "" {
+		metrics.Gangs.WithLabelValues(string(u.phase)).Dec()
+	}
+	if rec != nil {
+		u.phase = rec.Phase
+		metrics.Gangs.WithLabelValues(string(u.phase)).Inc()
+		return
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.memories, u.key)
+}

@@ -1,0 +1,165 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+var errNameTaken = errors.New("the record's name is taken by a ConfigMap that is not Muster's")
+
+// stored is a record as the API server has it.
+type stored struct {
+	metav1.ObjectMeta
+	key gang.Key
+	// record is nil if the ConfigMap cannot be read, and err then says why.
+	record *gang.Record
+	err    error
+}
+
+func storedOf(cm *corev1.ConfigMap) *stored {
+	s := &stored{ObjectMeta: cm.ObjectMeta, key: gang.Key{Namespace: cm.Namespace, Name: cm.Data["gang"]}, err: errNameTaken}
+	s.ManagedFields = nil
+	if gang.IsRecord(cm) {
+		s.record, s.err = gang.DecodeRecord(cm.Data)
+	}
+	return s
+}
+
+// records reads its own writes. Without that, a decision made on a lagging
+// cache could restart a gang twice for one fault.
+type records struct {
+	client corev1client.ConfigMapsGetter
+	cached store[*stored]
+
+	mu sync.Mutex
+	// ahead has the versions that the API server has answered with and the cache has yet to see.
+	ahead map[cache.ObjectName]*stored
+}
+
+func (c *Controller) watchRecords() *records {
+	r := &records{client: c.Client.CoreV1(), ahead: map[cache.ObjectName]*stored{}}
+	seen := func(s *stored) {
+		r.catchUp(s)
+		if !errors.Is(s.err, errNameTaken) {
+			c.changed(s.key)
+		}
+	}
+	r.cached = watch(&c.watches, &corev1.ConfigMap{}, source[*corev1.ConfigMap, *stored]{
+		client: c.Client.CoreV1().RESTClient(), resource: "configmaps", labels: gang.LabelManagedBy + "=" + gang.Manager,
+		indexers: cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+		reduce:   storedOf, set: seen, remove: seen,
+	})
+	return r
+}
+
+func nameOf(key gang.Key) cache.ObjectName {
+	return cache.NewObjectName(key.Namespace, gang.RecordName(key.Name))
+}
+
+func newer(a, b *stored) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order > 0
+}
+
+// get gives the latest known version of a gang's record, or nil.
+func (r *records) get(key gang.Key) *stored {
+	name := nameOf(key)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cached, _ := r.cached.get(name.Namespace, name.Name)
+	if ahead := r.ahead[name]; ahead != nil && (cached == nil || newer(ahead, cached)) {
+		return ahead
+	}
+	delete(r.ahead, name)
+	return cached
+}
+
+func (r *records) catchUp(seen *stored) {
+	name := cache.MetaObjectToName(seen)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ahead := r.ahead[name]; ahead != nil && !newer(ahead, seen) {
+		delete(r.ahead, name)
+	}
+}
+
+func (r *records) remember(key gang.Key, s *stored) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s == nil {
+		delete(r.ahead, nameOf(key))
+	} else {
+		r.ahead[nameOf(key)] = s
+	}
+}
+
+func (r *records) keys() []gang.Key {
+	var keys []gang.Key
+	for _, s := range r.cached.all() {
+		if !errors.Is(s.err, errNameTaken) {
+			keys = append(keys, s.key)
+		}
+	}
+	return keys
+}
+
+// put writes a record over the version that it was decided on, which is nil for a first one.
+func (r *records) put(ctx context.Context, key gang.Key, old *stored, data map[string]string) (*stored, error) {
+	cm := &corev1.ConfigMap{Data: data}
+	configMaps := r.client.ConfigMaps(key.Namespace)
+	var err error
+	if old == nil {
+		cm.Name, cm.Labels = gang.RecordName(key.Name), map[string]string{gang.LabelManagedBy: gang.Manager}
+		cm, err = configMaps.Create(ctx, cm, metav1.CreateOptions{})
+	} else {
+		cm.ObjectMeta = old.ObjectMeta
+		cm, err = configMaps.Update(ctx, cm, metav1.UpdateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		err = errors.Join(r.refresh(ctx, key), err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("writing the record: %w", err)
+	}
+	s := storedOf(cm)
+	r.remember(key, s)
+	return s, nil
+}
+
+// refresh asks the API server for a record, and gives errNameTaken if something else has its name.
+func (r *records) refresh(ctx context.Context, key gang.Key) error {
+	cm, err := r.client.ConfigMaps(key.Namespace).Get(ctx, gang.RecordName(key.Name), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		r.remember(key, nil)
+	case err != nil:
+		return err
+	case !gang.IsRecord(cm) || cm.Data["gang"] != key.Name:
+		r.remember(key, nil)
+		return errNameTaken
+	default:
+		r.remember(key, storedOf(cm))
+	}
+	return nil
+}
+
+func (r *records) delete(ctx context.Context, old *stored) error {
+	r.remember(old.key, nil)
+	preconditions := &metav1.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}
+	err := r.client.ConfigMaps(old.Namespace).Delete(ctx, old.Name, metav1.DeleteOptions{Preconditions: preconditions})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting the record: %w", err)
+	}
+	return nil
+}

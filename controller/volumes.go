@@ -1,0 +1,63 @@
+package controller
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/member"
+)
+
+// volumes knows where bound volumes can be reached from.
+type volumes struct {
+	claims  store[*volumeClaim]
+	volumes store[*volume]
+}
+
+type volumeClaim struct {
+	metav1.ObjectMeta
+	volume string
+}
+
+type volume struct {
+	metav1.ObjectMeta
+	// nodes is nil for a volume that every node can reach.
+	nodes *corev1.NodeSelector
+}
+
+func (c *Controller) watchVolumes() volumes {
+	core := c.Client.CoreV1().RESTClient()
+	return volumes{
+		claims: watch(&c.watches, &corev1.PersistentVolumeClaim{}, source[*corev1.PersistentVolumeClaim, *volumeClaim]{
+			client: core, resource: "persistentvolumeclaims",
+			reduce: func(claim *corev1.PersistentVolumeClaim) *volumeClaim {
+				return &volumeClaim{ledger.Identity(claim), claim.Spec.VolumeName}
+			},
+		}),
+		volumes: watch(&c.watches, &corev1.PersistentVolume{}, source[*corev1.PersistentVolume, *volume]{
+			client: core, resource: "persistentvolumes",
+			reduce: func(pv *corev1.PersistentVolume) *volume {
+				v := &volume{ObjectMeta: ledger.Identity(pv)}
+				if affinity := pv.Spec.NodeAffinity; affinity != nil {
+					v.nodes = affinity.Required
+				}
+				return v
+			},
+		}),
+	}
+}
+
+// affinities implements ledger.Volumes. A claim that is not bound yet is left to kube-scheduler.
+func (v volumes) affinities(m *member.Member) []*corev1.NodeSelector {
+	var selectors []*corev1.NodeSelector
+	for _, name := range m.Claims {
+		claim, ok := v.claims.get(m.Gang.Namespace, name)
+		if !ok {
+			continue
+		}
+		if pv, ok := v.volumes.get("", claim.volume); ok && pv.nodes != nil {
+			selectors = append(selectors, pv.nodes)
+		}
+	}
+	return selectors
+}

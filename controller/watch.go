@@ -1,0 +1,155 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
+// watches are the informers. Each caches a reduced form of its objects.
+type watches struct {
+	informers []cache.SharedIndexInformer
+	// synced has one entry for each handler that must have seen its whole first list.
+	synced  []cache.InformerSynced
+	err     error
+	volumes volumes
+}
+
+// source says what to watch, and what to do with it. Kept is what the cache holds of an Object.
+type source[Object runtime.Object, Kept metav1.Object] struct {
+	client   cache.Getter
+	resource string
+	labels   string
+	reduce   func(Object) Kept
+	indexers cache.Indexers
+	// set and remove may be nil.
+	set, remove func(Kept)
+	// optional is for an API that a cluster may not serve.
+	optional bool
+}
+
+// store is a typed view of an informer's cache.
+type store[Kept any] struct{ cache.Indexer }
+
+func (s store[Kept]) get(namespace, name string) (kept Kept, ok bool) {
+	item, _, _ := s.GetByKey(cache.NewObjectName(namespace, name).String()) // An indexer in memory has no errors.
+	kept, ok = item.(Kept)
+	return kept, ok
+}
+
+func (s store[Kept]) all() []Kept { return typed[Kept](s.List()) }
+
+func (s store[Kept]) by(index, value string) []Kept {
+	items, _ := s.ByIndex(index, value) // Only an index that was never declared is an error.
+	return typed[Kept](items)
+}
+
+func typed[Kept any](items []any) []Kept {
+	kept := make([]Kept, len(items))
+	for i, item := range items {
+		kept[i] = item.(Kept)
+	}
+	return kept
+}
+
+func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object, s source[Object, Kept]) store[Kept] {
+	lister := cache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
+	if s.indexers == nil {
+		s.indexers = cache.Indexers{}
+	}
+	informer := cache.NewSharedIndexInformer(lister, example, 0, s.indexers)
+	w.err = errors.Join(w.err, informer.SetTransform(func(item any) (any, error) {
+		if object, raw := item.(Object); raw {
+			return s.reduce(object), nil
+		}
+		return item, nil
+	}))
+	call := func(handle func(Kept), item any) {
+		if tombstone, missed := item.(cache.DeletedFinalStateUnknown); missed {
+			item = tombstone.Obj
+		}
+		if kept, ok := item.(Kept); ok && handle != nil {
+			handle(kept)
+		}
+	}
+	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { call(s.set, item) },
+		DeleteFunc: func(item any) { call(s.remove, item) },
+		UpdateFunc: func(old, item any) {
+			// After a gap in the watch, an object that was deleted and made again looks like an update.
+			if old.(Kept).GetUID() != item.(Kept).GetUID() {
+				call(s.remove, old)
+			}
+			call(s.set, item)
+		},
+	})
+	w.informers, w.err = append(w.informers, informer), errors.Join(w.err, err)
+	if err == nil && !s.optional {
+		w.synced = append(w.synced, registration.HasSynced)
+	}
+	return store[Kept]{informer.GetIndexer()}
+}
+
+func (c *Controller) setUpWatches() error {
+	core := c.Client.CoreV1().RESTClient()
+	watch(&c.watches, &corev1.Pod{}, source[*corev1.Pod, *ledger.Pod]{
+		client: core, resource: "pods", set: c.Ledger.SetPod, remove: c.Ledger.RemovePod,
+		reduce: func(pod *corev1.Pod) *ledger.Pod { return ledger.PodOf(pod, c.Defaults) },
+	})
+	watch(&c.watches, &corev1.Node{}, source[*corev1.Node, *ledger.Node]{
+		client: core, resource: "nodes", reduce: ledger.NodeOf, set: c.Ledger.SetNode, remove: c.Ledger.RemoveNode,
+	})
+	c.watchDeviceClasses()
+	c.volumes = c.watchVolumes()
+	c.records = c.watchRecords()
+	c.owners = c.watchOwners()
+	return c.err
+}
+
+// deviceClass is the extended resource that a DeviceClass provides, if any.
+type deviceClass struct {
+	metav1.ObjectMeta
+	provides corev1.ResourceName
+}
+
+func (c *Controller) watchDeviceClasses() {
+	var classes store[*deviceClass]
+	update := func(*deviceClass) {
+		var names []corev1.ResourceName
+		for _, class := range classes.all() {
+			if class.provides != "" {
+				names = append(names, class.provides)
+			}
+		}
+		c.Ledger.SetDelegated(names)
+	}
+	classes = watch(&c.watches, &resourcev1.DeviceClass{}, source[*resourcev1.DeviceClass, *deviceClass]{
+		client: c.Client.ResourceV1().RESTClient(), resource: "deviceclasses", set: update, remove: update, optional: true,
+		reduce: func(class *resourcev1.DeviceClass) *deviceClass {
+			return &deviceClass{ledger.Identity(class), corev1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, ""))}
+		},
+	})
+}
+
+// Watch feeds the caches until ctx ends.
+func (c *Controller) Watch(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, informer := range c.informers {
+		running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	running.Wait()
+}
+
+// WaitForCaches blocks until the caches are full, and is false if ctx ended first.
+func (c *Controller) WaitForCaches(ctx context.Context) bool {
+	return cache.WaitForCacheSync(ctx.Done(), c.synced...)
+}

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-logr/logr"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/muster/muster/certs"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/webhook"
+)
+
+func useCertificate(store *certs.Store) []func(*tls.Config) {
+	return []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = store.GetCertificate }}
+}
+
+func newWebhookServer(address string, store *certs.Store, o webhook.Options) (ctrlwebhook.Server, error) {
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("--webhook-bind-address: %w", err)
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 {
+		return nil, fmt.Errorf("--webhook-bind-address: %q is no port", portText)
+	}
+	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: int(port), TLSOpts: useCertificate(store)})
+	webhook.Register(server, o)
+	return server, nil
+}
+
+// serveExtender sets no limit on a reply's time, because a bind call waits for its whole gang.
+func serveExtender(ctx context.Context, listener net.Listener, config *tls.Config, handler http.Handler, log logr.Logger) error {
+	server := &http.Server{
+		Handler: handler, TLSConfig: config, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: 2 * gang.MaxSize},
+		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(log), slog.LevelInfo),
+	}
+	done := make(chan error, 1)
+	go func() { done <- server.ServeTLS(listener, "", "") }()
+	select {
+	case err := <-done:
+		return fmt.Errorf("serving the extender: %w", err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}

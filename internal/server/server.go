@@ -1,0 +1,198 @@
+// Package server puts the webhook, the extender and the controller into one
+// process, and starts and stops them in the right order.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/muster/muster/certs"
+	"github.com/muster/muster/controller"
+	"github.com/muster/muster/extender"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/version"
+)
+
+// process is one replica.
+type process struct {
+	*Options
+	log        logr.Logger
+	certs      *certs.Store
+	manager    manager.Manager
+	controller *controller.Controller
+	extender   *extender.Extender
+	webhooks   ctrlwebhook.Server
+	// election is nil for a replica that is alone.
+	election *election
+	serving  atomic.Bool
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, o *Options) error {
+	if err := o.complete(); err != nil {
+		return err
+	}
+	p := &process{Options: o, log: zap.New(zap.UseFlagOptions(&o.log))}
+	ctrllog.SetLogger(p.log)
+	klog.SetLogger(p.log)
+	if err := p.assemble(); err != nil {
+		return err
+	}
+	p.log.Info("Starting", "version", version.String())
+	metrics.BuildInfo.WithLabelValues(version.String()).Set(1)
+
+	// What every replica does outlives ctx, so that a leader can step down and serve on as a follower.
+	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
+	group, alive := errgroup.WithContext(alive)
+	group.Go(func() error { return p.manager.Start(alive) })
+	group.Go(func() error { return p.certs.Start(alive) })
+	group.Go(func() error { p.controller.Watch(alive); return nil })
+	group.Go(func() error {
+		wait.UntilWithContext(alive, func(context.Context) { metrics.CertificateExpiry.Set(float64(p.certs.Expiry().Unix())) }, time.Second)
+		return nil
+	})
+	group.Go(func() error {
+		defer exit()
+		wanted, stop := context.WithCancel(alive)
+		defer stop()
+		defer context.AfterFunc(ctx, stop)()
+		return p.serve(wanted, alive, group)
+	})
+	return group.Wait()
+}
+
+// serve opens the webhook's and the extender's ports only once the caches are full.
+func (p *process) serve(wanted, alive context.Context, group *errgroup.Group) error {
+	if !p.controller.WaitForCaches(wanted) {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(alive, "tcp", p.extenderAddress)
+	if err != nil {
+		return fmt.Errorf("--extender-bind-address: %w", err)
+	}
+	group.Go(func() error {
+		return serveExtender(alive, listener, p.certs.ExtenderConfig(p.schedulerClient), p.extender.Handler(), p.extender.Log)
+	})
+	group.Go(func() error { return p.webhooks.Start(alive) })
+	p.serving.Store(true)
+
+	if p.election == nil {
+		p.controller.Lead(wanted)
+	} else if err := p.election.run(wanted, p.controller.Lead); err != nil {
+		return err
+	}
+	select {
+	case <-alive.Done():
+	case <-time.After(p.shutdownDelay):
+	}
+	return nil
+}
+
+func (p *process) assemble() (err error) {
+	if p.certs, err = certs.Load(p.certDir, p.clientCAFile); err != nil {
+		return fmt.Errorf("--cert-dir: %w", err)
+	}
+	config, namespace, err := p.connect()
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	book := ledger.New(ledger.Config{Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout, Now: p.Clock.Now})
+	p.extender = &extender.Extender{Ledger: book, Pods: client.CoreV1(), Log: p.log.WithName("extender")}
+	if p.leaderElect {
+		// A client of its own keeps the lease from queueing behind a large gang's writes.
+		leases, err := kubernetes.NewForConfig(config)
+		if err != nil {
+			return err
+		}
+		if p.election, err = newElection(leases.CoordinationV1(), cmp.Or(p.leaseNamespace, namespace), p.advertiseAddress, p.extenderAddress); err != nil {
+			return err
+		}
+		p.extender.Relay = extender.NewRelay(p.election, p.certs.PeerConfig())
+	}
+	p.controller, err = controller.New(controller.Options{
+		Client: client, Ledger: book, Clock: p.Clock, Log: p.log.WithName("controller"),
+		Settings: p.settings, Queue: p.queue, Defaults: p.admission.Defaults,
+	})
+	if err != nil {
+		return err
+	}
+	p.admission.NamespaceLabels = func(ctx context.Context, name string) (map[string]string, error) {
+		namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})
+		if err != nil {
+			return nil, err
+		}
+		return namespace.Labels, nil
+	}
+	if p.webhooks, err = newWebhookServer(p.webhookAddress, p.certs, p.admission); err != nil {
+		return err
+	}
+	return p.newManager(config)
+}
+
+func (p *process) connect() (config *rest.Config, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = p.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
+	if config, err = loader.ClientConfig(); err != nil {
+		return nil, "", fmt.Errorf("finding the cluster: %w", err)
+	}
+	config.QPS, config.Burst = p.qps, p.burst
+	// The API server takes the field manager from the user agent.
+	config.UserAgent = gang.Manager + "/" + version.String()
+	config.ContentType = runtime.ContentTypeProtobuf
+	namespace, _, err = loader.Namespace()
+	return config, namespace, err
+}
+
+// newManager sets up the servers that answer from the start: probes, metrics and the profiler.
+func (p *process) newManager(config *rest.Config) (err error) {
+	serving := metricsserver.Options{BindAddress: p.metricsAddress, SecureServing: p.metricsSecure, TLSOpts: useCertificate(p.certs)}
+	if p.metricsSecure {
+		serving.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	p.manager, err = manager.New(config, manager.Options{
+		Logger: p.log, Metrics: serving, HealthProbeBindAddress: p.healthAddress, PprofBindAddress: p.pprofAddress,
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		p.manager.AddHealthzCheck("ping", healthz.Ping),
+		p.manager.AddReadyzCheck("caches", func(*http.Request) error {
+			if !p.serving.Load() {
+				return errors.New("the caches are not full yet")
+			}
+			return nil
+		}),
+		p.manager.AddReadyzCheck("webhook", p.webhooks.StartedChecker()),
+	)
+}
