@@ -78,6 +78,14 @@ func (c *Cluster) Capacity(name corev1.ResourceName) (total int64) {
 	return total
 }
 
+// Largest is the most of a resource that one node has.
+func (c *Cluster) Largest(name corev1.ResourceName) int64 {
+	if column := c.column(name); column >= 0 {
+		return slices.Max(c.capacity[column])
+	}
+	return 0
+}
+
 // SetDelegated names the extended resources that a DeviceClass provides. On a
 // node that does not offer one itself, kube-scheduler decides whether it is there.
 func (c *Cluster) SetDelegated(names []corev1.ResourceName) { c.delegated = names }

@@ -38,7 +38,7 @@ type Config struct {
 
 // DefaultConfig is the policy with no flag set.
 func DefaultConfig() Config {
-	return Config{MaxDeferral: 24 * time.Hour, Patience: 6 * time.Hour, HoldTimeout: 10 * time.Minute}
+	return Config{MaxDeferral: 96 * time.Hour, Patience: 12 * time.Hour, HoldTimeout: 10 * time.Minute}
 }
 
 // AddFlags registers the policy's flags, with c's values as their defaults.
@@ -54,7 +54,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 
 // AddOrderFlags registers only the flags that matter where there is one namespace and one priority.
 func (c *Config) AddOrderFlags(flags *pflag.FlagSet) {
-	flags.DurationVar(&c.MaxDeferral, "max-deferral", c.MaxDeferral, "Shorter gangs of equal priority go ahead of a gang only if they arrive within this time of it. 0 is first come, first served.")
+	flags.DurationVar(&c.MaxDeferral, "max-deferral", c.MaxDeferral, "Gangs that declare less work pass one of equal priority only if they arrive within this time of it (a 16th of it for a multi-node gang). 0 is first come, first served.")
 	flags.DurationVar(&c.Patience, "reservation-patience", c.Patience, "No room is kept idle behind a pod that declares no limit and has run for this long.")
 }
 

@@ -59,7 +59,7 @@ func (p *pass) addHold(h *hold) {
 	for i < len(p.holds) && !p.holds[i].safe.After(h.safe) {
 		i++
 	}
-	p.holds, p.views = slices.Insert(p.holds, i, h), nil
+	p.holds, p.views, p.rivalled = slices.Insert(p.holds, i, h), nil, nil
 	p.result.Reservations = append(p.result.Reservations, h.Reservation)
 }
 

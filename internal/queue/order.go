@@ -68,7 +68,7 @@ func compareEntries(a, b *entry) int {
 		return firstIf(a.preempting())
 	case a.share != b.share:
 		return cmp.Compare(a.share, b.share)
-	case a.wasHead() != b.wasHead() && X("sticky", 1) > 0:
+	case a.wasHead() != b.wasHead():
 		return firstIf(a.wasHead())
 	case !a.due.Equal(b.due):
 		return a.due.Compare(b.due)
@@ -109,22 +109,38 @@ func (p *pass) shieldPreemptors(entries []*entry) {
 	}
 }
 
-// deferral is how much later than its arrival a gang counts as having come.
+const (
+	// assumedRuntime stands in for a limit that is not declared.
+	assumedRuntime = 12 * time.Hour
+	// A gang that needs several nodes is deferred by this much less for the same
+	// work, and at most by this much less. It has to gather its nodes one by one,
+	// and its waits would otherwise be many times those of the rest.
+	multiNodeDiscount    = 64
+	multiNodeMaxDiscount = 16
+)
+
+// deferral is how much later than its arrival a gang counts as having come:
+// half an hour for each GPU-hour that it declares. Little work thus goes first,
+// and yet nobody is passed by those who come more than MaxDeferral later.
 func (p *pass) deferral(w *Waiter) time.Duration {
 	var gpus int64
 	for i := range w.Request.Members {
 		gpus += w.Request.Members[i].Demand.Resources.Sum(p.GPUs)
 	}
-	if w.MaxRuntime == 0 {
-		return min(time.Duration(X("u", 1)*math.Pow(float64(max(gpus, 1)), X("ub", 0))*float64(time.Hour)), p.MaxDeferral)
+	deferral, limit := float64(cmp.Or(w.MaxRuntime, assumedRuntime))*float64(max(gpus, 1))/2, float64(p.MaxDeferral)
+	if len(w.Request.Members) > 1 && (gpus == 0 || gpus > p.gpusPerNode()) {
+		deferral, limit = deferral/multiNodeDiscount, limit/multiNodeMaxDiscount
 	}
-	d := float64(w.MaxRuntime) * X("a", 1) * math.Pow(float64(max(gpus, 1)), X("b", 0))
-	limit := float64(p.MaxDeferral)
-	if len(w.Request.Members) > 1 {
-		d *= X("m", 1)
-		limit *= X("ml", 1)
+	return time.Duration(min(deferral, limit))
+}
+
+func (p *pass) gpusPerNode() int64 {
+	if p.mostGPUs == 0 {
+		for _, name := range p.GPUs {
+			p.mostGPUs = max(p.mostGPUs, p.Cluster.Largest(name))
+		}
 	}
-	return time.Duration(min(d, limit))
+	return p.mostGPUs
 }
 
 // assignShares deals each namespace's waiters out in turn, as if each one started.

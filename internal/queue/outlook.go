@@ -2,11 +2,10 @@ package queue
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/place"
 )
@@ -20,10 +19,20 @@ type step struct {
 	oldest time.Time
 }
 
+// timeline is steps by time.
+type timeline []step
+
+// until is the steps that have happened by t.
+func (steps timeline) until(t time.Time) timeline {
+	return steps[:sort.Search(len(steps), func(i int) bool { return steps[i].at.After(t) })]
+}
+
+func (steps timeline) with(s step) timeline { return slices.Insert(steps, len(steps.until(s.at)), s) }
+
 // outlook is the order in which room is expected to come free.
 type outlook struct {
 	// declared are the pods that are leaving and then those with a limit, by time.
-	declared   []step
+	declared   timeline
 	undeclared []*Holder
 	// drains caches the steps of drain by patience.
 	drains map[time.Duration][]step
@@ -58,17 +67,12 @@ func (p *pass) look() *outlook {
 	return o
 }
 
-func (o *outlook) add(h *Holder, now time.Time) {
+func (o *outlook) add(h *Holder) {
 	if h.Ends.IsZero() {
 		o.undeclared, o.drains = append(o.undeclared, h), nil
 		return
 	}
-	o.declared = slices.Insert(o.declared, o.until(h.Ends), step{at: later(h.Ends, now), seats: h.Seats})
-}
-
-// until counts the declared steps that have happened by t.
-func (o *outlook) until(t time.Time) int {
-	return sort.Search(len(o.declared), func(i int) bool { return o.declared[i].at.After(t) })
+	o.declared = o.declared.with(step{at: h.Ends, seats: h.Seats})
 }
 
 func later(a, b time.Time) time.Time {
@@ -83,53 +87,39 @@ func later(a, b time.Time) time.Time {
 // as it grows older faster, while jobs of any finite length are all outlasted.
 func (p *pass) patienceOf(e *entry) time.Duration {
 	patience := p.Patience
-	for !p.before(e.Since.Add(patience).Add(patience).Add(patience).Add(patience)) && patience < 1<<60 {
+	for patience < math.MaxInt64/4 && !p.before(e.Since.Add(4*patience)) {
 		patience *= 2
 	}
 	return patience
 }
 
-// drain has a step for each node with pods that declare no limit, the least busy first.
-// A reserved node only gets less busy, so a reservation moves only to its advantage.
+// drain has a step for each node with pods that declare no limit. Those whose
+// oldest pod is youngest come first: the longer a job has run, the longer it tends to go on.
 func (p *pass) drain(patience time.Duration) []step {
 	o := p.look()
 	if steps, ok := o.drains[patience]; ok {
 		return steps
 	}
-	type node struct {
-		step
-		name      string
-		gpus, cpu int64
-	}
-	byName := map[string]*node{}
-	var nodes []*node
+	index := map[string]int{}
+	var steps []step
 	for _, h := range o.undeclared {
 		if p.Now.Sub(h.Started) >= patience {
 			continue
 		}
-		for _, s := range h.Seats {
-			n := byName[s.Node]
-			if n == nil {
-				n = &node{name: s.Node, step: step{oldest: h.Started}}
-				byName[s.Node], nodes = n, append(nodes, n)
+		for _, seat := range h.Seats {
+			i, seen := index[seat.Node]
+			if !seen {
+				i, steps = len(steps), append(steps, step{oldest: h.Started})
+				index[seat.Node] = i
 			}
-			if n.seats = append(n.seats, s); h.Started.Before(n.oldest) {
-				n.oldest = h.Started
+			if steps[i].seats = append(steps[i].seats, seat); h.Started.Before(steps[i].oldest) {
+				steps[i].oldest = h.Started
 			}
-			n.gpus += s.Demand.Resources.Sum(p.GPUs)
-			n.cpu += s.Demand.Resources.Get(corev1.ResourceCPU)
 		}
 	}
-	slices.SortFunc(nodes, func(a, b *node) int {
-		if X("pods", 0) > 0 && len(a.seats) != len(b.seats) {
-			return len(a.seats) - len(b.seats)
-		}
-		return cmp.Or(cmp.Compare(a.gpus, b.gpus), cmp.Compare(a.cpu, b.cpu), cmp.Compare(a.name, b.name))
+	slices.SortFunc(steps, func(a, b step) int {
+		return cmp.Or(b.oldest.Compare(a.oldest), cmp.Compare(a.seats[0].Node, b.seats[0].Node))
 	})
-	steps := make([]step, len(nodes))
-	for i, n := range nodes {
-		steps[i] = n.step
-	}
 	if o.drains == nil {
 		o.drains = map[time.Duration][]step{}
 	}

@@ -16,26 +16,37 @@ type pass struct {
 
 	// started are the gangs of result.Starts, as holders.
 	started []*Holder
+	waits   []waiting
+	// hopeful is the rest of the queue, from the first gang that may yet start.
+	hopeful []*entry
 	holds   []*hold // by safe
 	// views[n] is the cluster less what the first n+1 holds need.
 	views []*place.Cluster
-	// searches counts the costly attempts to reserve or preempt, and futile those that failed.
-	searches int
-	futile   map[attempt]bool
+	// searches counts the costly attempts to reserve or preempt, and futile has those that failed.
+	searches, followers int
+	futile              map[attempt]bool
+	// fitting and rivalled last until the cluster or the holds change.
+	fitting, rivalled map[identity]bool
 
+	empty    *place.Cluster
+	outlook  *outlook
+	mostGPUs int64
 	// lowest is the lowest priority that could be evicted.
-	lowest         *int32
-	empty          *place.Cluster
-	outlook        *outlook
+	lowest *int32
+	// lastEnd is when the GPUs of each node are all free, by declared limits.
+	lastEnd map[string]time.Time
+	// used is what each namespace holds, and promised what is set aside under its cap.
 	used, promised map[string]place.Resources
-	waits          []waiting
 }
 
 // Pass walks the queue once, in order. Each gang starts if it fits without
 // delaying a reservation, else evicts if that makes it fit, else may reserve.
 func Pass(c Config, s Snapshot) Result {
 	p := &pass{Config: c, Snapshot: s}
-	for _, e := range p.order() {
+	order := p.order()
+	p.hopeful = order
+	for i, e := range order {
+		p.hopeful = order[max(i+1, len(order)-len(p.hopeful)):]
 		p.consider(e)
 	}
 	if !s.Terse {
@@ -69,10 +80,10 @@ func (p *pass) consider(e *entry) {
 func (p *pass) start(e *entry, r place.Request) bool {
 	view := p.viewUntil(e.endIfStarted(p.Now))
 	// Where nobody waits the gang most likely fits, and Plan alone is quicker.
-	if len(p.Waiting) > 1 && !view.Fits(r) {
+	if len(p.Waiting) > 1 && !p.fits(view, r) {
 		return false
 	}
-	r.Cost = p.costFor(e)
+	r.Cost = p.alignment(e)
 	placement, short := view.Plan(r)
 	if short != nil {
 		return false
@@ -81,6 +92,7 @@ func (p *pass) start(e *entry, r place.Request) bool {
 	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement})
 	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: e.endIfStarted(p.Now), Seats: seats, Gang: true, Protected: true}
 	p.started = append(p.started, h)
+	p.noteEnd(h)
 	if p.used != nil || len(p.Caps) > 0 {
 		p.usage()[e.Namespace] = p.usage()[e.Namespace].Sub(charge(e.Kept)).Add(charge(seats))
 	}
@@ -89,7 +101,7 @@ func (p *pass) start(e *entry, r place.Request) bool {
 		hold.expect(h)
 	}
 	if p.outlook != nil {
-		p.outlook.add(h, p.Now)
+		p.outlook.add(h)
 	}
 	return true
 }
@@ -104,7 +116,7 @@ func (e *entry) endIfStarted(at time.Time) time.Time {
 
 func (p *pass) change(apply func(*place.Cluster, []Seat), seats []Seat) {
 	apply(p.Cluster, seats)
-	p.views = nil
+	p.views, p.fitting = nil, nil
 }
 
 func (p *pass) emptyCluster() *place.Cluster {
@@ -123,4 +135,35 @@ func (p *pass) before(t time.Time) bool {
 		p.result.Again = t
 	}
 	return true
+}
+
+func (p *pass) fits(view *place.Cluster, r place.Request) bool {
+	return remember(&p.fitting, identityOf(view, r), func() bool { return view.Fits(r) })
+}
+
+// identity recognises gangs that share one slice of members, in one view.
+type identity struct {
+	view      *place.Cluster
+	members   *place.Member
+	size, min int
+	topology  string
+}
+
+func identityOf(view *place.Cluster, r place.Request) identity {
+	id := identity{view: view, size: len(r.Members), min: r.Min, topology: r.Topology}
+	if id.size > 0 {
+		id.members = &r.Members[0]
+	}
+	return id
+}
+
+func remember(answers *map[identity]bool, id identity, ask func() bool) bool {
+	answer, known := (*answers)[id]
+	if !known {
+		if answer = ask(); *answers == nil {
+			*answers = map[identity]bool{}
+		}
+		(*answers)[id] = answer
+	}
+	return answer
 }

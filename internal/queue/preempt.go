@@ -45,7 +45,7 @@ func (p *pass) preempt(e *entry, r place.Request) *hold {
 		occupy(future, h.Seats)
 	}
 	// A gang past its limit is about to be stopped, so it counts as leaving.
-	for _, s := range p.look().declared[:p.look().until(p.Now)] {
+	for _, s := range p.look().declared.until(p.Now) {
 		vacate(future, s.seats)
 	}
 	for _, eviction := range p.result.Evictions {

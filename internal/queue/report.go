@@ -77,8 +77,7 @@ func (p *pass) estimate() {
 	future, steps, now := p.Cluster.Clone(), slices.Clone(p.look().declared), p.Now
 	book := func(seats []Seat, ends time.Time) {
 		if occupy(future, seats); !ends.IsZero() {
-			i, _ := slices.BinarySearchFunc(steps, ends, func(s step, t time.Time) int { return s.at.Compare(t) })
-			steps = slices.Insert(steps, i, step{at: ends, seats: seats})
+			steps = steps.with(step{at: ends, seats: seats})
 		}
 	}
 	for _, h := range p.holds {

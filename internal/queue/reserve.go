@@ -11,6 +11,8 @@ const (
 	// maxHolds bounds the reservations of a pass, and maxSearches the attempts to reserve or preempt.
 	maxHolds    = 16
 	maxSearches = 64
+	// maxFollowers bounds the attempts to reserve behind another gang.
+	maxFollowers = 7
 	// horizon is how far off a declared end may be and still be preferred to waiting for pods that declare none.
 	horizon = 24 * time.Hour
 )
@@ -20,6 +22,7 @@ type attempt struct {
 	request  string
 	preempts bool
 	priority int32
+	patience time.Duration
 }
 
 // claim evicts or reserves for a gang that cannot start. It is nil if the gang gets nothing.
@@ -27,26 +30,28 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	if len(p.holds) >= maxHolds || p.searches >= maxSearches {
 		return nil
 	}
-	rivals := p.rivals(r)
-	preempts, reserves := p.mayPreempt(e), rivals < int(X("depth", 1))
-	if X("multi", 0) > 0 && len(r.Members) == 1 && rivals >= int(X("multi", 0))-1 {
-		reserves = false
-	}
+	// A gang behind another's reservation gets one only where all ends are known.
+	// Otherwise it would keep more room idle for a time that nobody can tell.
+	head := !p.hasRival(r)
+	preempts, reserves := p.mayPreempt(e), head || p.followers < maxFollowers && len(p.look().declared) > 0 && p.followersMatter()
 	if !preempts && !reserves || !p.emptyCluster().Fits(r) {
 		return nil
+	}
+	if !head && reserves {
+		p.followers++
 	}
 	key := r.Key()
 	var h *hold
 	if preempts {
-		h = p.try(attempt{key, true, e.Priority}, func() *hold { return p.preempt(e, r) })
+		h = p.try(attempt{request: key, preempts: true, priority: e.Priority}, func() *hold { return p.preempt(e, r) })
 	}
 	if h == nil && reserves {
-		h = p.try(attempt{request: key}, func() *hold { return p.reserve(e, r) })
+		h = p.try(attempt{request: key, patience: p.patienceOf(e)}, func() *hold { return p.reserve(e, r, head) })
 	}
 	if h == nil {
 		return nil
 	}
-	h.ID, h.Priority, h.Since, h.Head = e.ID, e.Priority, p.Now, rivals == 0 || h.Preempting
+	h.ID, h.Priority, h.Since, h.Head = e.ID, e.Priority, p.Now, head || h.Preempting
 	if h.Head && e.wasHead() && (e.preempting() || !h.Preempting) {
 		h.Since = e.previous.Since
 	}
@@ -54,7 +59,7 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 		p.before(h.Since.Add(p.HoldTimeout))
 	}
 	h.ends = e.endIfStarted(h.At)
-	for _, s := range p.look().declared[:p.look().until(h.safe)] {
+	for _, s := range p.look().declared.until(h.safe) {
 		h.expectSeats(s.seats)
 	}
 	if len(p.Caps) > 0 {
@@ -79,42 +84,58 @@ func (p *pass) try(a attempt, search func() *hold) *hold {
 	return h
 }
 
-// rivals counts the holds on nodes that a request could use.
-func (p *pass) rivals(r place.Request) (n int) {
-	if len(p.holds) == 0 {
-		return 0
+// followersMatter spares a terse pass the reservations that can change none of its decisions.
+func (p *pass) followersMatter() bool {
+	if !p.Terse || len(p.Caps) > 0 {
+		return true
 	}
-	reaches := p.emptyCluster().Reach(r)
-	for _, h := range p.holds {
-		if slices.ContainsFunc(h.Seats, func(s Seat) bool { return reaches(s.Node) }) {
-			n++
+	// Room only shrinks during a pass, so whoever is ruled out here stays so.
+	for len(p.hopeful) > 0 {
+		if e := p.hopeful[0]; e.Grows || len(e.Kept) > 0 || p.mayPreempt(e) || p.fits(p.viewUntil(e.endIfStarted(p.Now)), e.Request) {
+			return true
 		}
+		p.hopeful = p.hopeful[1:]
 	}
-	return n
+	return false
+}
+
+// hasRival reports a hold on some node that a request could use.
+func (p *pass) hasRival(r place.Request) bool {
+	if len(p.holds) == 0 {
+		return false
+	}
+	return remember(&p.rivalled, identityOf(nil, r), func() bool {
+		reaches := p.emptyCluster().Reach(r)
+		return slices.ContainsFunc(p.holds, func(h *hold) bool {
+			return slices.ContainsFunc(h.Seats, func(s Seat) bool { return reaches(s.Node) })
+		})
+	})
 }
 
 // reserve finds the earliest room for a gang that delays no earlier reservation:
 // either it uses other seats, or it has ended before they are needed.
-func (p *pass) reserve(e *entry, r place.Request) *hold {
+func (p *pass) reserve(e *entry, r place.Request, head bool) *hold {
 	o := p.look()
 	for n := range len(p.holds) + 1 {
 		steps := o.declared
 		if n < len(p.holds) {
+			if head {
+				continue
+			}
 			deadline := p.holds[n].safe.Add(-e.MaxRuntime)
 			if e.MaxRuntime == 0 || deadline.Before(p.Now) {
 				continue
 			}
-			steps = steps[:o.until(deadline)]
+			steps = steps.until(deadline)
 		}
 		future := p.Cluster.Clone()
 		for _, h := range p.holds[:n] {
 			occupy(future, h.Seats)
-			if !h.ends.IsZero() && X("chain", 1) > 0 && (n == len(p.holds) || !h.ends.After(p.holds[n].safe.Add(-e.MaxRuntime))) {
-				i, _ := slices.BinarySearchFunc(steps, h.ends, func(s step, t time.Time) int { return s.at.Compare(t) })
-				steps = slices.Insert(slices.Clone(steps), i, step{at: h.ends, seats: h.Seats})
+			if !h.ends.IsZero() && (n == len(p.holds) || !h.ends.After(p.holds[n].safe.Add(-e.MaxRuntime))) {
+				steps = slices.Clone(steps).with(step{at: h.ends, seats: h.Seats})
 			}
 		}
-		if n == len(p.holds) && len(o.undeclared) > 0 {
+		if head && len(o.undeclared) > 0 {
 			return p.reserveBlind(e, r, future, steps)
 		}
 		if used, ok := firstFit(future, r, steps); ok {
@@ -145,14 +166,14 @@ func (p *pass) timeAfter(steps []step) time.Time {
 
 // reserveBlind is reserve where some pods declare no limit. Their room is
 // counted on after the declared ends that are near, and before the others.
-func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, declared []step) *hold {
-	near, _ := slices.BinarySearchFunc(declared, p.Now.Add(horizon), func(s step, t time.Time) int { return s.at.Compare(t) })
+func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, declared timeline) *hold {
+	near := len(declared.until(p.Now.Add(horizon)))
 	hopeful := future.Clone()
 	if used, ok := firstFit(future, r, declared[:near]); ok {
 		return p.holdAfter(r, future, declared[:used])
 	}
 	patience := p.patienceOf(e)
-	drain := p.drain(patience)
+	drain := e.resume(p.drain(patience))
 	drained, ok := firstFit(future, r, drain)
 	if !ok {
 		_, ok = firstFit(future, r, declared[near:])
@@ -185,4 +206,23 @@ func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, de
 	return h
 }
 
-func (p *pass) costFor(e *entry) func(string) int64 { return nil }
+// resume puts first the nodes that a gang has been waiting for. If its
+// reservation moved with the ages of pods, no node might ever drain.
+func (e *entry) resume(drain []step) []step {
+	if e.previous == nil {
+		return drain
+	}
+	reserved := map[string]bool{}
+	for _, s := range e.previous.Seats {
+		reserved[s.Node] = true
+	}
+	var first, rest []step
+	for _, s := range drain {
+		if reserved[s.seats[0].Node] {
+			first = append(first, s)
+		} else {
+			rest = append(rest, s)
+		}
+	}
+	return append(first, rest...)
+}

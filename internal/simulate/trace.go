@@ -1,0 +1,231 @@
+// Package simulate replays a trace of jobs through the queue and the planner
+// that the server uses, and reports who waited for how long.
+package simulate
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Job is one row of a trace.
+type Job struct {
+	Name string
+	// Submitted counts from any fixed time.
+	Submitted, Duration time.Duration
+	GPUs                int
+}
+
+const (
+	// MaxTraceBytes is the size of some four million jobs.
+	MaxTraceBytes = 256 << 20
+	// maxTitleLines may come before the header.
+	maxTitleLines = 20
+	maxNameLength = 200
+)
+
+type column int
+
+const (
+	nameColumn column = iota
+	submittedColumn
+	durationColumn
+	gpusColumn
+	columns
+)
+
+// headings has the documented name of each column, then others that mean the same.
+var headings = [columns][]string{
+	nameColumn:      {"job_id", "job_name", "name", "job", "id"},
+	submittedColumn: {"submission_time", "submit_time", "submitted"},
+	durationColumn:  {"duration"},
+	gpusColumn:      {"num_gpu", "num_gpus", "gpu_num", "gpus"},
+}
+
+// header is where a trace keeps its columns.
+type header struct {
+	separator rune
+	line      int
+	width     int
+	index     [columns]int // -1 if missing
+}
+
+// ReadTrace reads CSV as spreadsheets save it. The jobs come back in order of submission.
+func ReadTrace(r io.Reader) ([]Job, error) {
+	text, err := readText(r)
+	if err != nil {
+		return nil, err
+	}
+	h, rest, err := findHeader(text)
+	if err != nil {
+		return nil, err
+	}
+	rows := newReader(rest, h.separator)
+	var jobs []Job
+	for {
+		row, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, fmt.Errorf("line %d: %w", h.line+syntax.StartLine, syntax.Err)
+		}
+		if !slices.ContainsFunc(row, filled) {
+			continue
+		}
+		line, _ := rows.FieldPos(0)
+		job, err := h.job(row, h.line+line)
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, job)
+	}
+	if len(jobs) == 0 {
+		return nil, fmt.Errorf("no jobs after the header on line %d", h.line)
+	}
+	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Submitted, b.Submitted) })
+	return jobs, nil
+}
+
+func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+// readText decodes UTF-8, UTF-16 with a byte order mark, or else Windows-1252, and makes every line end in LF.
+func readText(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxTraceBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > MaxTraceBytes {
+		return "", fmt.Errorf("larger than %d MiB", MaxTraceBytes>>20)
+	}
+	fallback := encoding.Nop
+	if !utf8.Valid(data) {
+		fallback = charmap.Windows1252
+	}
+	if data, _, err = transform.Bytes(utf.BOMOverride(fallback.NewDecoder()), data); err != nil {
+		return "", err
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", errors.New("not a text file: save it as CSV, uncompressed")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+func newReader(text string, separator rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.TrimLeadingSpace = separator != '\t'
+	return r
+}
+
+// findHeader tries each separator on the first lines. It returns the text after the header.
+func findHeader(text string) (h header, rest string, err error) {
+	var closest header
+	most := 0
+	for line, titles := 1, 0; text != "" && titles <= maxTitleLines; line++ {
+		var first string
+		first, text, _ = strings.Cut(text, "\n")
+		if filled(strings.Trim(first, ",;|\t")) {
+			titles++
+		}
+		for _, separator := range ",;\t|" {
+			cells, _ := newReader(first, separator).Read()
+			h, twice := headerOf(cells)
+			h.separator, h.line = separator, line
+			switch found := len(headings) - 1 - len(h.missing()); {
+			case len(h.missing()) == 0 && twice != "":
+				return h, "", fmt.Errorf("line %d: two columns are named %s", line, twice)
+			case len(h.missing()) == 0:
+				return h, text, nil
+			case found > most:
+				closest, most = h, found
+			}
+		}
+	}
+	if most == 0 {
+		return h, "", errors.New("no header: expected a line with the columns job_id, submission_time, duration and num_gpu")
+	}
+	return h, "", fmt.Errorf("line %d: the header has no column %s", closest.line, strings.Join(closest.missing(), " or "))
+}
+
+func headerOf(cells []string) (h header, twice string) {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = plainHeading(cell)
+	}
+	h.width = len(cells)
+	for c, known := range headings {
+		h.index[c] = -1
+		for _, heading := range known {
+			if i := slices.Index(names, plainHeading(heading)); i >= 0 {
+				if h.index[c] = i; slices.Contains(names[i+1:], names[i]) {
+					twice = heading
+				}
+				break
+			}
+		}
+	}
+	return h, twice
+}
+
+// plainHeading makes "Submission Time (s)" equal to "submission_time".
+func plainHeading(cell string) string {
+	cell = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(cell)), "(s)")
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, cell)
+}
+
+func (h header) missing() (names []string) {
+	for c := submittedColumn; c < columns; c++ {
+		if h.index[c] < 0 {
+			names = append(names, headings[c][0])
+		}
+	}
+	return names
+}
+
+func (h header) job(row []string, line int) (job Job, err error) {
+	if len(row) > h.width && slices.ContainsFunc(row[h.width:], filled) {
+		return job, fmt.Errorf("line %d, column %d: more values than the header has columns; quote any value that contains %q", line, h.width+1, h.separator)
+	}
+	cell := func(c column) string {
+		if i := h.index[c]; 0 <= i && i < len(row) {
+			return strings.TrimSpace(row[i])
+		}
+		return ""
+	}
+	bad := func(c column, cause error) error {
+		return fmt.Errorf("line %d, column %d (%s): %q: %w", line, h.index[c]+1, headings[c][0], gang.PlainText(cell(c), 40), cause)
+	}
+	style := numberStyle{decimalComma: h.separator != ','}
+	if job.Submitted, err = style.instant(cell(submittedColumn)); err != nil {
+		return job, bad(submittedColumn, err)
+	}
+	if job.Duration, err = style.seconds(cell(durationColumn), maxDuration); err != nil {
+		return job, bad(durationColumn, err)
+	}
+	if job.GPUs, err = style.count(cell(gpusColumn)); err != nil {
+		return job, bad(gpusColumn, err)
+	}
+	job.Name = cmp.Or(gang.PlainText(cell(nameColumn), maxNameLength), fmt.Sprintf("line %d", line))
+	return job, nil
+}
