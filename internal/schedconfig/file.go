@@ -29,6 +29,9 @@ func parseFile(data []byte) (*file, error) {
 	}
 	f := &file{text: bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))}
 	f.crlf = len(f.text) < len(data)
+	if !bytes.HasSuffix(f.text, []byte("\n")) {
+		f.text = append(f.text, '\n') // Or the parser would tie a last comment to the line above it.
+	}
 	source := f.text
 	if json.Valid(source) {
 		source = jsonString.ReplaceAllFunc(source, plainEscapes)
@@ -166,7 +169,21 @@ func (f *file) encodeYAML() ([]byte, error) {
 		}
 	}
 	err := encoder.Close()
-	return out.Bytes(), err
+	return f.withLostComments(out.Bytes()), err
+}
+
+var comment = regexp.MustCompile(`(?m)(?:^|[ \t])(#.*?)[ \t]*$`)
+
+// withLostComments appends the comments that the parser has no place for, such as one after an opening bracket.
+func (f *file) withLostComments(out []byte) []byte {
+	seen := map[string]int{}
+	for _, match := range comment.FindAllSubmatch(f.text, -1) {
+		seen[string(match[1])]++
+		if bytes.Count(out, match[1]) < seen[string(match[1])] {
+			out = fmt.Appendf(out, "%s\n", match[1])
+		}
+	}
+	return out
 }
 
 // plainMergeKeys keeps the encoder from writing << as "!!merge <<".

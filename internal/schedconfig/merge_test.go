@@ -109,6 +109,25 @@ func TestMergeKeepsEveryLineInOrder(t *testing.T) {
 	}
 }
 
+func TestMergeKeepsACommentWhereverItStands(t *testing.T) {
+	outdated := strings.ReplaceAll(string(must(New(options))), "10.96.0.50", "old")
+	for _, existing := range []string{
+		string(must(os.ReadFile("testdata/site.yaml"))),
+		outdated,
+		"---\n" + header + "profiles: [\n  {schedulerName: a},\n  {\n    schedulerName: b\n  }\n]\nextenders: [\n]\nleaderElection:\n...\n",
+	} {
+		lines := strings.SplitAfter(existing, "\n")
+		for i := range lines {
+			before, line, after := strings.Join(lines[:i], ""), strings.TrimSuffix(lines[i], "\n"), strings.Join(lines[i+1:], "")
+			for _, commented := range []string{line + " # keep me\n", "# keep me\n" + lines[i], "\n    # keep me\n\n" + lines[i]} {
+				if merged := merge(t, before+commented+after, options); strings.Count(merged, "# keep me") != 1 {
+					t.Errorf("line %d as %q gives:\n%s", i+1, commented, merged)
+				}
+			}
+		}
+	}
+}
+
 func TestMergeKeepsTheDefaultScheduler(t *testing.T) {
 	for existing, want := range map[string]string{
 		"":                               "default-scheduler,muster",
@@ -158,6 +177,7 @@ func TestMergeReadsFilesAsSaved(t *testing.T) {
 		"CRLF":              {strings.ReplaceAll(site, "\n", "\r\n"), `^([^\n]*\r\n)+$`},
 		"a byte order mark": {"\ufeff" + site, `^# The site`},
 		"UTF-16":            {must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(site)), `^# The site`},
+		"no last line end":  {strings.TrimSpace(site), `\n# The end.\n$`},
 		"document markers":  {"---\n" + site + "---\n", `kind:`},
 		"a second document": {site + "---\nkind: Other\n", `---\nkind: Other\n$`},
 		"JSON":              {asJSON, `(?s)^\{.*"qps": 200\b.*\}\n$`},
