@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strconv"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/test/cluster/binaries"
@@ -99,19 +99,19 @@ func (c *ControlPlane) NewScheduler(name string, configuration []byte, credentia
 			return nil, err
 		}
 	}
-	var config schedulerv1.KubeSchedulerConfiguration
-	if err := yaml.UnmarshalStrict(configuration, &config); err != nil {
+	// It is patched as text: the typed configuration would add fields that an older scheduler refuses.
+	kubeconfig := c.Path(name + ".kubeconfig")
+	patch := fmt.Sprintf(`{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+		"leaderElection": {"leaderElect": false}, "clientConnection": {"kubeconfig": %q, "qps": %d, "burst": %d}}`,
+		kubeconfig, cmp.Or(c.options.SchedulerQPS, raisedLimit), cmp.Or(c.options.SchedulerBurst, raisedLimit))
+	text, err := yaml.YAMLToJSON([]byte(cmp.Or(string(configuration), "{}")))
+	if err != nil {
 		return nil, fmt.Errorf("configuration of %s: %w", name, err)
 	}
-	config.SetGroupVersionKind(schedulerv1.SchemeGroupVersion.WithKind("KubeSchedulerConfiguration"))
-	config.LeaderElection.LeaderElect = new(false)
-	config.ClientConnection.Kubeconfig = c.Path(name + ".kubeconfig")
-	config.ClientConnection.QPS = float32(cmp.Or(c.options.SchedulerQPS, raisedLimit))
-	config.ClientConnection.Burst = int32(cmp.Or(c.options.SchedulerBurst, raisedLimit))
-	text, err := yaml.Marshal(config)
+	text, err = jsonpatch.MergePatch(text, []byte(patch))
 	var port int
 	if err := errors.Join(err, process.FreePorts(&port), os.WriteFile(c.Path(name+".yaml"), text, 0o600),
-		WriteKubeconfig(config.ClientConnection.Kubeconfig, credentials)); err != nil {
+		WriteKubeconfig(kubeconfig, credentials)); err != nil {
 		return nil, err
 	}
 	scheduler := c.server(binaries.Scheduler, name, Loopback, port, []string{"--config=" + c.Path(name+".yaml")}, c.options.SchedulerFlags)
