@@ -28,6 +28,7 @@ func torch() *framework {
 			"MASTER_ADDR", "MASTER_PORT", "RANK", "WORLD_SIZE", "NODE_RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE",
 			"PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES", "PET_NPROC_PER_NODE",
 			"PET_RDZV_BACKEND", "PET_RDZV_ENDPOINT", "PET_RDZV_ID", "PET_RDZV_CONF", "PET_LOCAL_ADDR", "PET_MAX_RESTARTS",
+			"TORCH_DISABLE_SHARE_RDZV_TCP_STORE",
 		},
 		portVariables: []string{"MASTER_PORT", "PET_MASTER_PORT"},
 		elastic:       true,
@@ -80,6 +81,8 @@ func torchElasticEnv(e *env) {
 	// Without it an agent advertises its host name, which its peers cannot resolve.
 	e.set("PET_LOCAL_ADDR", podIP())
 	e.set("PET_MAX_RESTARTS", literal(elasticRestarts))
+	// A store that outlives a round still has the old workers' addresses, and the new ones hang on them.
+	e.set("TORCH_DISABLE_SHARE_RDZV_TCP_STORE", literal("1"))
 }
 
 // shareElastic gives each attempt an ID of its own, so that a store which outlives one does not mix two.
