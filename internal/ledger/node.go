@@ -21,6 +21,7 @@ type Node struct {
 func NodeOf(node *corev1.Node) *Node {
 	n := &Node{ObjectMeta: Identity(node), host: place.NodeOf(node)}
 	n.state.Address = cmp.Or(addressOf(node, corev1.NodeInternalIP), addressOf(node, corev1.NodeExternalIP), addressOf(node, corev1.NodeHostName), node.Name)
+	n.state.Cordoned = node.Spec.Unschedulable
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
 			n.state.NotReadySince = cmp.Or(c.LastTransitionTime, node.CreationTimestamp).Time

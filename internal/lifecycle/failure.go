@@ -26,15 +26,12 @@ func (r *run) losses(withVanished bool) []*loss {
 		m := r.current[rank]
 		switch {
 		case m != nil:
-			if fault := r.faultOf(m); fault != nil {
+			if fault := r.faultOn(m.Node, m.Fault); fault != nil {
 				losses = append(losses, &loss{rank, m, fault})
 			}
 		case withVanished && r.rec.Phase == gang.Running:
-			fault := &member.Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted"}
-			if node := r.rec.State.Seats.Node(rank); r.lost(node) {
-				fault = r.nodeLoss(node)
-			}
-			losses = append(losses, &loss{rank: rank, fault: fault})
+			deleted := &member.Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted"}
+			losses = append(losses, &loss{rank: rank, fault: r.faultOn(r.rec.State.Seats.Node(rank), deleted)})
 		}
 	}
 	slices.SortStableFunc(losses, func(a, b *loss) int { return a.fault.Compare(b.fault) })
@@ -48,11 +45,16 @@ func (r *run) firstLoss(withVanished bool) *loss {
 	return nil
 }
 
-func (r *run) faultOf(m *member.Member) *member.Fault {
-	if r.lost(m.Node) && (m.Fault == nil || m.Fault.Reason != gang.ReasonMemberFailed) {
-		return r.nodeLoss(m.Node)
+// faultOn is a pod's fault, which may be nil, in the light of its node's state.
+func (r *run) faultOn(node string, own *member.Fault) *member.Fault {
+	switch {
+	case r.lost(node) && (own == nil || own.Reason != gang.ReasonMemberFailed):
+		return r.nodeLoss(node)
+	case own != nil && own.Reason == gang.ReasonMemberDeleted && r.Nodes[node].Cordoned:
+		// A drain need not use the Eviction API, and a pod that is gone no longer says that it did.
+		return &member.Fault{Reason: gang.ReasonMemberEvicted, What: "was drained from its node", At: own.At, Order: own.Order}
 	}
-	return m.Fault
+	return own
 }
 
 // lost reports whether a node is gone, or has not been ready for longer than a short spell.

@@ -88,6 +88,7 @@ func (r *run) vacanciesExpire() bool {
 			return true
 		case expired:
 			r.suffer(r.gangFailure(gang.ReasonReplaceTimeout, "no pod took rank %d within %s", v.Rank, r.ReplaceTimeout), true)
+			r.releaseRoom()
 			return true
 		}
 	}

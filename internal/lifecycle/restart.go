@@ -30,7 +30,7 @@ func (r *run) suffer(f *gang.Failure, excused bool) {
 		r.fail(f, irreversibleRemark)
 		return
 	case !excused && !r.spend(f):
-		r.fail(f, fmt.Sprintf("all %s are spent", plural(r.rec.Restarts, "restart")))
+		r.fail(f, fmt.Sprintf("max-restarts (%d) is spent", *state.Policy.MaxRestarts))
 		return
 	}
 	r.rec.Failure = f

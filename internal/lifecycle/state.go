@@ -69,6 +69,7 @@ type Node struct {
 	Address string
 	// NotReadySince is zero for a node that is ready.
 	NotReadySince time.Time
+	Cordoned      bool
 }
 
 // Stage is how far a plan has come.

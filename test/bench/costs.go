@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/common/model"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/process"
+)
+
+const (
+	podsPerNode = 10
+	idleGangs   = 1000
+	idleTime    = 20 * time.Second
+)
+
+// measureCosts runs Muster alone, on one cluster that is filled step by step.
+func measureCosts(ctx context.Context, s settings) (err error) {
+	r, err := newRig(ctx, s.nodes, true, false)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Stop()) }()
+	fmt.Printf("%d nodes\n", s.nodes)
+	for _, step := range []func(context.Context, int) error{r.costOfGangs, r.costOfPods, r.costOfWaiting} {
+		if err := step(ctx, s.nodes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rig) scrape(ctx context.Context) (cluster.Metrics, error) {
+	return r.Muster.Replicas[0].Metrics(ctx)
+}
+
+func (r *rig) costOfGangs(ctx context.Context, _ int) error {
+	wait, err := loneWait(ctx, r)
+	if err != nil {
+		return err
+	}
+	m, err := r.scrape(ctx)
+	members := m.Sum("muster_bindings_total", "result", "bound")
+	fmt.Printf("lone gang of 8, last create to last bind: %.0f ms\n", wait)
+	fmt.Printf("pod writes for each of %.0f members: %.2f\n", members, 1+m.Sum("rest_client_requests_total", "method", "PATCH")/members)
+	fmt.Printf("99th percentile, as a bucket's bound: webhook %.2f ms, filter %.2f ms\n",
+		1000*percentile99(m, "muster_admission_duration_seconds"), 1000*percentile99(m, "muster_extender_request_duration_seconds", "verb", "filter"))
+	return err
+}
+
+func percentile99(m cluster.Metrics, histogram string, labels ...string) float64 {
+	least := math.Inf(1)
+	for _, sample := range m {
+		text := string(sample.Metric[model.BucketLabel])
+		bound, err := strconv.ParseFloat(text, 64)
+		if err == nil && bound < least && m.Sum(histogram+"_bucket", append(labels, "le", text)...) >= 0.99*m.Sum(histogram+"_count", labels...) {
+			least = bound
+		}
+	}
+	return least
+}
+
+// costOfPods fills the cluster with pods that are born bound. One of each node's takes a GPU, so that no gang fits afterwards.
+func (r *rig) costOfPods(ctx context.Context, nodes int) error {
+	var pods []*corev1.Pod
+	for _, node := range cluster.NewNode("node").Nodes(nodes) {
+		pod := cluster.NewPod(otherNamespace, node.Name).On(node.Name).Request(corev1.ResourceCPU, "100m").Request(corev1.ResourceMemory, "64Mi")
+		pods = append(append(pods, pod.Pods(podsPerNode-1)...), pod.Name(node.Name+"-gpu").GPUs(1).Pod())
+	}
+	if err := r.create(ctx, []batch{{pods: pods}}); err != nil {
+		return err
+	}
+	r.settle()
+	live, err := r.scrape(ctx)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if err := r.Muster.Restart(ctx); err != nil {
+		return err
+	}
+	ready := time.Since(began)
+	restarted, err := r.scrape(ctx)
+	fmt.Printf("resident memory with %d pods: %.0f MiB; after a restart, ready in %.1f s: %.0f MiB\n", len(pods),
+		live.Sum("process_resident_memory_bytes")/(1<<20), ready.Seconds(), restarted.Sum("process_resident_memory_bytes")/(1<<20))
+	return err
+}
+
+func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
+	var work []batch
+	for i := range idleGangs {
+		work = append(work, r.gang(fmt.Sprintf("idle-%d", i), 2))
+	}
+	if err := r.create(ctx, work); err != nil {
+		return err
+	}
+	writes := func(m cluster.Metrics) float64 {
+		return m.Sum("rest_client_requests_total") - m.Sum("rest_client_requests_total", "method", "GET")
+	}
+	var before cluster.Metrics
+	err := process.Poll(ctx, patience, func(ctx context.Context) error {
+		time.Sleep(3 * time.Second)
+		now, err := r.scrape(ctx)
+		settled := now.Sum("muster_gangs", "phase", "Queued") == idleGangs && writes(now) == writes(before)
+		if before = now; err == nil && !settled {
+			return errors.New("the queue has not come to rest")
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	cpu := r.cpuTimes().muster
+	time.Sleep(idleTime)
+	cpu = r.cpuTimes().muster - cpu
+	after, err := r.scrape(ctx)
+	fmt.Printf("%d gangs idle for %s: %.0f API writes, %.1f%% of a core\n", idleGangs, idleTime, writes(after)-writes(before), 100*cpu.Seconds()/idleTime.Seconds())
+	return err
+}

@@ -1,0 +1,127 @@
+// Bench puts the same work through Muster and through Kubernetes' own gang
+// scheduling, alternately and each time on a new control plane, and compares them.
+// With -costs it measures what Muster itself uses instead.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type settings struct {
+	nodes, pairs int
+	only         string
+	out          string
+	costs        bool
+	profiles     string
+}
+
+func main() {
+	var s settings
+	flag.IntVar(&s.nodes, "nodes", 5000, "nodes in the cluster")
+	flag.IntVar(&s.pairs, "pairs", 3, "runs of each system; the ratios are the medians over the pairs")
+	flag.StringVar(&s.only, "only", "", "trials to run, comma-separated (default all)")
+	flag.StringVar(&s.out, "o", "bin/bench.json", "file for the ratios")
+	flag.BoolVar(&s.costs, "costs", false, "measure Muster's latency, writes, memory and idle CPU instead")
+	flag.StringVar(&s.profiles, "profiles", "", "directory for a CPU profile of Muster in each trial")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	run := compare
+	if s.costs {
+		run = measureCosts
+	}
+	err := run(ctx, s)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+// pair is one trial's result with Muster and with its peer.
+type pair struct{ muster, peer float64 }
+
+func compare(ctx context.Context, s settings) error {
+	chosen := slices.DeleteFunc(trials(), func(t trial) bool { return s.only != "" && !slices.Contains(strings.Split(s.only, ","), t.name) })
+	if len(chosen) == 0 || s.pairs < 1 {
+		return errors.New("-only names no trial, or -pairs is below 1")
+	}
+	results := map[string][]pair{}
+	for round := range s.pairs {
+		for _, limited := range []bool{false, true} {
+			batch := slices.DeleteFunc(slices.Clone(chosen), func(t trial) bool { return t.defaultLimits != limited })
+			if len(batch) == 0 {
+				continue
+			}
+			figures := map[bool][]float64{}
+			// Whichever goes first finds the machine in another state, so they take turns.
+			for _, withMuster := range []bool{round%2 == 0, round%2 != 0} {
+				var err error
+				if figures[withMuster], err = runBatch(ctx, s, withMuster, batch); err != nil {
+					return err
+				}
+			}
+			for i, t := range batch {
+				results[t.name] = append(results[t.name], pair{figures[true][i], figures[false][i]})
+			}
+		}
+	}
+	return report(s, chosen, results)
+}
+
+func runBatch(ctx context.Context, s settings, withMuster bool, batch []trial) (figures []float64, err error) {
+	r, err := newRig(ctx, s.nodes, withMuster, batch[0].defaultLimits)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.Stop()) }()
+	for _, t := range batch {
+		r.settle()
+		cpu := r.cpuTimes()
+		profiled := r.profile(ctx, s.profiles, t.name)
+		figure, err := t.run(ctx, r)
+		if err = errors.Join(err, profiled()); err != nil {
+			return nil, fmt.Errorf("%s with %s: %w", t.name, r, err)
+		}
+		fmt.Printf("%-14s %-10s %7.1f %-6s  CPU: %s\n", t.name, r, figure, t.unit, r.cpuTimes().since(cpu))
+		figures = append(figures, figure)
+	}
+	return figures, nil
+}
+
+func report(s settings, chosen []trial, results map[string][]pair) error {
+	fmt.Printf("\n%d nodes, medians of %d pairs\n%-46s %8s %11s %6s\n", s.nodes, s.pairs, "", "Muster", "Kubernetes", "ratio")
+	ratios := map[string]float64{}
+	for _, t := range chosen {
+		of := func(figure func(pair) float64) float64 {
+			var values []float64
+			for _, p := range results[t.name] {
+				values = append(values, figure(p))
+			}
+			return median(values)
+		}
+		ratios[t.name] = of(func(p pair) float64 { return p.muster / p.peer })
+		fmt.Printf("%-46s %8.1f %11.1f %6.2f\n", t.title+", "+t.unit,
+			of(func(p pair) float64 { return p.muster }), of(func(p pair) float64 { return p.peer }), ratios[t.name])
+	}
+	text, err := json.MarshalIndent(ratios, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(s.out), 0o755), os.WriteFile(s.out, append(text, '\n'), 0o644))
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}

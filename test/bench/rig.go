@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/controlplane"
+)
+
+const (
+	gangNamespace, otherNamespace = "gangs", "others"
+	// creators is how many pods are being created at any time.
+	creators = 16
+	patience = 5 * time.Minute
+)
+
+// rig is a cluster with one of the two systems. Its nodes have 8 GPUs and no kubelet.
+type rig struct{ *cluster.Cluster }
+
+func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *rig, err error) {
+	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true}
+	if defaultLimits {
+		plane.SchedulerQPS, plane.SchedulerBurst = 50, 100
+	}
+	if !withMuster {
+		plane.FeatureGates, plane.RuntimeConfig = "GenericWorkload=true", "scheduling.k8s.io/v1beta1=true"
+	}
+	c, err := cluster.Start(ctx, cluster.Options{ControlPlane: plane, NoKubelet: true, Direct: true, NoMuster: !withMuster})
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{c}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, r.Stop())
+		}
+	}()
+	for _, name := range []string{gangNamespace, otherNamespace} {
+		if err := c.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.AddNodes(ctx, cluster.NewNode("node").GPUs(8).Nodes(nodes)...); err != nil {
+		return nil, err
+	}
+	r.settle()
+	// The first gang opens connections and fills caches, in either system.
+	_, err = r.submit(ctx, []batch{r.gang("warm", 8)})
+	return r, err
+}
+
+func (r *rig) String() string {
+	if r.Muster == nil {
+		return "Kubernetes"
+	}
+	return "Muster"
+}
+
+// batch is pods, and the PodGroup that has to exist before them, if any.
+type batch struct {
+	group *schedulingv1beta1.PodGroup
+	pods  []*corev1.Pod
+}
+
+// gang is pods that each take a whole node.
+func (r *rig) gang(name string, size int) batch {
+	pod := cluster.NewPod(gangNamespace, name).GPUs(8)
+	if r.Muster != nil {
+		return batch{pods: pod.Gang(name).Set("size", strconv.Itoa(size)).Pods(size)}
+	}
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: gangNamespace, Name: name}}
+	group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: int32(size)}
+	return batch{group, pod.Edit(func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &name} }).Pods(size)}
+}
+
+// timing is when the first create was sent, the last was answered, and the last pod was seen bound.
+type timing struct {
+	pods                  int
+	began, created, bound time.Time
+}
+
+func (r *rig) submit(ctx context.Context, work []batch) (t timing, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	waiting := map[string]bool{}
+	for _, b := range work {
+		for _, pod := range b.pods {
+			waiting[pod.Name] = true
+		}
+	}
+	t.pods = len(waiting)
+	bindings, err := r.watchBound(ctx, work[0].pods[0].Namespace)
+	if err != nil {
+		return t, err
+	}
+	defer bindings.Stop()
+
+	group, ctx := errgroup.WithContext(ctx)
+	t.began = time.Now()
+	group.Go(func() error {
+		defer func() { t.created = time.Now() }()
+		return r.create(ctx, work)
+	})
+	group.Go(func() error {
+		for len(waiting) > 0 {
+			select {
+			case <-ctx.Done():
+				return fmt.Errorf("%d of %d pods were not bound: %w", len(waiting), t.pods, ctx.Err())
+			case event := <-bindings.ResultChan():
+				pod, ok := event.Object.(*corev1.Pod)
+				if !ok {
+					return fmt.Errorf("the watch ended with %d pods unbound: %v", len(waiting), event.Object)
+				}
+				delete(waiting, pod.Name)
+			}
+		}
+		t.bound = time.Now()
+		return nil
+	})
+	err = group.Wait()
+	return t, err
+}
+
+func (r *rig) watchBound(ctx context.Context, namespace string) (watch.Interface, error) {
+	pods := r.Client.CoreV1().Pods(namespace)
+	list, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	return pods.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, FieldSelector: "spec.nodeName!="})
+}
+
+func (r *rig) create(ctx context.Context, work []batch) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(creators)
+	for _, b := range work {
+		if b.group != nil {
+			if _, err := r.Client.SchedulingV1beta1().PodGroups(gangNamespace).Create(ctx, b.group, metav1.CreateOptions{}); err != nil {
+				return errors.Join(group.Wait(), err)
+			}
+		}
+		for _, pod := range b.pods {
+			group.Go(func() error {
+				_, err := r.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+				return err
+			})
+		}
+	}
+	return group.Wait()
+}

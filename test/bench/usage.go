@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/test/cluster/process"
+)
+
+// cpuTimes is the processor time of each server so far. It is zero where there is no /proc.
+type cpuTimes struct{ apiServer, scheduler, muster time.Duration }
+
+func (r *rig) cpuTimes() cpuTimes {
+	times := cpuTimes{apiServer: cpuTime(r.APIServer), scheduler: cpuTime(r.Scheduler)}
+	if r.Muster != nil {
+		times.muster = cpuTime(r.Muster.Replicas[0].Daemon)
+	}
+	return times
+}
+
+func (t cpuTimes) since(before cpuTimes) string {
+	return fmt.Sprintf("API server %.1fs, scheduler %.1fs, Muster %.1fs",
+		(t.apiServer - before.apiServer).Seconds(), (t.scheduler - before.scheduler).Seconds(), (t.muster - before.muster).Seconds())
+}
+
+func cpuTime(server *process.Daemon) time.Duration {
+	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", server.Child().PID()))
+	if err != nil {
+		return 0
+	}
+	fields := strings.Fields(string(stat))
+	user, _ := strconv.Atoi(fields[userTicks])
+	system, _ := strconv.Atoi(fields[systemTicks])
+	return time.Duration(user+system) * tick
+}
+
+// settle waits until the servers have worked off what came before, or for half a minute.
+func (r *rig) settle() {
+	const period, quiet = 500 * time.Millisecond, 60 * time.Millisecond
+	busy := func() time.Duration { t := r.cpuTimes(); return t.apiServer + t.scheduler + t.muster }
+	for range 60 {
+		before := busy()
+		if time.Sleep(period); busy()-before < quiet {
+			return
+		}
+	}
+}
+
+// profile records ten seconds of Muster's CPU into a directory, if one is given. The result waits for the file.
+func (r *rig) profile(ctx context.Context, dir, name string) (wait func() error) {
+	done := make(chan error, 1)
+	if dir == "" || r.Muster == nil {
+		close(done)
+	} else {
+		go func() {
+			done <- download(ctx, r.Muster.Replicas[0].PprofURL+"/debug/pprof/profile?seconds=10", filepath.Join(dir, name+".prof"))
+		}()
+	}
+	return func() error { return <-done }
+}
+
+func download(ctx context.Context, url, file string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, body, 0o644)
+}
