@@ -1,0 +1,54 @@
+// Package recovery tests that gangs survive, on a real control plane. Each
+// scenario runs twice: beside a Muster that stays up, and beside one that is
+// killed wherever the scenario allows it. To run one:
+//
+//	go test ./test/integration/recovery -run 'Killed/a_drain'
+package recovery
+
+import (
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/controlplane"
+)
+
+// The limits are so long that only the fake clock reaches them, however slow the machine.
+const (
+	nodeTimeout        = 40 * time.Minute
+	terminationTimeout = 80 * time.Minute
+	replaceTimeout     = 120 * time.Minute
+	startTimeout       = 160 * time.Minute
+)
+
+// scenarios are keyed by what they show.
+type scenarios map[string]func(*scene)
+
+// The shared cluster is the benchmark's.
+func TestMain(m *testing.M) { clustertest.Main(m, cluster.Options{Direct: true}) }
+
+func TestSteady(t *testing.T) { perform(t, false) }
+func TestKilled(t *testing.T) { perform(t, true) }
+
+func perform(t *testing.T, kills bool) {
+	t.Parallel()
+	all := scenarios{}
+	for _, some := range []scenarios{restarts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas} {
+		maps.Copy(all, some)
+	}
+	c := clustertest.Start(t, cluster.Options{
+		FakeClock: true,
+		Flags: []string{
+			fmt.Sprint("--node-timeout=", nodeTimeout), fmt.Sprint("--termination-timeout=", terminationTimeout),
+			fmt.Sprint("--replace-timeout=", replaceTimeout), fmt.Sprint("--start-timeout=", startTimeout),
+		},
+		// Kubernetes' own eviction from a lost node goes by the real clock, and must not come first.
+		ControlPlane: controlplane.Options{APIServerFlags: []string{
+			"--default-not-ready-toleration-seconds=86400", "--default-unreachable-toleration-seconds=86400",
+		}},
+	})
+	(&stage{cluster: c, kills: kills}).play(t, all)
+}

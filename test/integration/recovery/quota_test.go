@@ -1,0 +1,99 @@
+package recovery
+
+import (
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+const assembleTimeout = 40 * time.Minute
+
+var quotas = scenarios{
+	"of two Jobs with half a quota each one gives way and both run": func(s *scene) {
+		s.nodes("n", 4)
+		older, younger := s.halfJob(train), s.halfJob(rival)
+		s.limitPods(4)
+		s.growToFour(older, younger)
+		s.advance(assembleTimeout / 2)
+		s.stays(rival, 0, gang.Assembling)
+		s.waitSuspended(younger, false)
+		s.advance(assembleTimeout / 2)
+		s.says(s.reached(rival, 0, gang.Assembling, gang.ReasonGaveWay), train)
+		s.interrupt()
+		s.nudge(older)
+		for _, pod := range s.running(train, 0, 4) {
+			s.Exit(pod, 0)
+		}
+		s.WaitJob(train, batchv1.JobComplete)
+		s.waitSuspended(younger, false)
+		s.nudge(younger)
+		s.running(rival, 0, 4)
+	},
+
+	"a Job gives way to younger bare pods": func(s *scene) {
+		s.nodes("n", 4)
+		job, bare := s.halfJob(rival), s.ofFour(train).Pods(4)
+		s.CreatePods(bare[:2]...)
+		s.reached(train, 0, gang.Assembling, gang.ReasonMembersMissing)
+		s.limitPods(4)
+		s.growToFour(job)
+		s.advance(assembleTimeout)
+		s.reached(rival, 0, gang.Assembling, gang.ReasonGaveWay)
+		s.interrupt()
+		for _, pod := range bare[2:] {
+			s.Eventually(func() error { return s.Objects.Create(s.T.Context(), pod) })
+		}
+		s.equal("pods", uids(s.running(train, 0, 4)), uids(bare))
+	},
+
+	"bare pods are never deleted for a quota": func(s *scene) {
+		s.nodes("n", 4)
+		for _, name := range []string{train, rival} {
+			s.CreatePods(s.ofFour(name).Pods(2)...)
+			s.reached(name, 0, gang.Assembling, gang.ReasonMembersMissing)
+		}
+		s.limitPods(4)
+		before := s.Pods()
+		s.advance(assembleTimeout)
+		for _, name := range []string{train, rival} {
+			s.says(s.reached(name, 0, gang.Assembling, gang.ReasonAssembleTimeout), "2 of 4")
+			s.stays(name, 0, gang.Assembling)
+		}
+		s.equal("pods", uids(clustertest.Where(s.Pods(), clustertest.Gated)), uids(before))
+	},
+}
+
+func (s *scene) ofFour(name string) cluster.PodBuilder {
+	return s.members(name).Gang(name).Set("size", "4").Set("assemble-timeout", assembleTimeout.String())
+}
+
+// halfJob makes two pods of four. To race two whole Jobs for the quota would split it evenly only by luck.
+func (s *scene) halfJob(name string) *batchv1.Job {
+	s.T.Helper()
+	job := s.ofFour(name).Job(2)
+	s.Create(job)
+	s.WaitReason(name, gang.Assembling, gang.ReasonMembersMissing, "2 of 4")
+	return job
+}
+
+func (s *scene) growToFour(jobs ...*batchv1.Job) {
+	s.T.Helper()
+	for _, job := range jobs {
+		s.Patch(job, func() { job.Spec.Parallelism, job.Spec.Completions = new(int32(4)), new(int32(4)) })
+	}
+	s.WaitEvent("FailedCreate", "exceeded quota")
+}
+
+// nudge spares the test the Job controller's retry delay, which is up to a
+// minute of real time, by touching a Job until it has its four pods.
+func (s *scene) nudge(job *batchv1.Job) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		s.Patch(job, func() { job.Labels["nudged"] = time.Now().Format("150405") })
+		return unless(job.Status.Active == 4, "Job %s has %d pods", job.Name, job.Status.Active)
+	})
+}

@@ -1,0 +1,127 @@
+package recovery
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+// The history of every scenario is checked for two images in one attempt.
+const nextImage = "next-revision"
+
+var services = scenarios{
+	"a StatefulSet whose members exit with 0 restarts and does not complete": func(s *scene) {
+		s.nodes("n", 2)
+		s.Create(s.members(train).StatefulSet(2))
+		pods := s.running(train, 0, 2)
+		s.unwatched(func() {
+			s.Exit(pods[0], 0)
+			s.WaitPod(pods[0].Name, func(p *corev1.Pod) bool { return p.Status.ContainerStatuses[0].RestartCount > 0 })
+		})
+		s.says(s.reached(train, 1, gang.Restarting, gang.ReasonMemberFailed), "code 0")
+		s.running(train, 1, 2)
+	},
+
+	"a Deployment restarts whole": func(s *scene) {
+		s.nodes("n", 3)
+		s.Create(s.members(train).Deployment(3))
+		name := s.gangWithImage("simulated")
+		before := s.running(name, 0, 3)
+		s.unwatched(func() { s.Delete(before[1]) })
+		s.reached(name, 1, gang.Restarting, gang.ReasonMemberDeleted)
+		s.running(name, 1, 3)
+		s.stays(name, 1, gang.Running)
+	},
+
+	"a StatefulSet that is scaled restarts at its new size": func(s *scene) {
+		s.nodes("n", 3)
+		set := s.members(train).StatefulSet(2)
+		s.Create(set)
+		s.running(train, 0, 2)
+		s.scale(set, 3)
+		s.equal("the size after scaling up", s.Env(s.running(train, 1, 3)[0])["WORLD_SIZE"], "3")
+		s.unwatched(func() { s.scale(set, 2) })
+		s.reached(train, 2, gang.Restarting, gang.ReasonScaled)
+		s.equal("the size after scaling down", s.Env(s.running(train, 2, 2)[0])["WORLD_SIZE"], "2")
+		s.spent(0)
+	},
+
+	"a StatefulSet rolls to a new revision whole": func(s *scene) {
+		s.nodes("n", 3)
+		set := s.members(train).StatefulSet(3)
+		s.Create(set)
+		s.running(train, 0, 3)
+		s.unwatched(func() { s.Patch(set, func() { set.Spec.Template.Spec.Containers[0].Image = nextImage }) })
+		s.reached(train, 1, gang.Restarting, gang.ReasonNewRevision)
+		s.equal("the image", s.running(train, 1, 3)[0].Spec.Containers[0].Image, nextImage)
+		s.Eventually(func() error {
+			s.Refresh(set)
+			return unless(set.Status.CurrentRevision == set.Status.UpdateRevision && set.Status.ReadyReplicas == 3, "the rollout is not over: %v", &set.Status)
+		})
+		s.spent(0)
+	},
+
+	"a StatefulSet that waits in the queue takes a new revision": func(s *scene) {
+		s.nodes("n", 2)
+		set := s.members(train).GPUs(16).StatefulSet(2)
+		s.Create(set)
+		s.reached(train, 0, gang.Queued, gang.ReasonNeverFits)
+		s.unwatched(func() {
+			s.Patch(set, func() { set.Spec.Template = s.members(train).Image(nextImage).StatefulSet(2).Spec.Template })
+		})
+		s.equal("the image", s.running(train, 0, 2)[0].Spec.Containers[0].Image, nextImage)
+	},
+
+	"a Deployment rolls by recreating":                   rolls(2, gang.Auto, recreate),
+	"a Deployment with a gang name rolls by recreating":  rolls(2, train, recreate),
+	"a Deployment rolls by surging where there is room":  rolls(4, gang.Auto, surge),
+	"a Deployment rolls by surging where there is none":  rolls(2, gang.Auto, surge),
+	"a Deployment rolls half by surge and half in place": rolls(2, gang.Auto, rolling("50%", "50%")),
+}
+
+var (
+	recreate = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	surge    = rolling("100%", "0%")
+)
+
+func rolling(surge, unavailable string) appsv1.DeploymentStrategy {
+	return appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
+		MaxSurge: new(intstr.FromString(surge)), MaxUnavailable: new(intstr.FromString(unavailable)),
+	}}
+}
+
+// rolls gives a Deployment of two a new image, and expects its rollout to end.
+func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*scene) {
+	return func(s *scene) {
+		s.nodes("n", nodes)
+		d := s.members(train).Gang(label).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = strategy })
+		s.Create(d)
+		s.running(s.gangWithImage("simulated"), 0, 2)
+		s.unwatched(func() { s.Patch(d, func() { d.Spec.Template.Spec.Containers[0].Image = nextImage }) })
+		s.Eventually(func() error {
+			s.Refresh(d)
+			status := &d.Status
+			over := status.ObservedGeneration == d.Generation && status.Replicas == 2 && status.UpdatedReplicas == 2 && status.ReadyReplicas == 2
+			return unless(over, "the rollout is not over: %v", status)
+		})
+		name := s.gangWithImage(nextImage)
+		record := s.WaitPhase(name, gang.Running)
+		s.running(name, record.Attempt, 2)
+		s.equal("restarts spent", record.Restarts, 0)
+	}
+}
+
+// gangWithImage finds the name of a Deployment's gang, which is that of a ReplicaSet.
+func (s *scene) gangWithImage(image string) (name string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		for _, pod := range clustertest.Where(s.Pods(), func(p *corev1.Pod) bool { return p.Spec.Containers[0].Image == image }) {
+			name = pod.Annotations[gang.AnnotationGang]
+		}
+		return unless(name != "", "no pod has the image %s", image)
+	})
+	return name
+}
