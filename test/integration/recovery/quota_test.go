@@ -24,7 +24,6 @@ var quotas = scenarios{
 		s.advance(assembleTimeout / 2)
 		s.says(s.reached(rival, 0, gang.Assembling, gang.ReasonGaveWay), train)
 		s.interrupt()
-		s.nudge(older)
 		for _, pod := range s.running(train, 0, 4) {
 			s.Exit(pod, 0)
 		}
