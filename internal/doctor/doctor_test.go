@@ -60,13 +60,14 @@ func TestWhatTheProbePodShows(t *testing.T) {
 		verdict       Verdict
 		words         string
 	}{
-		"Muster refused it":     {"", "0/4 nodes are available: 4 Muster has no plan for the pod.", OK, "mutual TLS"},
+		"Muster refused it":     {"", "the pod is not in a plan of Muster's", OK, "mutual TLS"},
 		"nobody took it":        {"", "", Fault, "no scheduler named"},
 		"it was bound":          {"gpu-1", "", Fault, "scheduler-config --merge"},
 		"Muster is not trusted": {"", call + "tls: failed to verify certificate: x509: certificate signed by unknown authority", Fault, "client certificate"},
 		"the caller is not":     {"", call + "remote error: tls: bad certificate", Fault, "client certificate"},
 		"Muster is not there":   {"", call + "dial tcp: lookup muster.muster-system.svc: no such host", Fault, "urlPrefix"},
 		"Muster has no leader":  {"", "failed filter with extender at URL https://muster:9444/v1/filter, code 503", Fault, "logs deployment/muster"},
+		"a follower answered":   {"", "this replica of Muster does not lead", Fault, "logs deployment/muster"},
 		"there are no nodes":    {"", "no nodes available to schedule pods", Warning, "no node to ask"},
 	} {
 		t.Run(name, func(t *testing.T) {

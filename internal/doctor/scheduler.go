@@ -69,7 +69,7 @@ func (e *exam) judgeProbe(pod *corev1.Pod) Finding {
 	case called:
 		return fault("Make the urlPrefix of the extender entries an address of Muster that the scheduler can reach. A static pod cannot resolve Service names.",
 			"the scheduler cannot reach Muster: %s", message)
-	case strings.Contains(message, "with extender at URL"):
+	case strings.Contains(message, "with extender at URL"), strings.Contains(message, "does not lead"):
 		return fault(e.readLogs(installName), "Muster answers the scheduler with an error: %s", message)
 	case strings.Contains(message, "Muster"):
 		return ok("%q takes pods, and asks Muster over mutual TLS", e.schedulerName)

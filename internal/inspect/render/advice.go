@@ -26,6 +26,8 @@ var advice = map[gang.Reason]string{
 	gang.ReasonNameTaken:       "Rename the gang, or the ConfigMap that has its record's name.",
 	gang.ReasonRecordRefused:   "Make room for one more ConfigMap in the namespace's quota, or exempt Muster from the policy that refuses it.",
 
+	gang.ReasonServiceRefused: "Make room for one more Service in the namespace's quota, or use muster.dev/address: pod-ip.",
+
 	gang.ReasonNoRoom:           "Wait. `muster nodes` shows who holds the GPUs, and muster.dev/max-runtime lets a short run start in a gap.",
 	gang.ReasonNeverFits:        "It would not fit even in an empty cluster. Ask for less, check its selectors and tolerations, or add nodes.",
 	gang.ReasonBehindOthers:     "Wait. With muster.dev/max-runtime it can start at once if it will end before the gang ahead needs the room.",
