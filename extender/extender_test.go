@@ -1,0 +1,81 @@
+package extender
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/queue"
+)
+
+const (
+	plainPod  = `{"metadata":{"name":"p","uid":"u"}}`
+	memberPod = `{"metadata":{"name":"p","uid":"u","labels":{"muster.dev/gang":"g"},"annotations":{"status.muster.dev/gang":"g"}}}`
+)
+
+// With nothing planned, these are the calls and what each reply must contain.
+var calls = []struct {
+	name, verb, body string
+	code             int
+	reply            string
+}{
+	{"another pod passes", "filter", `{"Pod":` + plainPod + `,"NodeNames":["a","b"]}`, 200, `"NodeNames":["a","b"]`},
+	{"a member does not", "filter", `{"Pod":` + memberPod + `,"NodeNames":["a"]}`, 200, `"NodeNames":[],"FailedNodes":null,"FailedAndUnresolvableNodes":{"a":"` + reasonUnplanned + `"},"Error":""`},
+	{"another pod may preempt", "preempt", `{"Pod":` + plainPod + `,"NodeNameToMetaVictims":{"a":{"Pods":[{"UID":"v"}]}}}`, 200, `"UID":"v"`},
+	{"a member may not", "preempt", `{"Pod":` + memberPod + `,"NodeNameToMetaVictims":{"a":{"Pods":[{"UID":"v"}]}}}`, 200, `{"NodeNameToMetaVictims":{}}`},
+	{"nothing is bound", "bind", `{"PodName":"p","PodNamespace":"n","PodUID":"u","Node":"a"}`, 200, "Muster"},
+	{"no JSON", "filter", `{"Pod":`, 400, "reading the request"},
+	{"no pod", "filter", `{"NodeNames":["a"]}`, 400, "needs Pod"},
+	{"whole nodes", "filter", `{"Pod":` + plainPod + `,"Nodes":{"items":[]}}`, 400, "nodeCacheCapable"},
+	{"names that are none", "filter", `{"Pod":` + plainPod + `,"NodeNames":[1]}`, 400, "reading the request"},
+	{"null", "preempt", `null`, 400, "needs Pod"},
+	{"no node", "bind", `{"PodName":"p"}`, 400, "needs PodName"},
+	{"no such verb", "prioritize", `{}`, 404, ""},
+}
+
+func newHandler() http.Handler {
+	book := ledger.New(ledger.Config{Queue: queue.DefaultConfig(), Now: time.Now})
+	return (&Extender{Ledger: book, Log: logr.Discard()}).Handler()
+}
+
+func post(handler http.Handler, verb string, body []byte) *httptest.ResponseRecorder {
+	reply := httptest.NewRecorder()
+	handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/"+verb, bytes.NewReader(body)))
+	return reply
+}
+
+func TestCalls(t *testing.T) {
+	for _, c := range calls {
+		if got := post(newHandler(), c.verb, []byte(c.body)); got.Code != c.code || !strings.Contains(got.Body.String(), c.reply) {
+			t.Errorf("%s: got %d %s; want %d with %s", c.name, got.Code, got.Body, c.code, c.reply)
+		}
+	}
+}
+
+func TestAnOversizedRequest(t *testing.T) {
+	if got := post(newHandler(), "filter", make([]byte, MaxRequestBytes+1)); got.Code != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %d %s", got.Code, got.Body)
+	}
+}
+
+func FuzzVerbs(f *testing.F) {
+	for _, c := range calls {
+		f.Add([]byte(c.body))
+	}
+	handler := newHandler()
+	f.Fuzz(func(t *testing.T, body []byte) {
+		for _, verb := range []string{"filter", "preempt", "bind"} {
+			got := post(handler, verb, body)
+			if answered := got.Code == http.StatusOK && json.Valid(got.Body.Bytes()); !answered && got.Code != http.StatusBadRequest {
+				t.Errorf("%s: got %d %s", verb, got.Code, got.Body)
+			}
+		}
+	})
+}

@@ -1,0 +1,97 @@
+package gang_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// formatOne is a record as format 1 stores it. Every later release has to open it whole: add to it, never change it.
+var formatOne = map[string]string{
+	"version": "1", "gang": "llama", "phase": "Running", "reason": "Replacing", "message": "waiting", "size": "2",
+	"attempt": "1", "restarts": "1", "position": "3", "next-start": "2026-01-02T03:04:05Z", "progress": "step 7",
+	"demand":   `{"nvidia.com/gpu":"8"}`,
+	"failure":  `{"reason":"MemberFailed","message":"exited","attempt":1,"rank":1,"pod":"p","uid":"u","node":"b","container":"c","exitCode":3,"spent":true}`,
+	"env.size": "2",
+	"state": `{"run":"r","owners":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"llama","uid":"o","revision":"v2"}],` +
+		`"created":"2026-01-02T03:04:05Z","since":"2026-01-02T03:04:05Z","started":"2026-01-02T03:04:05Z","retryAt":"2026-01-02T03:04:05Z",` +
+		`"emptied":"2026-01-02T03:04:05Z","wired":"2026-01-02T03:04:05Z","mark":"m","moved":"2026-01-02T03:04:05Z",` +
+		`"policy":{"onFailure":"replace","maxRestarts":3,"maxRuntime":60000000000,"ttl":1000000000,"priority":5},` +
+		`"seats":{"nodes":["a","b"],"shapes":[{"from":0,"requests":{"nvidia.com/gpu":"8"}}]},"done":[0],` +
+		`"vacancies":[{"rank":1,"since":"2026-01-02T03:04:05Z","lost":"u","fenced":true}],"streak":2,"suspects":["b"],"yieldsTo":"other","services":["svc"]}`,
+}
+
+func TestRecordFormatOne(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	gpus := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}
+	want := &gang.Record{
+		Gang: "llama", Phase: gang.Running, Reason: gang.ReasonReplacing, Message: "waiting", Size: 2, Attempt: 1, Restarts: 1,
+		Demand: gpus, Position: 3, NextStart: at, Progress: "step 7", Values: gang.Values{"env.size": "2"},
+		Failure: &gang.Failure{Reason: gang.ReasonMemberFailed, Message: "exited", Attempt: 1, Rank: 1, Pod: "p", UID: "u", Node: "b", Container: "c", ExitCode: 3, Spent: true},
+		State: gang.State{
+			Run: "r", Owners: []gang.OwnerRef{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "llama", UID: "o", Revision: "v2"}},
+			Created: at, Since: at, Started: at, RetryAt: at, Emptied: at, Wired: at, Mark: "m", Moved: at,
+			Policy: gang.Policy{OnFailure: gang.Replace, MaxRestarts: ptr.To(3), MaxRuntime: time.Minute, TTL: ptr.To(time.Second), Priority: 5},
+			Seats:  gang.Seats{Nodes: []string{"a", "b"}, Shapes: []gang.SeatShape{{Requests: gpus}}}, Done: []int{0},
+			Vacancies: []gang.Vacancy{{Rank: 1, Since: at, Lost: "u", Fenced: true}},
+			Streak:    2, Suspects: []string{"b"}, YieldsTo: "other", Services: []string{"svc"},
+		},
+	}
+	got, err := gang.DecodeRecord(formatOne)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("DecodeRecord: error %v, -want +got:\n%s", err, diff)
+	}
+	data, err := want.Encode()
+	if diff := cmp.Diff(formatOne, data); err != nil || diff != "" {
+		t.Errorf("Encode: error %v, -want +got:\n%s", err, diff)
+	}
+}
+
+func TestDamagedRecordNamesItsKey(t *testing.T) {
+	for key, value := range map[string]string{"version": "x", "phase": "Done", "size": "two", "state": "{", "next-start": "soon"} {
+		data := map[string]string{"version": "1", "phase": "Queued"}
+		data[key] = value
+		if _, err := gang.DecodeRecord(data); err == nil || !strings.Contains(err.Error(), "key "+key) || errors.Is(err, gang.ErrNewerRecord) {
+			t.Errorf("%s=%q: got %v", key, value, err)
+		}
+	}
+	if _, err := gang.DecodeRecord(map[string]string{"version": "2"}); !errors.Is(err, gang.ErrNewerRecord) {
+		t.Errorf("format 2: got %v", err)
+	}
+}
+
+func TestObjectNames(t *testing.T) {
+	if got := gang.RecordName("llama.v2"); got != "muster-llama.v2" {
+		t.Errorf("a valid name became %q", got)
+	}
+	seen := map[string]bool{}
+	for _, name := range []string{"a_b", "a-b", "A-b", "a.b", strings.Repeat("x", 63), strings.Repeat("x", 250), strings.Repeat("x", 251)} {
+		record, service := gang.RecordName(name), gang.ServiceName(name)
+		if len(validation.IsDNS1123Subdomain(record))+len(validation.IsDNS1035Label(service)) > 0 || seen["r"+record] || seen["s"+service] {
+			t.Errorf("%q gives %q and %q, which is invalid or taken", name, record, service)
+		}
+		seen["r"+record], seen["s"+service] = true, true
+	}
+}
+
+func TestPlainText(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\r\n\tb":            "a b",
+		"\x1b[2Jgone\u202e":   "[2Jgone",
+		"bad \xff byte":       "bad ? byte",
+		"übermäßig lang, weh": "übermäßig l…",
+	} {
+		if got := gang.PlainText(text, 12); got != want {
+			t.Errorf("PlainText(%q) = %q, want %q", text, got, want)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/queue"
+)
+
+func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		index   int
+		keys    keys
+		reason  gang.Reason
+		message string
+	}{
+		"another size":        {2, keys{"size": "3"}, gang.ReasonMembersDisagree, `disagree on muster.dev/size: "2" and "3"`},
+		"another address":     {2, keys{"address": "node-ip", "rank": ""}, gang.ReasonMembersDisagree, "disagree on muster.dev/address"},
+		"a rank twice":        {2, keys{"rank": "1"}, gang.ReasonDuplicateRank, "g-1 and g-2 both have rank 1"},
+		"one member too many": {2, keys{"rank": ""}, gang.ReasonExtraMembers, "g-2 is one more than the 2 members"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "", 2, keys{"size": "2"})
+			w.create(c.index, c.keys)
+			w.expect(gang.Invalid, c.reason, c.message)
+			equal(w, "claim", w.Decision.Claim, Claim{})
+
+			w = running(t, "", 2, keys{"size": "2"})
+			w.create(c.index, c.keys)
+			w.expect(gang.Running, c.reason, c.message)
+			equal(w, "actions on pods", names(w.Decision.Pods.Delete)+names(w.Decision.Pods.Stop), "")
+			equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+		})
+	}
+}
+
+func TestAGangSaysWhoIsMissing(t *testing.T) {
+	w := newWorld(t, "", 1, keys{"size": "6"})
+	w.create(2)
+	w.expect(gang.Assembling, gang.ReasonMembersMissing, "2 of 6 pods exist: missing ranks 1, 3-5")
+	equal(w, "next look", w.Decision.Again, w.Now.Add(10*time.Minute))
+	w.wait(10 * time.Minute)
+	w.expect(gang.Assembling, gang.ReasonAssembleTimeout, "missing ranks 1, 3-5")
+}
+
+func TestTheQueuesAnswerIsShown(t *testing.T) {
+	w := newWorld(t, "Job", 2, nil)
+	w.Wait = &queue.Wait{Position: 3, Reason: gang.ReasonNoRoom, Message: "1 of 2 pods fit: 100%s short"}
+	w.expect(gang.Queued, gang.ReasonNoRoom, "100%s short")
+	equal(w, "position", w.Record.Position, 3)
+}
+
+func TestAForeignGateReservesNothing(t *testing.T) {
+	w := newWorld(t, "Job", 2, nil)
+	w.pod(1).OtherGate = "kueue.x-k8s.io/admission"
+	w.expect(gang.Assembling, gang.ReasonForeignGate, "kueue.x-k8s.io/admission")
+	equal(w, "claim", w.Decision.Claim, Claim{})
+}
+
+func TestANewOwnerIsANewRun(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	old := w.Record.State.Run
+	delete(w.Owners, w.owner.UID)
+	w.newOwner("Job", 2)
+	w.create(0)
+	w.expect(gang.Assembling, gang.ReasonMembersMissing, "1 of 2")
+	equal(w, "same run", w.Record.State.Run == old, false)
+	equal(w, "values", len(w.Record.Values), 0)
+}
+
+func TestTheRecordGoesWithItsOwnerAndPods(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	delete(w.Owners, w.owner.UID)
+	w.Members = w.Members[:1]
+	w.expect(gang.Running, gang.ReasonStarted)
+	equal(w, "claim", w.Decision.Claim, Claim{})
+	w.Members = nil
+	w.decide()
+	equal(w, "record", w.Record, nil)
+}
+
+func TestALostRecordIsRebuilt(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	old := w.Record
+	w.Record = nil
+	w.expect(gang.Running, gang.ReasonStarted)
+	equal(w, "values", w.Record.Values, old.Values)
+}
+
+func TestAWindow(t *testing.T) {
+	w := newWorld(t, "Job", 2, keys{"start": "0 22 * * *", "stop": "0 6 * * *"})
+	w.expect(gang.Queued, gang.ReasonOutsideWindow)
+	equal(w, "next start", w.Record.NextStart, w.Now.Add(10*time.Hour))
+	w.wait(10 * time.Hour)
+	w.launch()
+	w.wait(9 * time.Hour)
+	w.expect(gang.Restarting, gang.ReasonWindowClosed)
+	equal(w, "restarts", w.Record.Restarts, 0)
+	equal(w, "holds room", w.Decision.Claim.Holds, false)
+}

@@ -1,0 +1,87 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+func TestSuccessCountsAgainstTheDeclaredSize(t *testing.T) {
+	w := running(t, "", 2, keys{"size": "2"})
+	w.finish(0)
+	w.decide()
+	w.Members = w.Members[1:]
+	w.expect(gang.Running, gang.ReasonStarted)
+	w.finish(1)
+	w.expect(gang.Succeeded, gang.ReasonCompleted, "2 of 2")
+}
+
+func TestAJobLearnsItsOutcomeOnlyWhenTheLogsAreSafe(t *testing.T) {
+	w := running(t, "Job", 2, keys{"success": "leader"})
+	w.pod(0).Done = true
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	equal(w, "stopped", names(w.Decision.Pods.Stop), "g-0")
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-1")
+	equal(w, "shielded and concluded", [2]int{len(w.Decision.Jobs.Shield), len(w.Decision.Jobs.Conclude)}, [2]int{1, 0})
+	w.pod(0).Terminal = true
+	w.decide()
+	equal(w, "concluded", len(w.Decision.Jobs.Conclude), 1)
+}
+
+func TestCleanupAfterAFailure(t *testing.T) {
+	for cleanup, want := range map[string]struct{ stopped, deleted string }{
+		"running":    {"", "g-0"},
+		"on-success": {"", "g-0"},
+		"all":        {"", "g-0 g-1"},
+		"on-failure": {"", "g-0 g-1"},
+		"none":       {"g-0", ""},
+	} {
+		t.Run(cleanup, func(t *testing.T) {
+			w := running(t, "", 2, keys{"size": "2", "cleanup": cleanup})
+			w.fault(1, gang.ReasonMemberFailed)
+			w.expect(gang.Failed, gang.ReasonMemberFailed, "pod g-1")
+			equal(w, "exit code", w.Record.Failure.ExitCode, 3)
+			equal(w, "stopped", names(w.Decision.Pods.Stop), want.stopped)
+			equal(w, "deleted", names(w.Decision.Pods.Delete), want.deleted)
+		})
+	}
+}
+
+func TestTTLWaitsForTheJobToCountItsPods(t *testing.T) {
+	w := running(t, "Job", 1, keys{"ttl": "1h"})
+	w.finish(0)
+	w.decide()
+	w.wait(time.Hour)
+	equal(w, "deleted early", names(w.Decision.Pods.Delete), "")
+	w.owner.Outcome, w.owner.Finished = gang.Succeeded, true
+	w.decide()
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-0")
+	w.Members = nil
+	w.decide()
+	equal(w, "record", w.Record, nil)
+}
+
+func TestTheRecordOutlivesItsLastPodByADay(t *testing.T) {
+	w := running(t, "", 1, keys{"size": "1"})
+	w.finish(0)
+	w.wait(48 * time.Hour)
+	w.Members = nil
+	w.decide()
+	w.wait(recordLife - time.Second)
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	w.wait(time.Second)
+	equal(w, "record", w.Record, nil)
+}
+
+func TestMaxRuntimeCountsOverRestarts(t *testing.T) {
+	w := running(t, "Job", 2, keys{"max-runtime": "1h"})
+	w.wait(40 * time.Minute)
+	w.fault(1, gang.ReasonMemberFailed)
+	w.decide()
+	w.recreate()
+	w.wait(time.Minute)
+	w.launch()
+	w.wait(19 * time.Minute)
+	w.expect(gang.Failed, gang.ReasonMaxRuntime)
+}

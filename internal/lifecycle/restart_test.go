@@ -1,0 +1,113 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+func TestManyCrashesAreOneRestart(t *testing.T) {
+	w := running(t, "Job", 3, nil)
+	w.fault(2, gang.ReasonMemberFailed)
+	w.fault(0, gang.ReasonMemberFailed)
+	w.expect(gang.Restarting, gang.ReasonMemberFailed, "pod g-2")
+	equal(w, "suspends", len(w.Decision.Jobs.Suspend), 1)
+	equal(w, "values", len(w.Record.Values), 0)
+
+	w.owner.Suspension, w.owner.SuspendedFor = SuspendedByMuster, "g"
+	w.fault(1, gang.ReasonMemberFailed)
+	w.decide()
+	equal(w, "attempt and restarts", [2]int{w.Record.Attempt, w.Record.Restarts}, [2]int{1, 1})
+	equal(w, "kept", len(w.Decision.Claim.Keep), 3)
+	equal(w, "resumes before the delay", len(w.Decision.Jobs.Resume), 0)
+	w.wait(time.Second)
+	equal(w, "resumes", len(w.Decision.Jobs.Resume), 1)
+}
+
+func TestTheBudgetAndTheDelay(t *testing.T) {
+	w := running(t, "Job", 2, keys{"max-restarts": "2"})
+	for i, reason := range []gang.Reason{gang.ReasonMemberFailed, gang.ReasonMemberEvicted, gang.ReasonMemberRejected, gang.ReasonMemberDeleted} {
+		w.fault(1, reason)
+		w.expect(gang.Restarting, reason)
+		equal(w, "delay", w.Record.State.RetryAt.Sub(w.Now), time.Second<<i)
+		w.recreate()
+		w.wait(time.Minute)
+		equal(w, "shuns the host", len(w.Decision.Claim.Want.Shun), min(i, 1))
+		w.launch()
+	}
+	w.fault(0, gang.ReasonMemberFailed)
+	w.expect(gang.Failed, gang.ReasonMemberFailed, "max-restarts (2) is spent")
+}
+
+func TestAFailureIsFinalOnceAPodOfAJobHasSucceeded(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.finish(0)
+	w.fault(1, gang.ReasonMemberFailed)
+	w.expect(gang.Failed, gang.ReasonMemberFailed, "never reruns")
+}
+
+func TestAJobThatSomebodyElseSuspendedStaysSo(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.Suspension, w.Members = SuspendedByOther, nil
+	w.expect(gang.Assembling, gang.ReasonSuspended)
+	equal(w, "jobs", w.Decision.Jobs, JobActions{})
+	equal(w, "restarts", w.Record.Restarts, 0)
+	equal(w, "holds room", w.Decision.Claim.Holds, false)
+}
+
+func TestAJobIsResumedAlsoWithoutItsRecord(t *testing.T) {
+	w := newWorld(t, "Job", 0, nil)
+	w.owner.Suspension, w.owner.SuspendedFor = SuspendedByMuster, "g"
+	w.decide()
+	equal(w, "resumes", len(w.Decision.Jobs.Resume), 1)
+}
+
+func TestALostNode(t *testing.T) {
+	w := running(t, "StatefulSet", 2, nil)
+	w.Nodes["n1"] = Node{NotReadySince: w.Now}
+	w.wait(settings.NodeTimeout - time.Second)
+	w.expect(gang.Running, gang.ReasonStarted)
+
+	// Its peer crashes first, and is blamed until the node is known to be lost.
+	w.fault(0, gang.ReasonMemberFailed)
+	w.expect(gang.Restarting, gang.ReasonMemberFailed)
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-1")
+	w.pod(1).Deleted, w.pod(1).Grace = true, 30*time.Second
+	w.wait(time.Second)
+	w.expect(gang.Restarting, gang.ReasonNodeLost)
+	equal(w, "restarts", w.Record.Restarts, 0)
+	equal(w, "abandoned early", names(w.Decision.Pods.Abandon), "")
+	w.wait(settings.TerminationTimeout)
+	equal(w, "abandoned", names(w.Decision.Pods.Abandon), "g-1")
+}
+
+func TestRevisionsNeverMix(t *testing.T) {
+	w := running(t, "StatefulSet", 2, nil)
+	w.owner.Revision, w.owner.Rolls = "v2", true
+	w.expect(gang.Restarting, gang.ReasonNewRevision)
+	w.recreate()
+	w.pod(0).Owner.Revision = "v1"
+	w.decide()
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-0")
+	equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+}
+
+func TestAPreemptedJobIsEvictedAndSpendsNothing(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.Preemption = &Preemption{}
+	w.expect(gang.Restarting, gang.ReasonPreempted)
+	equal(w, "evicted", names(w.Decision.Pods.Evict), "g-0 g-1")
+	equal(w, "restarts", w.Record.Restarts, 0)
+	equal(w, "holds room", w.Decision.Claim.Holds, false)
+}
+
+func TestOnlyAPollAfterTheDeadlineIsAStall(t *testing.T) {
+	w := running(t, "Job", 2, keys{"progress": "8080/p", "stall-timeout": "1m"})
+	w.Report = &Report{At: w.Now, Text: "step 1", Mark: "1"}
+	w.decide()
+	w.wait(time.Hour)
+	w.expect(gang.Running, gang.ReasonStarted)
+	w.Report.At = w.Now
+	w.expect(gang.Restarting, gang.ReasonStalled, "step 1")
+}
