@@ -148,10 +148,11 @@ spec:
     name: annotations
   - expression: oldObject.metadata.?annotations.orValue({})
     name: annotationsBefore
-  - expression: variables.annotations.filter(k, !(k in variables.annotationsBefore)
-      || variables.annotations[k] != variables.annotationsBefore[k])
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
+      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
     name: annotationsWritten
-  - expression: variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
+      !(k in variables.annotations))'
     name: annotationsRemoved
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -294,19 +295,21 @@ spec:
     name: labels
   - expression: oldObject.metadata.?labels.orValue({})
     name: labelsBefore
-  - expression: variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k]
-      != variables.labelsBefore[k])
+  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labels.filter(k,
+      !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])'
     name: labelsWritten
-  - expression: variables.labelsBefore.filter(k, !(k in variables.labels))
+  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labelsBefore.filter(k,
+      !(k in variables.labels))'
     name: labelsRemoved
   - expression: object.metadata.?annotations.orValue({})
     name: annotations
   - expression: oldObject.metadata.?annotations.orValue({})
     name: annotationsBefore
-  - expression: variables.annotations.filter(k, !(k in variables.annotationsBefore)
-      || variables.annotations[k] != variables.annotationsBefore[k])
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
+      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
     name: annotationsWritten
-  - expression: variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
+      !(k in variables.annotations))'
     name: annotationsRemoved
   - expression: oldObject.spec.?schedulingGates.orValue([]).filter(g, !(g in object.spec.?schedulingGates.orValue([]))).map(g,
       g.name)
@@ -369,19 +372,21 @@ spec:
     name: labels
   - expression: oldObject.metadata.?labels.orValue({})
     name: labelsBefore
-  - expression: variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k]
-      != variables.labelsBefore[k])
+  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labels.filter(k,
+      !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])'
     name: labelsWritten
-  - expression: variables.labelsBefore.filter(k, !(k in variables.labels))
+  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labelsBefore.filter(k,
+      !(k in variables.labels))'
     name: labelsRemoved
   - expression: object.metadata.?annotations.orValue({})
     name: annotations
   - expression: oldObject.metadata.?annotations.orValue({})
     name: annotationsBefore
-  - expression: variables.annotations.filter(k, !(k in variables.annotationsBefore)
-      || variables.annotations[k] != variables.annotationsBefore[k])
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
+      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
     name: annotationsWritten
-  - expression: variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
+      !(k in variables.annotations))'
     name: annotationsRemoved
   - expression: (variables.labelsWritten + variables.annotationsWritten).filter(k,
       (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
@@ -547,8 +552,6 @@ rules:
   - namespaces
   verbs:
   - get
-  - list
-  - watch
 - apiGroups:
   - ""
   resources:

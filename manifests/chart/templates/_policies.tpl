@@ -45,9 +45,13 @@ Fields that a later Kubernetes adds are covered without being named.
 - name: {{ . }}Before
   expression: oldObject.metadata.?{{ . }}.orValue({})
 - name: {{ . }}Written
-  expression: variables.{{ . }}.filter(k, !(k in variables.{{ . }}Before) || variables.{{ . }}[k] != variables.{{ . }}Before[k])
+  expression: >-
+    variables.{{ . }} == variables.{{ . }}Before ? [] :
+    variables.{{ . }}.filter(k, !(k in variables.{{ . }}Before) || variables.{{ . }}[k] != variables.{{ . }}Before[k])
 - name: {{ . }}Removed
-  expression: variables.{{ . }}Before.filter(k, !(k in variables.{{ . }}))
+  expression: >-
+    variables.{{ . }} == variables.{{ . }}Before ? [] :
+    variables.{{ . }}Before.filter(k, !(k in variables.{{ . }}))
 {{- end }}
 
 {{- define "muster.ourKey" -}}

@@ -32,7 +32,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [get, list, watch]
+  verbs: [get]
 - apiGroups: [""]
   resources: [nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
