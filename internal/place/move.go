@@ -18,7 +18,7 @@ func (c *Cluster) Move(r Request, p Placement, member int, among []string) (node
 	if len(m.Only) == 0 {
 		return "", false
 	}
-	if m.shape().Claims {
+	if m.shape().Claims || slices.ContainsFunc(m.Demand.Resources.amounts, func(a amount) bool { return c.isDelegated(a.name) }) {
 		// Siblings that have yet to arrive will want the devices of their nodes.
 		r.Shun = slices.Concat(r.Shun, p)
 	}
@@ -132,9 +132,9 @@ func (c *Cluster) indifferent(r Request, m *Member) bool {
 	shape := m.shape()
 	return r.Topology == "" && m.At == "" && m.Host == "" && m.Prefer == "" && m.Only == nil &&
 		len(m.Refused)+len(m.Volumes)+len(shape.peers)+len(shape.near) == 0 &&
-		(len(r.Members) == 1 && len(r.PreferTopology) == 0 || !slices.ContainsFunc(r.PreferTopology, func(key string) bool {
+		!slices.ContainsFunc(r.PreferTopology, func(key string) bool {
 			return key != corev1.LabelHostname && len(c.domains(key).nodes) > 0
-		}))
+		})
 }
 
 // likeness recognises the nodes that are as good as a planned one.

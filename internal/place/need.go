@@ -49,6 +49,24 @@ func (n *need) free(at slot) int64 {
 	}
 }
 
+// skip drops the leading nodes that lack the amount. It is the inner loop of
+// every scan, and in a busy cluster passes over nearly all of them.
+func (n *need) skip(nodes []slot) []slot {
+	if n.column < 0 || n.delegated {
+		for len(nodes) > 0 && n.free(nodes[0]) < n.value {
+			nodes = nodes[1:]
+		}
+		return nodes
+	}
+	capacity, used, value := n.capacity, n.used[:len(n.capacity)], n.value
+	for i, at := range nodes {
+		if capacity[at]-used[at] >= value {
+			return nodes[i:]
+		}
+	}
+	return nil
+}
+
 // room is how many pods with these needs fit on a node, up to limit.
 func (c *Cluster) room(at slot, needs []need, limit int64) int64 {
 	for i := range needs {

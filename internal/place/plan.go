@@ -82,12 +82,13 @@ func (p *problem) fits() bool {
 		found = make([]int64, len(partition.nodes))
 	}
 	first := &k.needs[0]
-	for _, at := range k.nodes {
+	for nodes := first.skip(k.nodes); len(nodes) > 0; nodes = first.skip(nodes[1:]) {
+		at := nodes[0]
 		var domain int32
 		if partition != nil {
 			domain = partition.of[at]
 		}
-		if domain == noDomain || first.free(at) < first.value {
+		if domain == noDomain {
 			continue
 		}
 		if found[domain] += p.roomFor(k, at); found[domain] >= missing {

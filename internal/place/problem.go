@@ -41,9 +41,9 @@ type class struct {
 	// shared are the ports that all its members want; ownPorts says that some want others.
 	shared   []HostPort
 	ownPorts bool
-	// opaque members need devices that only kube-scheduler can count.
+	// opaque members may need devices that only kube-scheduler can count.
 	opaque bool
-	// limit is the most members that one node may take.
+	// limit is the most members that one node may take blindly.
 	limit int64
 
 	// spots are the nodes with room, best first once ranked; total is the room in them.
@@ -112,7 +112,11 @@ func (m *Member) key(t ties) string {
 		list(2, m.Only...)
 	}
 	for _, v := range m.Volumes {
-		list(3, v.String())
+		if v != nil {
+			// Marshal fails only for types that a selector does not hold.
+			data, _ := v.Marshal()
+			list(3, string(data))
+		}
 	}
 	return string(key)
 }
@@ -158,7 +162,7 @@ func (p *problem) newClass(member int) *class {
 		Member: m, ties: p.tiesOf(member), needs: p.needsOf(m.Demand.Resources), suits: p.suitability(m.shape()),
 		shared: m.Demand.Ports, limit: maxRoom,
 	}
-	k.opaque = m.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.delegated && n.column < 0 })
+	k.opaque = m.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.delegated })
 	k.nodes, _ = p.candidates(m, k.suits)
 	p.classes = append(p.classes, k)
 	return k

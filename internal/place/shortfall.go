@@ -111,8 +111,8 @@ func (t *trial) explain(s *Shortfall, k *class, members []int, where scope) {
 }
 
 func (t *trial) having(n *need, nodes []slot) (having []slot) {
-	for _, at := range nodes {
-		if n.free(at) >= n.value && !t.lacks(n, at, t.loads[at]) {
+	for nodes = n.skip(nodes); len(nodes) > 0; nodes = n.skip(nodes[1:]) {
+		if at := nodes[0]; !t.lacks(n, at, t.loads[at]) {
 			having = append(having, at)
 		}
 	}

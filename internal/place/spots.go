@@ -41,9 +41,18 @@ func (g grade) compare(other grade) int {
 	return cmp.Compare(g.slack, other.slack)
 }
 
+// blindOn reports that only kube-scheduler knows whether a node has the class's devices.
+func (k *class) blindOn(at slot) bool {
+	return k.opaque && (k.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.free(at) == unlimited }))
+}
+
 // roomFor is how many members of a class a node could take, their rules and own ports aside.
 func (p *problem) roomFor(k *class, at slot) int64 {
-	room := p.room(at, k.needs, k.limit)
+	limit := int64(maxRoom)
+	if k.blindOn(at) {
+		limit = k.limit
+	}
+	room := p.room(at, k.needs, limit)
 	if room == 0 || len(k.shared) == 0 {
 		return room
 	}
@@ -59,13 +68,11 @@ func (p *problem) survey() (enough bool) {
 	for _, k := range p.classes {
 		k.spots, k.total, k.position = nil, 0, nil
 		first := &k.needs[0]
-		for i, at := range k.nodes {
-			if first.free(at) < first.value {
-				continue
-			}
+		for nodes := first.skip(k.nodes); len(nodes) > 0; nodes = first.skip(nodes[1:]) {
+			at, i := nodes[0], len(k.nodes)-len(nodes)
 			if room := p.roomFor(k, at); room > 0 {
 				if len(k.spots) == 64 {
-					k.spots = slices.Grow(k.spots, len(k.nodes)-i)
+					k.spots = slices.Grow(k.spots, len(nodes))
 				}
 				k.spots = append(k.spots, spot{at: at, room: int32(room), order: int32(i)})
 				k.total += room
@@ -122,8 +129,10 @@ func (g grader) grade(k *class, at slot) grade {
 			result.slack += float32(n.free(at)) / float32(n.capacity[at])
 		}
 	}
-	if k.opaque {
+	if k.blindOn(at) {
 		// Free devices cannot be seen, and are likeliest where little runs.
+		// Any that can be seen are a better bet.
+		result.dislike++
 		result.gpus, result.slack = 0, -result.slack
 	}
 	if g.Cost != nil {

@@ -54,7 +54,7 @@ func (t *trial) full(k *class, at slot) bool {
 		}
 	}
 	_, clash := l.ports.clash(k.shared)
-	return clash || k.opaque && l.opaque >= k.limit
+	return clash || k.blindOn(at) && l.opaque >= k.limit
 }
 
 func (t *trial) clash(member int, at slot) (HostPort, bool) {

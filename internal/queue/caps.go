@@ -102,8 +102,12 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 	if !e.Grows && !p.before(e.Since.Add(p.Patience)) && caps.exceeded(p.settledUse(e), demand) == "" && p.emptyCluster().Fits(least) {
 		p.promise(e.Namespace, demand)
 	}
-	return r, fmt.Sprintf("its %s %s would take namespace %s over its cap of %s",
+	why = fmt.Sprintf("its %s %s would take namespace %s over its cap of %s",
 		place.Quantity(name, demand.Get(name)), name, e.Namespace, place.Quantity(name, caps.amounts.Get(name)))
+	if caps.exceeded(p.usage()[e.Namespace].Sub(charge(e.Kept)), demand) == "" {
+		why += ", counting the gangs ahead of it"
+	}
+	return r, why
 }
 
 // firstOf cuts a request down to n members: those that run, and the lowest ranks of the rest.
@@ -136,7 +140,7 @@ func (p *pass) promise(namespace string, demand place.Resources) {
 func (p *pass) settledUse(e *entry) (sum place.Resources) {
 	patience := p.patienceOf(e)
 	for _, h := range p.Holders {
-		if h.Gang && h.Namespace == e.Namespace && !h.Leaving && h.Ends.IsZero() && !p.before(h.Started.Add(patience)) {
+		if h.Gang && h.Namespace == e.Namespace && !h.Leaving && h.Ends.IsZero() && (h.Service || !p.before(h.Started.Add(patience))) {
 			sum = sum.Add(charge(h.Seats))
 		}
 	}

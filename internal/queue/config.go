@@ -38,7 +38,7 @@ type Config struct {
 
 // DefaultConfig is the policy with no flag set.
 func DefaultConfig() Config {
-	return Config{MaxDeferral: 96 * time.Hour, Patience: 12 * time.Hour, HoldTimeout: 10 * time.Minute}
+	return Config{MaxDeferral: 96 * time.Hour, Patience: 24 * time.Hour, HoldTimeout: 10 * time.Minute}
 }
 
 // AddFlags registers the policy's flags, with c's values as their defaults.

@@ -111,7 +111,7 @@ func (p *pass) shieldPreemptors(entries []*entry) {
 
 const (
 	// assumedRuntime stands in for a limit that is not declared.
-	assumedRuntime = 12 * time.Hour
+	assumedRuntime = 24 * time.Hour
 	// A gang that needs several nodes is deferred by this much less for the same
 	// work, and at most by this much less. It has to gather its nodes one by one,
 	// and its waits would otherwise be many times those of the rest.

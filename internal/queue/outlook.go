@@ -54,7 +54,7 @@ func (p *pass) look() *outlook {
 			switch {
 			case h.Leaving:
 				o.declared = append(o.declared, step{at: p.Now, seats: h.Seats})
-			case h.Resident || keeps[h.ID]:
+			case h.Resident || h.Service && h.Ends.IsZero() || keeps[h.ID]:
 			case h.Ends.IsZero():
 				o.undeclared = append(o.undeclared, h)
 			default:

@@ -23,8 +23,8 @@ type pass struct {
 	// views[n] is the cluster less what the first n+1 holds need.
 	views []*place.Cluster
 	// searches counts the costly attempts to reserve or preempt, and futile has those that failed.
-	searches, followers int
-	futile              map[attempt]bool
+	searches, followers, preemptors int
+	futile                          map[attempt]bool
 	// fitting and rivalled last until the cluster or the holds change.
 	fitting, rivalled map[identity]bool
 

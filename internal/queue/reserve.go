@@ -13,8 +13,6 @@ const (
 	maxSearches = 64
 	// maxFollowers bounds the attempts to reserve behind another gang.
 	maxFollowers = 7
-	// horizon is how far off a declared end may be and still be preferred to waiting for pods that declare none.
-	horizon = 24 * time.Hour
 )
 
 // attempt identifies searches that have the same outcome.
@@ -62,7 +60,7 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	for _, s := range p.look().declared.until(h.safe) {
 		h.expectSeats(s.seats)
 	}
-	if len(p.Caps) > 0 {
+	if h.Head && len(p.Caps) > 0 {
 		p.promise(e.Namespace, charge(h.Seats).Sub(charge(e.Kept)))
 	}
 	p.addHold(h)
@@ -86,12 +84,12 @@ func (p *pass) try(a attempt, search func() *hold) *hold {
 
 // followersMatter spares a terse pass the reservations that can change none of its decisions.
 func (p *pass) followersMatter() bool {
-	if !p.Terse || len(p.Caps) > 0 {
+	if !p.Terse {
 		return true
 	}
 	// Room only shrinks during a pass, so whoever is ruled out here stays so.
 	for len(p.hopeful) > 0 {
-		if e := p.hopeful[0]; e.Grows || len(e.Kept) > 0 || p.mayPreempt(e) || p.fits(p.viewUntil(e.endIfStarted(p.Now)), e.Request) {
+		if e := p.hopeful[0]; e.Grows || p.mayPreempt(e) || p.fits(p.viewUntil(e.endIfStarted(p.Now)), e.Request) {
 			return true
 		}
 		p.hopeful = p.hopeful[1:]
@@ -167,7 +165,7 @@ func (p *pass) timeAfter(steps []step) time.Time {
 // reserveBlind is reserve where some pods declare no limit. Their room is
 // counted on after the declared ends that are near, and before the others.
 func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, declared timeline) *hold {
-	near := len(declared.until(p.Now.Add(horizon)))
+	near := len(declared.until(p.Now.Add(assumedRuntime)))
 	hopeful := future.Clone()
 	if used, ok := firstFit(future, r, declared[:near]); ok {
 		return p.holdAfter(r, future, declared[:used])

@@ -57,6 +57,8 @@ type Holder struct {
 	Protected bool
 	// Resident marks a DaemonSet or static pod: nobody waits for its room, or evicts it.
 	Resident bool
+	// Service marks the pods of a StatefulSet or Deployment: without a limit, nobody waits for their room.
+	Service bool
 	// Spare is how many of its last seats an elastic gang can lose without stopping.
 	Spare int
 }

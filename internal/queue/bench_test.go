@@ -1,0 +1,64 @@
+package queue_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// BenchmarkPass has 1,000 gangs of different shapes wait on 5,000 busy nodes with 35,000 pods.
+func BenchmarkPass(b *testing.B) {
+	for _, tc := range []struct {
+		name     string
+		declared bool
+		priority int32
+		caps     string
+	}{
+		{name: "undeclared"},
+		{name: "declared", declared: true},
+		{name: "shares and caps", declared: true, caps: "*:nvidia.com/gpu=100000"},
+		{name: "preempting", declared: true, priority: 1},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			random := rand.New(rand.NewPCG(1, 1))
+			limit := func() time.Duration {
+				if !tc.declared {
+					return 0
+				}
+				return time.Duration(1+random.IntN(1000)) * time.Minute
+			}
+			nodes := make([]string, 5000)
+			for i := range nodes {
+				nodes[i] = fmt.Sprintf("node-%04d", i)
+			}
+			w := newWorld(nodes...)
+			if w.FairShare = tc.caps != ""; w.FairShare {
+				w.cap(b, tc.caps)
+			}
+			for i := range 7 * len(nodes) / 8 {
+				first := 8 * i % len(nodes)
+				w.run(queue.ID(fmt.Sprint("running-", i)), limit(), 1, nodes[first:first+8]...).Namespace = fmt.Sprint(i % 20)
+			}
+			for i := range 1000 {
+				waiter := w.submit(queue.ID(fmt.Sprint(i)), limit(), 1+random.IntN(16), 0)
+				waiter.Namespace, waiter.Priority = fmt.Sprint(i%20), tc.priority
+				demand := place.Demand{Resources: resources(2+random.IntN(7), 1+random.IntN(32), 0)}
+				for member := range waiter.Request.Members {
+					waiter.Request.Members[member].Demand = demand
+				}
+			}
+			s := w.snapshot()
+			for b.Loop() {
+				each := s
+				each.Cluster = s.Cluster.Clone()
+				if result := queue.Pass(w.Config, each); len(result.Waits) != 1000 || len(result.Reservations) == 0 {
+					b.Fatalf("%d waits and %d reservations", len(result.Waits), len(result.Reservations))
+				}
+			}
+		})
+	}
+}

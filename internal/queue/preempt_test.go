@@ -1,0 +1,129 @@
+package queue_test
+
+import (
+	"testing"
+
+	"github.com/muster/muster/internal/queue"
+)
+
+func TestVictims(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// arrange fills the nodes a and b, for a waiter of priority 10 with one pod of 8 GPUs.
+		arrange func(*world, *queue.Waiter)
+		want    []string
+	}{
+		"one large rather than two small": {
+			func(w *world, _ *queue.Waiter) {
+				w.run("x", 0, 4, "a")
+				w.run("y", 0, 4, "a")
+				w.run("z", 0, 8, "b").Priority = 5
+			},
+			[]string{"z is evicted from b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"of equals, the lowest priority": {
+			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a").Priority = 5; w.run("y", 0, 8, "b") },
+			[]string{"y is evicted from b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"then the one with the least work done": {
+			func(w *world, _ *queue.Waiter) {
+				w.run("x", 0, 8, "a").Started = noon.Add(-hour)
+				w.run("y", 0, 8, "b")
+			},
+			[]string{"y is evicted from b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"a gang goes whole": {
+			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a", "b") },
+			[]string{"x is evicted from a b for urgent", "urgent: Preempting, keeps a"},
+		},
+		"an elastic gang shrinks before any is stopped": {
+			func(w *world, _ *queue.Waiter) { w.run("x", 0, 4, "a"); w.run("y", 0, 4, "a", "b", "b").Spare = 2 },
+			[]string{"y shrinks by b b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"and by no more than it must": {
+			func(w *world, u *queue.Waiter) {
+				u.Request.Members[0].Demand = gpus(4)
+				w.run("x", 0, 4, "a", "a", "b", "b").Spare = 3
+			},
+			[]string{"x shrinks by b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"nobody, if the whole gang would not fit": {
+			func(w *world, u *queue.Waiter) {
+				u.Request.Members = append(u.Request.Members, u.Request.Members[0])
+				w.run("x", 0, 8, "a")
+				w.run("equal", 0, 1, "b").Priority = 10
+			},
+			[]string{"urgent: NoRoom, keeps a b"},
+		},
+		"nobody, with preemptionPolicy Never": {
+			func(w *world, u *queue.Waiter) { u.NeverPreempts = true; w.run("x", 0, 8, "a", "b") },
+			[]string{"urgent: NoRoom, keeps a"},
+		},
+		"not the protected, nor unlabelled pods": {
+			func(w *world, _ *queue.Waiter) {
+				w.run("x", 0, 8, "a").Protected = true
+				w.run("y", 0, 8, "b").Gang = false
+			},
+			[]string{"urgent: NoRoom, keeps a"},
+		},
+		"unlabelled pods behind the flag, but no daemon": {
+			func(w *world, _ *queue.Waiter) {
+				w.PreemptUnlabelled = true
+				w.run("x", 0, 8, "a").Resident = true
+				w.run("y", 0, 8, "b").Gang = false
+			},
+			[]string{"y is evicted from b for urgent", "urgent: Preempting, keeps b"},
+		},
+		"nobody, if enough is leaving anyway": {
+			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a"); w.run("y", 0, 8, "b").Leaving = true },
+			[]string{"urgent: NoRoom, keeps b"},
+		},
+		"nobody, past the cap": {
+			func(w *world, _ *queue.Waiter) { w.cap(t, "team:pods=2"); w.run("x", 0, 8, "a", "b") },
+			[]string{"urgent: NamespaceCap"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld("a", "b")
+			urgent := w.submit("urgent", 0, 1, 8)
+			urgent.Priority = 10
+			tc.arrange(w, urgent)
+			w.expect(t, tc.want...)
+		})
+	}
+}
+
+func TestRoomIsHeldWhileVictimsLeave(t *testing.T) {
+	w := newWorld("a", "b", "c")
+	w.Ageing = 100
+	w.run("x", 0, 8, "a").Priority = 1
+	y, z := w.run("y", 0, 8, "b"), w.run("z", 0, 8, "c")
+	w.submit("urgent", 0, 2, 8).Priority = 10
+	w.expect(t, "y is evicted from b for urgent", "z is evicted from c for urgent", "urgent: Preempting, keeps b c")
+
+	y.Leaving, z.Leaving = true, true
+	w.expect(t, "urgent: Preempting, keeps b c")
+
+	w.end("y")
+	w.submit("y", 0, 1, 8).Since = noon.Add(-100 * hour)
+	w.expect(t, "urgent: Preempting, keeps b c", "y: BehindOthers")
+
+	w.end("z")
+	w.expect(t, "urgent starts on b c", "y: NoRoom, keeps b")
+}
+
+func TestTwoPreemptorsShareOneVictim(t *testing.T) {
+	w := newWorld("a", "b", "c")
+	w.run("wide", 0, 8, "a", "b")
+	w.run("spared", 0, 8, "c").Priority = 1
+	w.submit("first", 0, 1, 8).Priority = 10
+	w.submit("second", 0, 1, 8).Priority = 10
+	w.expect(t, "wide is evicted from a b for first", "first: Preempting, keeps a", "second: NoRoom")
+}
+
+func TestNobodyStartsOnlyToBeEvicted(t *testing.T) {
+	w := newWorld("a", "b")
+	w.run("x", 0, 8, "a")
+	w.submit("urgent", 0, 2, 8).Priority = 10
+	w.submit("brief", hour, 1, 1)
+	w.expect(t, "x is evicted from a for urgent", "urgent: Preempting, keeps a b", "brief: BehindOthers")
+}
