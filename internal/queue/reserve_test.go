@@ -33,7 +33,7 @@ func TestAStreamOfSmallJobsDoesNotPass(t *testing.T) {
 	w.submit("brief2", time.Second, 1, 1)
 	w.expect(t, "large: NoRoom, keeps a b", "brief2: BehindOthers", "second: BehindOthers")
 	w.end("first", "brief")
-	w.expect(t, "large starts on a b", "brief2: NoRoom, keeps a", "second: NoRoom")
+	w.expect(t, "large starts on a b", "brief2: NoRoom, keeps b", "second: NoRoom")
 }
 
 func TestBackfill(t *testing.T) {
