@@ -147,6 +147,7 @@ func TestDeletionIsGracefulAndLogsCanBeFollowed(t *testing.T) {
 }
 
 func TestPatchedStatusIsKept(t *testing.T) {
+	t.Parallel()
 	for name, patch := range map[string]string{
 		"a phase":     `{"status":{"phase":"Succeeded"}}`,
 		"a container": `{"status":{"containerStatuses":[{"name":"main","image":"x","imageID":"","ready":false,"restartCount":0,"state":{"terminated":{"exitCode":0}}}]}}`,
