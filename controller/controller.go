@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
@@ -159,7 +161,7 @@ func (t *term) work(ctx context.Context) {
 		if shutDown {
 			return
 		}
-		switch err := t.reconcile(ctx, key); {
+		switch err := t.reconcileSafely(ctx, key); {
 		case err == nil:
 			t.gangs.Forget(key)
 		case ctx.Err() == nil:
@@ -169,6 +171,19 @@ func (t *term) work(ctx context.Context) {
 		t.markSeen(key)
 		t.gangs.Done(key)
 	}
+}
+
+// reconcileSafely keeps one gang from crashing the scheduler of all the others, again and again.
+func (t *term) reconcileSafely(ctx context.Context, key gang.Key) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			for _, handle := range utilruntime.PanicHandlers {
+				handle(ctx, cause)
+			}
+		}
+	}()
+	return t.reconcile(ctx, key)
 }
 
 func (t *term) logFailure(key gang.Key, err error) {

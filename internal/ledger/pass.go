@@ -151,7 +151,7 @@ func (l *Ledger) holdersOf(e *entry) []*queue.Holder {
 		}
 	}
 	// A gang on its way through the barrier becomes a victim only once it is bound.
-	main := queue.Holder{Started: claim.Started, Ends: claim.Ends, Protected: claim.Protected || !claim.Holds || e.plan != nil}
+	main := queue.Holder{Started: claim.Started, Ends: claim.Ends, Service: claim.Service, Protected: claim.Protected || !claim.Holds || e.plan != nil}
 	if e.preemption == nil {
 		main.Spare = claim.Spare
 	}

@@ -58,6 +58,9 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 		Protected: isSystem(pod), Resident: isResident(pod),
 		Seats: []queue.Seat{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
 	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		h.Service = member.IsService(gang.OwnerRef{APIVersion: owner.APIVersion, Kind: owner.Kind})
+	}
 	if start := pod.Status.StartTime; start != nil {
 		h.Started = start.Time
 		if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil {

@@ -82,8 +82,14 @@ func (l *Ledger) setMember(m *member.Member) {
 	old := e.members[m.UID]
 	m = m.After(old)
 	e.members[m.UID] = m
-	if s := l.seats[m.UID]; s != nil && m.Bound() {
-		l.confirm(s, m.Node)
+	if s := l.seats[m.UID]; s != nil {
+		if m.Bound() {
+			l.confirm(s, m.Node)
+		}
+		// A decision costs as much as the gang is large, and these steps of a plan call for none.
+		if e.plan != nil && m.Fault == nil {
+			return
+		}
 	}
 	if old != nil && old.Occupies() && !m.Occupies() {
 		l.vacate(e, m)

@@ -38,7 +38,7 @@ func (r *run) identify() {
 		r.begin(gang.Digest(string(r.waiting[0].UID), r.Now.String()), 0, r.waiting[0])
 	}
 	// The Bindings are the truth, also if the record that announced them was lost or rewritten.
-	if r.rec != nil && !r.rec.Phase.Ended() && !r.rec.Phase.Active() && len(r.current) > 0 && r.spec != nil {
+	if r.rec != nil && !r.rec.Phase.Ended() && !r.rec.Phase.Active() && r.reference() != nil {
 		r.resumeStart()
 	}
 }

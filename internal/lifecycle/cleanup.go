@@ -19,6 +19,7 @@ const (
 // cleanUp frees the room of an ended run, makes its Jobs agree, and in the end forgets it.
 func (r *run) cleanUp() {
 	r.resumeJobs()
+	r.nameCulprit()
 	ttl := r.rec.State.Policy.TTL
 	expired := ttl != nil && r.after(*ttl)
 	sweep := expired || r.sweeps()

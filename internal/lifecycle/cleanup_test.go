@@ -85,3 +85,11 @@ func TestMaxRuntimeCountsOverRestarts(t *testing.T) {
 	w.wait(19 * time.Minute)
 	w.expect(gang.Failed, gang.ReasonMaxRuntime)
 }
+
+func TestThePodIsNamedAlsoIfItsJobIsSeenToFailFirst(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.Outcome, w.owner.Why = gang.Failed, "BackoffLimitExceeded"
+	w.expect(gang.Failed, gang.ReasonOwnerFailed, "BackoffLimitExceeded")
+	w.fault(1, gang.ReasonMemberFailed)
+	w.expect(gang.Failed, gang.ReasonMemberFailed, "pod g-1")
+}

@@ -52,6 +52,8 @@ type Claim struct {
 	Started, Ends time.Time
 	// Protected gangs could not come back from a preemption, and are about to finish.
 	Protected bool
+	// Service marks a gang that is meant to run for ever.
+	Service bool
 	// Spare is how many of its highest ranks an elastic gang can lose.
 	Spare int
 }

@@ -60,6 +60,18 @@ func (r *run) ownerEnded() bool {
 	return false
 }
 
+// nameCulprit completes the failure of a Job that was seen to fail before its pod was.
+func (r *run) nameCulprit() {
+	if r.rec.Reason != gang.ReasonOwnerFailed {
+		return
+	}
+	crashed := slices.DeleteFunc(r.boundSeats(), func(s Seat) bool { return s.Fault == nil || s.Fault.ExitCode == 0 || s.Stopping })
+	if len(crashed) > 0 {
+		first := slices.MinFunc(crashed, func(a, b Seat) int { return a.Fault.Compare(b.Fault) })
+		r.fail(r.failureOf(&loss{first.Rank, first.Member, first.Fault}), "")
+	}
+}
+
 // suspender is a Job of the gang that somebody else has suspended, or nil.
 func (r *run) suspender() *Owner {
 	owners := r.liveOwners()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 )
 
@@ -20,7 +21,7 @@ func (r *run) claim() {
 		return
 	}
 	claim.Holds, claim.Started, claim.Protected = true, state.Started, len(state.Done) > 0
-	claim.Binding = r.rec.Phase.Active()
+	claim.Binding, claim.Service = r.rec.Phase.Active(), slices.ContainsFunc(state.Owners, member.IsService)
 	if state.Policy.MaxRuntime > 0 {
 		claim.Ends = state.Started.Add(state.Policy.MaxRuntime)
 	}
