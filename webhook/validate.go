@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -91,7 +92,12 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 		if err := o.checkLists(m, cmp.Or(m.spec.Size, w.Pods)); err != nil {
 			in.note(wrongCount, "%s", err)
 		}
-		for _, text := range o.advise(m) {
+		warnings := o.advise(m)
+		if w.CronJob != nil {
+			// Only the CronJob controller would hear these, when it creates a Job.
+			warnings = append(warnings, o.MutateJob(&batchv1.Job{ObjectMeta: *w.Meta, Spec: *w.Job}).Warnings...)
+		}
+		for _, text := range warnings {
 			in.note(warning, "%s", text)
 		}
 	}

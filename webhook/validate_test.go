@@ -120,6 +120,7 @@ func TestCreatingAWorkload(t *testing.T) {
 		"the label as an annotation": {layers(job, unlabelled, key("gang", "auto")), "warning: the muster.dev/ keys have no effect without the label"},
 		"a key on the workload":      {layers(job, `metadata: {annotations: {muster.dev/ttl: 1h}}`), "warning: muster.dev/ttl on the Job itself has no effect"},
 		"the Job's own deadline":     {layers(job, `spec: {activeDeadlineSeconds: 60}`), "warning: spec.activeDeadlineSeconds also runs while the gang is queued"},
+		"a CronJob's own limit":      {layers(cronJob, `spec: {jobTemplate: {spec: {backoffLimit: 2}}}`), "warning: backoffLimit: 2 counts pods"},
 		"no retries":                 {layers(job, `spec: {backoffLimit: 0}`), ""},
 		"no retries but restarts":    {layers(job, `spec: {backoffLimit: 0}`, key("on-failure", "restart")), "warning: backoffLimit: 0 ends the Job"},
 		"a limit for each index":     {layers(job, `spec: {backoffLimitPerIndex: 1}`), "warning: backoffLimitPerIndex: 1"},

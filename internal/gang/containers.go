@@ -10,9 +10,12 @@ import (
 const defaultContainer = "kubectl.kubernetes.io/default-container"
 
 func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
-	if s.has(KeyContainers) {
+	switch {
+	case s.has(KeyContainers):
 		s.namedContainers(spec, pod)
-	} else {
+	case len(pod.Spec.Containers) > MaxWired:
+		s.fail(KeyContainers, "required, as the pod has more than the %d containers that can be wired", MaxWired)
+	default:
 		spec.Containers = containerNames(pod.Spec.Containers)
 		spec.Counted = mainContainer(pod, d)
 	}
@@ -28,10 +31,9 @@ func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
 // namedContainers may wire init containers too. Those never count, and go
 // last so that the first, which declares the ports, runs for the pod's life.
 func (s *settings) namedContainers(spec *Spec, pod *corev1.Pod) {
-	const most = 64
 	regular, initial := containerNames(pod.Spec.Containers), containerNames(pod.Spec.InitContainers)
 	var early []string
-	for _, name := range s.list(KeyContainers, most) {
+	for _, name := range s.list(KeyContainers, MaxWired) {
 		switch {
 		case slices.Contains(spec.Counted, name) || slices.Contains(early, name):
 			s.fail(KeyContainers, "%s is named twice", Quote(name))

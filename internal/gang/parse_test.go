@@ -168,6 +168,7 @@ func TestParseRefuses(t *testing.T) {
 		"role: required, as one of a, b":                                         keyed("roles: a=1,b=1"),
 		`rank: "2" is not a whole number from 0 to 1`:                            keyed("roles: ps=2,worker=4", "role: ps", "rank: 2"),
 		`containers: "mian" is not one of main (did you mean "main"?)`:           keyed("containers: mian"),
+		"containers: required, as the pod has more than the 64":                  holding(keyed(), make([]corev1.Container, 65)...),
 		"containers: names only init containers":                                 changed(keyed("containers: a"), func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Name: "a"}} }),
 		`address: "podip" is not one of pod-ip, node-ip, dns (did you mean "pod`: keyed("address: podip"),
 		`host-ports: "1001" is not a whole number from 0 to 1000`:                keyed("host-ports: 1001"),

@@ -69,6 +69,8 @@ const (
 	MaxRoles = 64
 	// MaxHostPorts is the largest block of host ports for one pod.
 	MaxHostPorts = 1000
+	// MaxWired is the most containers of a pod that are wired.
+	MaxWired = 64
 	// MaxProcs is the most processes in a pod.
 	MaxProcs = 4096
 )

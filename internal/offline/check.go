@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/muster/muster/internal/gang"
@@ -90,10 +92,7 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	}
 	object := workload.New(d.GroupVersionKind())
 	if object == nil {
-		if bytes.Contains(d.JSON, []byte(`"`+gang.Label+`"`)) {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("%s %s is no kind that can be checked here: its pods are checked when they are created", d.APIVersion, d.Kind))
-		}
-		return nil
+		return r.otherKind(d)
 	}
 	if err := r.decode(d, object); err != nil {
 		return err
@@ -102,7 +101,9 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	w.Meta.Namespace, r.pods = r.Namespace, w.Pods
 	if w.Job != nil {
 		verdict := o.MutateJob(&batchv1.Job{ObjectMeta: *w.Meta, Spec: *w.Job})
-		r.Warnings = append(r.Warnings, verdict.Warnings...)
+		if w.CronJob == nil { // A CronJob gets them from ValidateWorkload.
+			r.Warnings = append(r.Warnings, verdict.Warnings...)
+		}
 		for _, change := range verdict.Patch {
 			r.Changes = append(r.Changes, fmt.Sprintf("%s: %v", path.Base(change.Path), change.Value))
 		}
@@ -120,6 +121,20 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 		return err
 	}
 	return r.inject(o, pod)
+}
+
+// otherKind keeps a misspelt kind or apiVersion from passing as an object that is none of Muster's concern.
+func (r *Result) otherKind(d Document) error {
+	kind := d.GroupVersionKind()
+	switch builtIn := !strings.Contains(kind.Group, "."); {
+	case !bytes.Contains(d.JSON, []byte(`"`+gang.Label+`"`)):
+	case builtIn && (!scheme.Scheme.Recognizes(kind) || strings.Contains(kind.Version, "beta")):
+		return fmt.Errorf("there is no kind %s in apiVersion %s: write v1 Pod, batch/v1 Job or CronJob, or apps/v1 StatefulSet or Deployment",
+			gang.Quote(d.Kind), gang.Quote(d.APIVersion))
+	default:
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s %s cannot be checked here: any pods of it are checked when they are created", d.APIVersion, d.Kind))
+	}
+	return nil
 }
 
 // decode only warns of an unknown field, as the cluster may be newer than this build.

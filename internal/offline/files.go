@@ -26,7 +26,7 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
 		}
 	}
 	if len(all) == 0 {
-		return nil, errors.New("no objects in " + strings.Join(paths, ", "))
+		return nil, errors.New("no objects in -f " + strings.Join(paths, " -f "))
 	}
 	return all, nil
 }

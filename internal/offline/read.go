@@ -113,7 +113,7 @@ func splitYAML(text []byte) ([]Document, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
 		}
 		root := document.Content[0]
 		if err := checkKeys(root); err != nil {
@@ -128,6 +128,27 @@ func splitYAML(text []byte) ([]Document, error) {
 		}
 		values = append(values, Document{Line: root.Line, JSON: single})
 	}
+}
+
+// likelyCause names what a paste or an editor leaves behind, which the parser only calls a bad token.
+func likelyCause(text []byte) string {
+	number, isJSON := 0, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	for line := range strings.Lines(string(text)) {
+		number++
+		switch bare := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(bare, "```"):
+			return fmt.Sprintf(" (line %d is a Markdown fence: remove it)", number)
+		case strings.HasPrefix(bare, "\t") && !isJSON:
+			return fmt.Sprintf(" (line %d is indented with a tab: use spaces)", number)
+		case strings.HasPrefix(bare, "//"):
+			return fmt.Sprintf(" (line %d is a // comment: use #)", number)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break space: use a plain one)", number)
+		case strings.HasPrefix(bare, "{{"):
+			return fmt.Sprintf(" (line %d is a template: check what helm template prints)", number)
+		}
+	}
+	return ""
 }
 
 // checkKeys names the line of two slips that JSON would hide: a key written
