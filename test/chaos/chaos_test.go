@@ -1,0 +1,188 @@
+package chaos
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	ct "github.com/muster/muster/test/cluster/clustertest"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "chooses the gangs, the faults and their order")
+	gangCount  = flag.Int("gangs", 48, "how many gangs arrive")
+	faultCount = flag.Int("faults", len(deck), "how many faults strike")
+	stuckAfter = flag.Duration("stuck-after", 4*time.Minute, "how long one gang may take, through all faults")
+)
+
+const (
+	nodes = 12
+	// inFlight gangs ask for about twice the cluster, so there is always a queue.
+	inFlight    = 16
+	bindTimeout = 10 * time.Second
+	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
+	reconnect = 30 * time.Second
+)
+
+func TestMain(m *testing.M) {
+	ct.Main(m, cluster.Options{Replicas: 2, Flags: []string{
+		"--bind-timeout=" + bindTimeout.String(), "--barrier-timeout=3s", "--termination-timeout=5s", "--restart-delay=200ms",
+		// So few that the ports of different gangs often clash.
+		"--host-port-range=20000-20199",
+	}})
+}
+
+// run is one chaos run. Its first error ends it.
+type run struct {
+	*ct.Scope
+	ctx      context.Context
+	abort    context.CancelCauseFunc
+	observer *Observer
+	urgent   string
+	// nodes has those that no fault is using.
+	nodes    chan *corev1.Node
+	struck   atomic.Int64
+	draining atomic.Bool
+
+	// outage is held during one, and guards the fields below.
+	outage  sync.Mutex
+	outages []Outage
+	exits   int
+}
+
+func (r *run) check(err error) {
+	if err != nil {
+		r.abort(err)
+	}
+}
+
+// pause is how long a fault or a pod lasts. Nothing is expected to have happened after it.
+func (r *run) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
+}
+
+func TestChaos(t *testing.T) {
+	r := &run{Scope: ct.Serial(t), nodes: make(chan *corev1.Node, nodes)}
+	r.ctx, r.abort = context.WithCancelCause(t.Context())
+	defer r.abort(nil)
+	r.observer, r.urgent = Observe(t.Context(), r.Client, r.Namespace), r.PriorityClass(100)
+	for _, node := range r.Node("n").Nodes(nodes) {
+		r.AddNodes(node)
+		r.returnNode(node)
+	}
+	r.fillCluster("warm-up")
+	idle := r.idleGoroutines()
+
+	random := rand.New(rand.NewPCG(*seed, 0))
+	workloads := make([]workload, *gangCount)
+	for i := range workloads {
+		workloads[i] = drawWorkload(random, i)
+	}
+	started := time.Now()
+	r.play(random, workloads, drawFaults(random, *faultCount))
+	if err := context.Cause(r.ctx); err != nil {
+		t.Errorf("invariant %d: %v", NothingLeft, err)
+	}
+	// The history is judged also if the checks of the end stop the test.
+	defer r.judge(workloads, started)
+	if !t.Failed() {
+		r.checkNothingLeft(idle)
+	}
+}
+
+// play returns when every gang has left and every fault is over. The last fifth
+// of the gangs brings no new fault, so that a leak has a process to show in.
+func (r *run) play(random *rand.Rand, workloads []workload, faults []fault) {
+	supervising, stop := context.WithCancel(r.ctx)
+	var supervisor, running sync.WaitGroup
+	supervisor.Go(func() { r.superviseMuster(supervising) })
+	slots := make(chan int, inFlight)
+	for slot := range inFlight {
+		slots <- slot
+	}
+	dealt := 0
+	for i := 0; i < len(workloads) && r.ctx.Err() == nil; i++ {
+		slot := <-slots
+		running.Go(func() {
+			r.check(workloads[i].play(r, slot))
+			slots <- slot
+		})
+		other := r.Pod(fmt.Sprint("other-", i)).Request(corev1.ResourceCPU, "1")
+		if random.IntN(4) == 0 {
+			other = other.GPUs(1)
+		}
+		running.Go(func() { r.check(playOther(r, other)) })
+
+		for ; dealt < len(faults) && dealt*len(workloads)*4/5/len(faults) <= i; dealt++ {
+			fault, random := faults[dealt], rand.New(rand.NewPCG(*seed, uint64(dealt)+1))
+			if fault.outage {
+				r.outage.Lock()
+			}
+			r.T.Logf("%s  gang %d, fault %d: %s", time.Now().Format("15:04:05.000"), i, dealt+1, fault.name)
+			running.Go(func() {
+				if fault.outage {
+					defer r.outage.Unlock()
+				}
+				r.check(fault.strike(r, random))
+			})
+		}
+	}
+	r.draining.Store(true)
+	running.Wait()
+	stop()
+	supervisor.Wait()
+}
+
+// excuses are the faults that end a gang with no restart, perhaps before all its ranks have started.
+var excuses = []gang.Reason{
+	gang.ReasonNodeLost, gang.ReasonBindFailed, gang.ReasonPreempted, gang.ReasonMemberFailed, gang.ReasonMemberDeleted, gang.ReasonMemberEvicted,
+}
+
+func (r *run) judge(workloads []workload, started time.Time) {
+	history := r.observer.History()
+	verdict := Judge(history, Limits{PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Outages: r.outages})
+	whole, cutShort := 0, map[gang.Reason]int{}
+	for _, w := range workloads {
+		switch reason := verdict.Failed[w.id]; {
+		case verdict.Whole[w.id]:
+			whole++
+		case w.leavesAfter > 0 || context.Cause(r.ctx) != nil:
+		case slices.Contains(excuses, reason):
+			cutShort[reason]++
+		default:
+			r.T.Errorf("invariant %d: %+v never ran whole, and its record gave the reason %q", NothingLeft, w, reason)
+		}
+	}
+	for _, violation := range verdict.Violations {
+		r.T.Error(violation)
+	}
+	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 {
+		r.T.Error("the observer had nothing to judge")
+	}
+	r.T.Logf(`seed %d, %s, %d violations
+gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts
+faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
+observed: %d changes with %d gaps, %d environments, %d pods outside gangs
+longest, without outages: partly bound %s, a pod outside gangs unscheduled %s`,
+		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
+		len(workloads), whole, cutShort, verdict.Attempts,
+		*faultCount, len(r.outages), r.exits, r.struck.Load(),
+		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others,
+		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond))
+	if r.T.Failed() {
+		r.keepEvidence(history)
+	}
+}

@@ -1,0 +1,188 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/muster/muster/test/cluster"
+	ct "github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/process"
+)
+
+type kind string
+
+const (
+	job     kind = "job"
+	service kind = "set"
+	bare    kind = "pods"
+)
+
+// workload is one random gang. All that is random about it is drawn before the run.
+type workload struct {
+	id         string
+	kind       kind
+	size, gpus int
+	address    string
+	urgent     bool
+	script     string
+	// leavesAfter is when it is deleted, whatever its state. With zero it stays until it has run.
+	leavesAfter time.Duration
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func drawWorkload(random *rand.Rand, id int) workload {
+	w := workload{
+		id: fmt.Sprint(id), kind: pick(random, job, job, job, bare, bare, service),
+		size: pick(random, 1, 2, 2, 3, 4, 4, 6, 8), gpus: pick(random, 1, 1, 2, 4, 8),
+		address: pick(random, "pod-ip", "pod-ip", "host-network", "host-ports", "dns"),
+		urgent:  random.IntN(12) == 0, script: fmt.Sprintf("sleep %.1f", 0.2+random.Float64()),
+	}
+	if random.IntN(6) == 0 {
+		// The last rank crashes in the first attempt, and the others wait for it as they would in a collective.
+		w.script = fmt.Sprintf("if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK = %d ] && sleep 0.5 && exit 1; exec sleep 3600; fi; %s", w.size-1, w.script)
+	}
+	if w.kind == service {
+		w.script += "; exec sleep 3600"
+	}
+	if random.IntN(5) == 0 {
+		w.leavesAfter = time.Duration(1+random.IntN(3000)) * time.Millisecond
+		if random.IntN(4) == 0 {
+			w.size, w.gpus = nodes+2, 8
+		}
+	}
+	return w
+}
+
+func (w workload) objects(r *run, name string) (objects []client.Object) {
+	members := r.Gang(name).Label(LabelWorkload, w.id).Label(LabelSize, fmt.Sprint(w.size)).GPUs(w.gpus).Shell(w.script).Set("ttl", "3s")
+	switch w.address {
+	case "host-network":
+		members = members.HostNetwork()
+	case "host-ports":
+		members = members.Set("host-ports", "3")
+	default:
+		members = members.Set("address", w.address)
+	}
+	if w.urgent {
+		members = members.Priority(r.urgent)
+	}
+	switch w.kind {
+	case job:
+		return []client.Object{members.Job(w.size, func(j *batchv1.Job) { j.Labels = map[string]string{LabelWorkload: w.id} })}
+	case service:
+		return []client.Object{members.StatefulSet(w.size, func(s *appsv1.StatefulSet) {
+			// Or it would adopt the pods that the last StatefulSet of this name left.
+			s.Spec.Selector.MatchLabels[LabelWorkload] = w.id
+		})}
+	}
+	for _, pod := range members.Pods(w.size) {
+		pod.Name += "-" + w.id
+		objects = append(objects, pod)
+	}
+	return objects
+}
+
+// play submits the workload, waits and deletes it. The gang's name comes from its
+// slot, so it is deleted and applied again many times, often over an old run's pods.
+func (w workload) play(r *run, slot int) error {
+	name := fmt.Sprintf("%s%d", w.kind, slot)
+	objects := w.objects(r, name)
+	err := r.create(objects...)
+	if err == nil && w.leavesAfter > 0 {
+		r.pause(w.leavesAfter)
+	} else if err == nil {
+		err = process.Poll(r.ctx, *stuckAfter, func(context.Context) error { return w.hasRun(r.observer) })
+	}
+	if err != nil {
+		return fmt.Errorf("gang %s (%+v): %w", name, w, err)
+	}
+	return r.delete(objects...)
+}
+
+func (w workload) hasRun(o *Observer) error {
+	pods := Current(o, func(p *corev1.Pod) bool { return p.Labels[LabelWorkload] == w.id })
+	switch w.kind {
+	case job:
+		jobs := Current(o, func(j *batchv1.Job) bool { return j.Labels[LabelWorkload] == w.id })
+		if len(jobs) == 0 || !finished(jobs[0]) {
+			return errors.New("its Job has not finished")
+		}
+		if *jobs[0].Spec.Suspend {
+			return errors.New("its Job is left suspended")
+		}
+	case service:
+		if n := len(ct.Where(pods, ct.Running)); n < w.size {
+			return fmt.Errorf("%d pods run", n)
+		}
+	case bare:
+		if !o.everSaw(w.id) || len(ct.Where(pods, ct.Ended)) < len(pods) {
+			return errors.New("it has pods that have not ended")
+		}
+	}
+	return nil
+}
+
+// everSaw tells a workload whose pods are all gone from one whose pods are yet to be seen.
+func (o *Observer) everSaw(workload string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, change := range slices.Backward(o.history.Changes) {
+		if change.Object.GetLabels()[LabelWorkload] == workload {
+			return true
+		}
+	}
+	return false
+}
+
+func finished(job *batchv1.Job) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
+	})
+}
+
+// playOther runs a pod that is in no gang for a moment.
+func playOther(r *run, pod cluster.PodBuilder) error {
+	object := pod.Pod()
+	if err := r.create(object); err != nil {
+		return err
+	}
+	err := process.Poll(r.ctx, *stuckAfter, func(context.Context) error {
+		if len(Current(r.observer, func(p *corev1.Pod) bool { return p.Name == object.Name && ct.Bound(p) })) == 0 {
+			return fmt.Errorf("pod %s is not scheduled", object.Name)
+		}
+		return nil
+	})
+	r.pause(time.Second)
+	return errors.Join(err, r.delete(object))
+}
+
+// create and delete insist, as a user would while the API server or the webhook is away.
+func (r *run) create(objects ...client.Object) error {
+	return r.insist(objects, func(o client.Object) error { return client.IgnoreAlreadyExists(r.Objects.Create(r.ctx, o)) })
+}
+
+func (r *run) delete(objects ...client.Object) error {
+	return r.insist(objects, func(o client.Object) error {
+		return client.IgnoreNotFound(r.Objects.Delete(r.ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	})
+}
+
+func (r *run) insist(objects []client.Object, write func(client.Object) error) error {
+	for _, object := range objects {
+		if err := process.Poll(r.ctx, *stuckAfter, func(context.Context) error { return write(object) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
