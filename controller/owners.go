@@ -180,7 +180,9 @@ func (o *owners) resolve(ctx context.Context, key gang.Key, ref gang.OwnerRef, l
 			return nil, err
 		}
 		if deployment != nil {
-			owner.Size, owner.Superseded = deployment.owner.Size, w.revision < deployment.revision
+			// Under Recreate the old ReplicaSet is emptied before the new one exists.
+			emptied := w.owner.Size == 0 && deployment.owner.Size > 0
+			owner.Size, owner.Superseded = deployment.owner.Size, emptied || w.revision < deployment.revision
 		}
 	}
 	return &owner, nil

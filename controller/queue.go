@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -69,7 +68,7 @@ func (t *term) pass(ctx context.Context) (again time.Time) {
 // tick wakes the pods that a reservation no longer keeps out, and updates the gauges.
 func (t *term) tick(ctx context.Context) {
 	err := each(t.Ledger.Reprieved(), func(pod ledger.PodRef) error {
-		err := t.patchPod(ctx, pod, func(p *podPatch) { p.wake(wakeToken()) })
+		err := t.patchPod(ctx, pod, func(p *podPatch) { p.wake(ledger.WakeToken()) })
 		if err != nil {
 			t.Ledger.WakeAgain(pod)
 		}
@@ -86,5 +85,3 @@ func (t *term) tick(ctx context.Context) {
 		metrics.OldestWait.Set(t.Clock.Since(stats.OldestWaiter).Seconds())
 	}
 }
-
-func wakeToken() string { return strconv.FormatInt(time.Now().UnixMilli(), 36) }

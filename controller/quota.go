@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 )
@@ -74,7 +75,7 @@ func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
 		return nil
 	}
 	var patch jobPatch
-	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(wakeToken())}
+	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(ledger.WakeToken())}
 	return each(rival.record.State.Owners, func(owner gang.OwnerRef) error {
 		if !member.IsJob(owner) {
 			return nil

@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/muster/muster/internal/place"
@@ -27,6 +29,20 @@ type reservation struct {
 type stranger struct {
 	priority int32
 	demand   place.Demand
+	// gpus is the demand for GPUs alone, or nil.
+	gpus *place.Demand
+}
+
+func (l *Ledger) strangerOf(pod *corev1.Pod) stranger {
+	s := stranger{priority: corev1helpers.PodPriority(pod), demand: place.DemandOf(pod)}
+	if s.demand.Resources.Sum(l.config.Queue.GPUs) > 0 {
+		requests := s.demand.Resources.List()
+		maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return !slices.Contains(l.config.Queue.GPUs, name)
+		})
+		s.gpus = &place.Demand{Resources: place.ResourcesOf(requests)}
+	}
+	return s
 }
 
 // turnedAway is a stranger that the filter left with no node. Ending a
@@ -58,22 +74,18 @@ func (l *Ledger) isReserved(node string) bool {
 	return slices.ContainsFunc(l.reservations, func(r reservation) bool { _, ok := r.byNode[node]; return ok })
 }
 
-// Guarding reports whether any room is promised. If none is, every stranger passes on every node.
-func (l *Ledger) Guarding() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.promises)+len(l.reservations) > 0
-}
-
 // Barred lists the nodes on which a pod that did not opt in would take promised room.
 // If that leaves it none, it is remembered until Reprieved returns it.
 func (l *Ledger) Barred(pod *corev1.Pod, nodes []string) []string {
-	if !l.Guarding() || isSystem(pod) {
+	if isSystem(pod) {
 		return nil
 	}
-	s := stranger{corev1helpers.PodPriority(pod), place.DemandOf(pod)}
+	s := l.strangerOf(pod)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.listener == nil || (len(l.promises)+len(l.reservations) == 0 && s.gpus == nil) {
+		return nil
+	}
 	now := l.config.Now()
 	var barred []string
 	for _, node := range nodes {
@@ -112,7 +124,23 @@ func (l *Ledger) bars(s stranger, node string, now time.Time) bool {
 			guarded, demand = true, together(demand, room)
 		}
 	}
-	return guarded && !l.cluster.HasRoom(node, demand)
+	if guarded {
+		return !l.cluster.HasRoom(node, demand)
+	}
+	// kube-scheduler offers GPUs that the ledger counts as taken, so it is the
+	// first to have heard of a pod's end. If that was a member, its gang may keep them.
+	return s.gpus != nil && !l.cluster.HasRoom(node, *s.gpus) && l.mayKeep(node, s.priority)
+}
+
+func (l *Ledger) mayKeep(node string, priority int32) bool {
+	for _, e := range l.gangs {
+		for _, m := range e.members {
+			if m.Node == node && m.Occupies() && m.Priority >= priority && e.retains(m) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Reprieved returns, once, the pods that were turned away from a node that is no longer barred to them.

@@ -112,7 +112,6 @@ func (l *Ledger) Lead(listener Listener) []gang.Key {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listener, l.spared, l.turnedAway = listener, map[queue.ID]time.Time{}, map[types.UID]*turnedAway{}
-	l.lastPlan = uint64(time.Now().UnixMicro())
 	for _, p := range l.pods {
 		if p.turnedAway {
 			l.turnedAway[p.UID] = &turnedAway{pod: refOf(p)}

@@ -163,7 +163,13 @@ func TestTheBarrierReleases(t *testing.T) {
 		errHostTaken:  func(f *fixture) { f.occupy(f.planned(1)) },
 		errMemberGone: func(f *fixture) { f.RemovePod(PodOf(f.pods[1], gang.Defaults{})) },
 		errWithdrawn:  func(f *fixture) { f.Settle(f.View(key, nil), lifecycle.Claim{}, nil) },
-		errRefused:    func(f *fixture) { f.Steer("g-1", "", []string{"elsewhere"}) },
+		errRefused: func(f *fixture) {
+			if f.Steer("g-1", "", []string{"elsewhere"}); f.seats["g-1"] == nil {
+				f.Fatal("the first refusal was believed at once")
+			}
+			f.seats["g-1"].doubted = time.Now().Add(-lagAllowance)
+			f.Steer("g-1", "", []string{"elsewhere"})
+		},
 		ErrNotLeading: func(f *fixture) { f.Resign() },
 		errTimedOut: func(f *fixture) {
 			p := f.gangs[key].plan
@@ -234,7 +240,9 @@ func TestRoomPassesFromPlanToPodToKeptWithNoGap(t *testing.T) {
 		pod.Annotations[gang.AnnotationRank], pod.Annotations[gang.AnnotationAttempt] = fmt.Sprint(rank), "0"
 		f.set(pod)
 	}
-	f.expectReserved(0)
+	if f.expectReserved(0); !barred() {
+		t.Error("a scheduler that hears of a member's end first can give its room away")
+	}
 
 	stale := f.View(key, nil)
 	f.RemovePod(PodOf(f.pods[0], gang.Defaults{}))

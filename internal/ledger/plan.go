@@ -79,6 +79,8 @@ type seat struct {
 	due, nominate bool
 	// misses counts the times that the node was not in kube-scheduler's sample.
 	misses int
+	// doubted is when kube-scheduler first refused the node.
+	doubted time.Time
 	// passed is the filter's last answer, and arrived reports that a bind call has come.
 	passed, arrived bool
 	ticket          *Ticket
@@ -241,6 +243,9 @@ type Errand struct {
 	Wake string
 }
 
+// WakeToken is a value for gang.AnnotationWake that no pod has yet.
+func WakeToken() string { return strconv.FormatInt(time.Now().UnixMicro(), 36) }
+
 // Errands hands out a gang's errands, each once.
 func (l *Ledger) Errands(key gang.Key) []Errand {
 	l.mu.Lock()
@@ -250,6 +255,7 @@ func (l *Ledger) Errands(key gang.Key) []Errand {
 		return nil
 	}
 	var errands []Errand
+	token := WakeToken()
 	for _, s := range e.plan.seats {
 		if !s.due {
 			continue
@@ -257,7 +263,7 @@ func (l *Ledger) Errands(key gang.Key) []Errand {
 		errand := Errand{Member: e.members[s.uid]}
 		// After an earlier plan the gate may be gone, although the cache still shows it.
 		if e.released || !errand.Gated {
-			errand.Wake = strconv.FormatUint(e.plan.id, 36) + "-" + strconv.Itoa(s.misses)
+			errand.Wake = token
 		}
 		if s.nominate {
 			errand.Nominate = s.node

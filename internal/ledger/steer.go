@@ -17,6 +17,8 @@ const (
 	sampleSize = 100
 	// maxMisses bounds the nominations of one seat. kube-scheduler may clear one that races with its own status write.
 	maxMisses = 3
+	// lagAllowance is how far kube-scheduler's view may be behind the ledger's before a refusal is believed.
+	lagAllowance = time.Second
 )
 
 // Steer picks the one node on which a member passes the filter, or none.
@@ -48,10 +50,27 @@ func (l *Ledger) Steer(pod types.UID, nominated string, offered []string) (node 
 	if s.passed = s.passed || (!p.final && l.move(s, offered, l.cluster.Move)); s.passed {
 		return s.node, true
 	}
-	if p.stage != lifecycle.Open {
+	if p.stage != lifecycle.Open && !l.persists(s) {
 		l.concede(s, offered, complete)
 	}
 	return "", false
+}
+
+// persists gives a seat's first refusal a second chance. kube-scheduler may only
+// be behind on the node or on a pod's end, and a new plan would let others pass the gang.
+func (l *Ledger) persists(s *seat) bool {
+	if s.doubted.IsZero() {
+		s.doubted = time.Now()
+		time.AfterFunc(lagAllowance, func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if l.seats[s.uid] == s && !s.passed {
+				s.due = true
+				l.listener.GangChanged(s.plan.entry.key)
+			}
+		})
+	}
+	return time.Since(s.doubted) < lagAllowance
 }
 
 // mover is Cluster.Twin or Cluster.Move.

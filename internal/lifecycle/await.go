@@ -35,9 +35,13 @@ func (r *run) await() {
 
 // awaitPods handles a run that has no waiting pod at all.
 func (r *run) awaitPods() {
-	if len(r.liveOwners()) == 0 && len(r.outdated) == 0 && !r.expectsPods() {
+	// A Deployment keeps its old ReplicaSets, but the gangs named after them will not be back.
+	owners := slices.DeleteFunc(r.liveOwners(), func(o *Owner) bool { return o.Superseded && o.Name == r.Key.Name })
+	switch {
+	case r.expectsPods():
+	case len(owners) == 0 && len(r.outdated) == 0:
 		r.rec = nil
-	} else if !r.expectsPods() {
+	default:
 		r.hold(gang.Assembling, gang.ReasonMembersMissing, "no pod of the current revision exists")
 	}
 }

@@ -36,7 +36,7 @@ func (r *run) rollsOver() bool {
 		owner := r.Owners[m.Owner.UID]
 		if owner.Rolls || r.Displaced || m.Fault != nil || len(r.waiting) > 0 {
 			r.out.Accuses = true
-			r.takeDown(gang.ReasonNewRevision, claimant(m)+" has a new revision", !owner.Superseded || len(r.waiting) > 0)
+			r.takeDown(gang.ReasonNewRevision, claimant(m)+" has a new revision", !owner.Superseded || owner.Name != r.Key.Name)
 			return true
 		}
 		if owner.Superseded {
