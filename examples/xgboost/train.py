@@ -1,4 +1,4 @@
-"""XGBoost 2.1 and later read no variables. Task 0 starts the tracker, and all pass its address on."""
+"""XGBoost 3 reads no variables. Task 0 starts the tracker, and all pass its address on."""
 
 import hashlib
 import os
