@@ -75,6 +75,7 @@ if [[ $* == frameworks ]]; then
   conda_env lightning python=3.12 pytorch-cpu lightning accelerate
   conda_env jax python=3.12 jax 'jaxlib=*=cpu*'
   conda_env tensorflow python=3.12 tensorflow-cpu
-  conda_env xgboost python=3.12 py-xgboost-cpu
+  # Before 3, the tracker ignores the port that it is given.
+  conda_env xgboost python=3.12 'py-xgboost>=3=cpu*'
   conda_env mpi python=3.12 openmpi mpi4py openssh
 fi

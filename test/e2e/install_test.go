@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster/binaries"
+	"github.com/muster/muster/test/cluster/process"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
@@ -62,12 +63,16 @@ func install(tb testing.TB, how registration) {
 
 	repository, tag, _ := strings.Cut(musterImage, ":")
 	_, err := rig.Run(cluster.Tool("helm", "upgrade", "--install", "muster", "../../manifests/chart",
-		"--namespace", s.namespace, "--create-namespace", "--wait", "--timeout", "5m",
+		"--namespace", s.namespace, "--create-namespace",
 		"--set", "image.repository="+repository, "--set", "image.tag="+tag,
 		"--set", "scheduler.image.repository="+schedulerRepository,
 		"--set", fmt.Sprint("scheduler.bundled=", how == bundledScheduler)))
 	s.must(err)
-	if how == clusterScheduler {
+	s.awaitReplicas("muster", 2)
+	if how == bundledScheduler {
+		s.awaitReplicas("muster-scheduler", 2)
+	} else {
+		s.awaitReplicas("muster-scheduler", 0)
 		registerWithClusterScheduler(s)
 	}
 	s.await("the webhook to be trusted and reachable", admit)
@@ -76,12 +81,6 @@ func install(tb testing.TB, how registration) {
 
 // registerWithClusterScheduler follows docs/install.md.
 func registerWithClusterScheduler(s *scenario) {
-	s.await("the bundled scheduler to be gone", func() error {
-		if left := s.replicas("muster-scheduler"); len(left) > 0 {
-			return fmt.Errorf("pod %s is left", left[0].Name)
-		}
-		return nil
-	})
 	dir := cluster.Path("muster-scheduler-tls")
 	s.must(os.MkdirAll(dir, 0o700))
 	for name, content := range s.secret("muster-scheduler-tls").Data {
@@ -124,16 +123,34 @@ func (s *scenario) replicas(name string) []corev1.Pod {
 	return list.Items
 }
 
+// awaitReplicas stands in for helm --wait, which would sit out a crash loop.
+func (s *scenario) awaitReplicas(name string, want int) {
+	s.Helper()
+	s.await(fmt.Sprintf("%d ready replicas of %s", want, name), func() error {
+		pods, ready := s.replicas(name), 0
+		for _, pod := range pods {
+			for _, status := range pod.Status.ContainerStatuses {
+				if status.RestartCount > 0 {
+					return process.Fatal(fmt.Errorf("%s has crashed", pod.Name))
+				}
+				if status.Ready {
+					ready++
+				}
+			}
+		}
+		if len(pods) != want || ready != want {
+			return fmt.Errorf("%d of %d are ready", ready, len(pods))
+		}
+		return nil
+	})
+}
+
 // refusal is how the API server words the verdict of RBAC, and of an admission policy.
 var refusal = regexp.MustCompile(`.*(cannot \w+ resource|ValidatingAdmissionPolicy).*`)
 
 // checkReplicas saves the logs of the chart's pods. None may have crashed, or lacked a right.
 func checkReplicas(s *scenario) {
-	replicas := s.replicas("muster")
-	if len(replicas) != 2 {
-		s.Errorf("Muster has %d replicas, want 2", len(replicas))
-	}
-	for _, pod := range append(replicas, s.replicas("muster-scheduler")...) {
+	for _, pod := range append(s.replicas("muster"), s.replicas("muster-scheduler")...) {
 		log, err := s.log(&pod)
 		if err := errors.Join(err, os.WriteFile(filepath.Join(logDir, pod.Name+".log"), []byte(log), 0o644)); err != nil {
 			s.Error(err)

@@ -7,7 +7,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -78,18 +77,16 @@ func buildAndReexec() (int, error) {
 		{"build", "-o", cliPath, "../../cmd/muster"},
 		{"-C", "../../hack/tools/release", "run", ".", "image", "-platform", "linux/" + runtime.GOARCH, "-name", musterImage, "-o", imageArchive},
 	} {
-		if _, err := rig.Run(exec.Command("go", args...)); err != nil {
-			return 0, err
+		build := exec.Command("go", args...)
+		build.Stderr = os.Stderr
+		if err := build.Run(); err != nil {
+			return 0, fmt.Errorf("%s: %w", build, err)
 		}
 	}
 	return rig.Reexec("KUBE_BIN_DIR=" + controlPlane)
 }
 
 func runTests(m *testing.M) (code int, err error) {
-	// Scenarios mostly wait, so more run at once than there are cores. The command line is parsed later, and wins.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		return 0, err
-	}
 	scheduler, err := schedulerImage()
 	if err != nil {
 		return 0, err

@@ -111,10 +111,11 @@ func (t *trainer) reports(event string) []report {
 	t.Helper()
 	var reports []report
 	for _, pod := range t.pods(t.job.Name) {
-		log, err := t.log(&pod)
-		if err != nil {
-			continue // Its container has not started, and callers count the reports.
+		if pod.Spec.NodeName == "" {
+			continue // An elastic Job's replacement, which never had room.
 		}
+		log, err := t.log(&pod)
+		t.must(err)
 		for line := range strings.Lines(log) {
 			var r report
 			if json.Unmarshal([]byte(line), &r) == nil && r.Event == event {
@@ -137,7 +138,8 @@ func (t *trainer) awaitHolding(world, attempt int) {
 		if record.Attempt > attempt {
 			t.Fatalf("%s is in attempt %d, want %d; the last failure was %+v", t.job.Name, record.Attempt, attempt, record.Failure)
 		}
-		holding := slices.DeleteFunc(t.reports("holding"), func(r report) bool { return r.World != world || r.Attempt != attempt })
+		holding, err := filepath.Glob(fmt.Sprintf("%s-attempt%d-world%d-rank*", t.hold, attempt, world))
+		t.must(err)
 		if len(holding) < world {
 			return fmt.Errorf("%d do, and the gang is %s: %s", len(holding), record.Phase, record.Message)
 		}

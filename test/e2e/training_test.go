@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/test/e2e/rig"
 )
 
-// TestBundledScheduler runs on the chart's defaults. The scenarios that wait longest start first.
+// TestBundledScheduler runs on the chart's defaults.
 func TestBundledScheduler(t *testing.T) {
 	install(t, bundledScheduler)
 	inParallel(t, []namedScenario{

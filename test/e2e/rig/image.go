@@ -91,6 +91,10 @@ var absolutePath = regexp.MustCompile(`/\S+`)
 
 func libraries(program string) []string {
 	out, _ := exec.Command("ldd", program).Output() // It fails for a static program, which needs none.
+	if bytes.Contains(out, []byte("statically linked")) {
+		// This is a position-independent one. It has no library, but may still name the loader, which the shell has too.
+		return libraries("/bin/sh")
+	}
 	return absolutePath.FindAllString(string(out), -1)
 }
 

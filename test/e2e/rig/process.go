@@ -15,7 +15,7 @@ import (
 )
 
 // patience bounds every wait. It is reached only on a fault, so it suits a heavily loaded machine.
-const patience = 5 * time.Minute
+const patience = 8 * time.Minute
 
 // Run runs a command and returns its standard output. The error has all that it printed.
 func Run(cmd *exec.Cmd) (string, error) {

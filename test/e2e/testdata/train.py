@@ -3,7 +3,8 @@
 The one sample of rank r moves only weight r, half of the way to r + 1 in each
 step. The final weights therefore tell which ranks took part in how many steps.
 
-With HOLD set, training checkpoints half-way and goes on only once that file exists.
+With HOLD set, training checkpoints half-way and goes on only once that file
+exists. Each rank says that it waits by making a file beside it.
 """
 
 import json
@@ -48,13 +49,13 @@ def wait_for_release(step):
         torch.save({"model": model.state_dict(), "step": step}, f"{checkpoint}.new")
         os.replace(f"{checkpoint}.new", checkpoint)
     dist.barrier()
-    report("holding", **me)
+    open(f"{hold}-attempt{me['attempt']}-world{world}-rank{rank}", "w").close()
     while True:  # Keeps talking, so that a lost peer crashes the others as it would in training.
         released = torch.tensor(int(os.path.exists(hold)))
         dist.all_reduce(released)
         if released:
             return
-        time.sleep(0.2)
+        time.sleep(0.5)
 
 
 for step in range(first, STEPS):
