@@ -29,20 +29,32 @@ func (r Request) Key() string {
 	return key.String()
 }
 
-// Reach is a test for the nodes on which some member of a request would fit now.
-func (c *Cluster) Reach(r Request) func(node string) bool {
-	p := c.newProblem(r)
-	return func(node string) bool {
-		at, ok := c.find(node)
-		return ok && slices.ContainsFunc(p.classes, func(k *class) bool {
-			if k.suits.verdicts[at] != suitable || p.roomFor(k, at) == 0 {
-				return false
-			}
-			if len(k.nodes) == len(k.suits.nodes) {
-				return true
-			}
-			_, allowed := slices.BinarySearchFunc(k.nodes, at, c.byName)
-			return allowed
-		})
+// Reach is the nodes on which some member of a request would fit now.
+type Reach struct{ problem *problem }
+
+// Reach must not be used after c has changed.
+func (c *Cluster) Reach(r Request) Reach { return Reach{c.newProblem(r)} }
+
+// Has reports whether a node is one of them.
+func (r Reach) Has(node string) bool {
+	p := r.problem
+	at, ok := p.find(node)
+	return ok && slices.ContainsFunc(p.classes, func(k *class) bool {
+		if k.suits.verdicts[at] != suitable || p.roomFor(k, at) == 0 {
+			return false
+		}
+		if len(k.nodes) == len(k.suits.nodes) {
+			return true
+		}
+		_, allowed := slices.BinarySearchFunc(k.nodes, at, p.byName)
+		return allowed
+	})
+}
+
+// Breadth is the number of nodes, room aside, that the least choosy member may use.
+func (r Reach) Breadth() (most int) {
+	for _, k := range r.problem.classes {
+		most = max(most, len(k.nodes))
 	}
+	return most
 }

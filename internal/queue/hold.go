@@ -15,6 +15,8 @@ type hold struct {
 	// ends is when its own run would end, or zero.
 	ends  time.Time
 	nodes map[string]*nodeClaim
+	// breadth is how many nodes the gang may use.
+	breadth int
 }
 
 // nodeClaim is what a hold wants of one node, and what is sure to be given back there in time.

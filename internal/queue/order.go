@@ -14,7 +14,9 @@ import (
 // entry is a waiter with its place in the order.
 type entry struct {
 	*Waiter
+	// previous is its reservation in the last pass, and turn the index of that.
 	previous *Reservation
+	turn     int
 	tier     tier
 	// rank is the priority, raised by ageing.
 	rank float64
@@ -39,13 +41,13 @@ func (p *pass) order() []*entry {
 		e := &all[i]
 		*e = entry{Waiter: w, tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
 		if n := slices.IndexFunc(p.Previous, func(r Reservation) bool { return r.ID == w.ID }); n >= 0 {
-			e.previous = &p.Previous[n]
+			e.previous, e.turn = &p.Previous[n], n
 		}
 		switch {
-		case w.Grows:
-			e.tier = growing
 		case len(w.Kept) > 0:
 			e.tier = ownsRoom
+		case w.Grows:
+			e.tier = growing
 		}
 		entries[i] = e
 	}
@@ -70,6 +72,8 @@ func compareEntries(a, b *entry) int {
 		return cmp.Compare(a.share, b.share)
 	case a.wasHead() != b.wasHead():
 		return firstIf(a.wasHead())
+	case a.wasHead():
+		return cmp.Compare(a.turn, b.turn)
 	case !a.due.Equal(b.due):
 		return a.due.Compare(b.due)
 	}

@@ -19,6 +19,8 @@ const (
 type victim struct {
 	*Holder
 	seats []Seat
+	// from is the index of the first of these seats. An elastic gang can only lose its last ones.
+	from  int
 	whole bool
 	// size counts GPUs and then pods, on the nodes that the preemptor can use.
 	size int64
@@ -78,7 +80,7 @@ func (p *pass) preempt(e *entry, r place.Request) *hold {
 
 // candidates lists who may be evicted for a gang: spare seats, last first, and then whole holders.
 func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
-	reaches := p.emptyCluster().Reach(r)
+	reach := p.emptyCluster().Reach(r)
 	taken := map[ID]bool{e.ID: true}
 	for _, eviction := range p.result.Evictions {
 		taken[eviction.Victim] = true
@@ -92,7 +94,7 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 		}
 		var size int64
 		for _, s := range h.Seats {
-			if reaches(s.Node) {
+			if reach.Has(s.Node) {
 				size += s.Demand.Resources.Sum(p.GPUs)<<16 + 1
 			}
 		}
@@ -101,7 +103,7 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 		}
 		core := max(len(h.Seats)-h.Spare, 1)
 		for i := len(h.Seats) - 1; i >= core; i-- {
-			candidates = append(candidates, &victim{Holder: h, seats: h.Seats[i : i+1]})
+			candidates = append(candidates, &victim{Holder: h, seats: h.Seats[i : i+1], from: i})
 		}
 		candidates = append(candidates, &victim{Holder: h, seats: h.Seats[:core], whole: true, size: size})
 	}
@@ -123,11 +125,8 @@ func (p *pass) evict(e *entry, victims []*victim) {
 			index[v.Holder] = i
 			p.result.Evictions = append(p.result.Evictions, Eviction{For: e.ID, Victim: v.ID})
 		}
-		switch eviction := &p.result.Evictions[i]; {
-		case v.whole:
-			eviction.Whole, eviction.Seats = true, v.Seats
-		case !eviction.Whole:
-			eviction.Seats = append(eviction.Seats, v.seats...)
+		if eviction := &p.result.Evictions[i]; len(v.Seats[v.from:]) > len(eviction.Seats) {
+			eviction.Whole, eviction.Seats = v.whole, v.Seats[v.from:]
 		}
 	}
 }

@@ -46,6 +46,13 @@ func TestVictims(t *testing.T) {
 			},
 			[]string{"x shrinks by b for urgent", "urgent: Preempting, keeps b"},
 		},
+		"but always from its last rank": {
+			func(w *world, u *queue.Waiter) {
+				inPool(u, "b")
+				w.run("x", 0, 4, "a", "b", "a").Spare = 2
+			},
+			[]string{"x shrinks by a b for urgent", "urgent: Preempting, keeps b"},
+		},
 		"nobody, if the whole gang would not fit": {
 			func(w *world, u *queue.Waiter) {
 				u.Request.Members = append(u.Request.Members, u.Request.Members[0])

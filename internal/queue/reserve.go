@@ -9,7 +9,7 @@ import (
 
 const (
 	// maxHolds bounds the reservations of a pass, and maxSearches the attempts to reserve or preempt.
-	maxHolds    = 16
+	maxHolds    = 32
 	maxSearches = 64
 	// maxFollowers bounds the attempts to reserve behind another gang.
 	maxFollowers = 7
@@ -56,7 +56,7 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	if h.Head {
 		p.before(h.Since.Add(p.HoldTimeout))
 	}
-	h.ends = e.endIfStarted(h.At)
+	h.ends, h.breadth = e.endIfStarted(h.At), p.emptyCluster().Reach(r).Breadth()
 	for _, s := range p.look().declared.until(h.safe) {
 		h.expectSeats(s.seats)
 	}
@@ -97,15 +97,16 @@ func (p *pass) followersMatter() bool {
 	return false
 }
 
-// hasRival reports a hold on some node that a request could use.
+// hasRival reports a hold on some node that a request could use. One whose gang
+// has fewer nodes to choose from does not count: it must not speak for the rest.
 func (p *pass) hasRival(r place.Request) bool {
 	if len(p.holds) == 0 {
 		return false
 	}
 	return remember(&p.rivalled, identityOf(nil, r), func() bool {
-		reaches := p.emptyCluster().Reach(r)
+		reach := p.emptyCluster().Reach(r)
 		return slices.ContainsFunc(p.holds, func(h *hold) bool {
-			return slices.ContainsFunc(h.Seats, func(s Seat) bool { return reaches(s.Node) })
+			return h.breadth >= reach.Breadth() && slices.ContainsFunc(h.Seats, func(s Seat) bool { return reach.Has(s.Node) })
 		})
 	})
 }

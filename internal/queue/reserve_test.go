@@ -140,6 +140,18 @@ func TestEachPoolHasItsHead(t *testing.T) {
 	w.expect(t, "a-first: NoRoom, keeps a1 a2", "a-second: NoRoom", "b-first: NoRoom, keeps b1 b2", "small: BehindOthers")
 }
 
+func TestAHeadInOnePoolDoesNotStarveAGangThatCanGoAnywhere(t *testing.T) {
+	w := newWorld("a1", "b1", "b2")
+	w.run("busy", 0, 1, "a1", "b1")
+	inPool(w.submit("choosy", 0, 1, 8), "a")
+	w.pass()
+	w.submit("anywhere", 0, 2, 8)
+	w.submit("small", 0, 1, 1)
+	for range 2 {
+		w.expect(t, "choosy: NoRoom, keeps a1", "anywhere: NoRoom, keeps b1 b2", "small: BehindOthers")
+	}
+}
+
 func TestKeptRoomIsItsOwnersAndComesFirst(t *testing.T) {
 	w := newWorld("a", "b", "c")
 	w.submit("urgent", 0, 1, 8).Priority = 1

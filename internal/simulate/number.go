@@ -20,32 +20,45 @@ const (
 
 // numberStyle reads numbers as a spreadsheet displays them.
 type numberStyle struct {
-	// decimalComma is possible where the comma does not separate cells.
-	decimalComma bool
+	// decimal is '.' or ',', or 0 if the file does not tell.
+	decimal byte
 }
 
 var (
-	plainNumber  = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	plainNumber = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	// eitherWay is a thousand times more in one country than in another.
+	eitherWay    = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
 	commaGroups  = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
-	pointGroups  = regexp.MustCompile(`^[1-9]\d{0,2}((\.\d{3})+,\d+|(\.\d{3}){2,})$`)
+	pointGroups  = regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$`)
 	spacedGroups = regexp.MustCompile(`^[1-9]\d{0,2}([ '\x{a0}\x{202f}]\d{3})+([.,]\d+)?$`)
 	groupSpaces  = strings.NewReplacer(" ", "", "'", "", "\u00a0", "", "\u202f", "")
 )
 
-var errAmbiguous = errors.New("the comma may mark thousands or decimals: write the number without grouping, or with a decimal point")
+// learn takes the decimal mark from the first number that shows it.
+func (s *numberStyle) learn(text string) {
+	last := strings.LastIndexAny(text, ".,")
+	switch {
+	case s.decimal != 0 || last < 0 || strings.Contains(text, ":") || eitherWay.MatchString(text):
+	case strings.Count(text, text[last:last+1]) == 1:
+		s.decimal = text[last]
+	case text[last] == '.':
+		s.decimal = ','
+	default:
+		s.decimal = '.'
+	}
+}
 
 // number is NaN for text that is no number of 0 or more.
 func (s numberStyle) number(text string) (float64, error) {
 	switch {
 	case !strings.ContainsAny(text, ",. '\u00a0\u202f"):
+	case s.decimal == 0 && eitherWay.MatchString(text):
+		return 0, errors.New("the mark may stand for thousands or for decimals: save the numbers without grouping, or with other than three decimals")
 	case spacedGroups.MatchString(text):
 		text = groupSpaces.Replace(text)
-	case pointGroups.MatchString(text):
+	case s.decimal == ',' && pointGroups.MatchString(text):
 		text = strings.ReplaceAll(text, ".", "")
-	case commaGroups.MatchString(text):
-		if s.decimalComma && strings.Count(text, ",") == 1 && !strings.Contains(text, ".") {
-			return 0, errAmbiguous
-		}
+	case s.decimal == '.' && commaGroups.MatchString(text):
 		text = strings.ReplaceAll(text, ",", "")
 	}
 	text = strings.Replace(text, ",", ".", 1)

@@ -19,8 +19,6 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/muster/muster/internal/gang"
 )
 
 // Job is one row of a trace.
@@ -75,28 +73,16 @@ func ReadTrace(r io.Reader) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := newReader(rest, h.separator)
-	var jobs []Job
-	for {
-		row, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, fmt.Errorf("line %d: %w", h.line+syntax.StartLine, syntax.Err)
-		}
-		if !slices.ContainsFunc(row, filled) {
-			continue
-		}
-		line, _ := rows.FieldPos(0)
-		job, err := h.job(row, h.line+line)
-		if err != nil {
+	rows, err := h.rows(rest)
+	if err != nil {
+		return nil, err
+	}
+	style := h.styleOf(rows)
+	jobs := make([]Job, len(rows))
+	for i, row := range rows {
+		if jobs[i], err = row.job(h, style); err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, job)
-	}
-	if len(jobs) == 0 {
-		return nil, fmt.Errorf("no jobs after the header on line %d", h.line)
 	}
 	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Submitted, b.Submitted) })
 	return jobs, nil
@@ -201,31 +187,4 @@ func (h header) missing() (names []string) {
 		}
 	}
 	return names
-}
-
-func (h header) job(row []string, line int) (job Job, err error) {
-	if len(row) > h.width && slices.ContainsFunc(row[h.width:], filled) {
-		return job, fmt.Errorf("line %d, column %d: more values than the header has columns; quote any value that contains %q", line, h.width+1, h.separator)
-	}
-	cell := func(c column) string {
-		if i := h.index[c]; 0 <= i && i < len(row) {
-			return strings.TrimSpace(row[i])
-		}
-		return ""
-	}
-	bad := func(c column, cause error) error {
-		return fmt.Errorf("line %d, column %d (%s): %q: %w", line, h.index[c]+1, headings[c][0], gang.PlainText(cell(c), 40), cause)
-	}
-	style := numberStyle{decimalComma: h.separator != ','}
-	if job.Submitted, err = style.instant(cell(submittedColumn)); err != nil {
-		return job, bad(submittedColumn, err)
-	}
-	if job.Duration, err = style.seconds(cell(durationColumn), maxDuration); err != nil {
-		return job, bad(durationColumn, err)
-	}
-	if job.GPUs, err = style.count(cell(gpusColumn)); err != nil {
-		return job, bad(gpusColumn, err)
-	}
-	job.Name = cmp.Or(gang.PlainText(cell(nameColumn), maxNameLength), fmt.Sprintf("line %d", line))
-	return job, nil
 }

@@ -27,6 +27,8 @@ func spellings() map[string]string {
 		"UTF-16 with tabs":              utf16,
 		"Windows-1252":                  strings.ReplaceAll(plain, "é", "\xe9"),
 		"semicolons and decimal commas": "sep=;\njob_id;submission_time;duration;num_gpu\ncafé;0;1.200,5;1\nb;60,0;30;16,0\n",
+		"a row of totals":               plain + "Total,,1230.5,17\n",
+		"three decimals":                "job_id;submission_time;duration;num_gpu\ncafé;0;1200,500;1\nb;60,000;30,000;16\n",
 		"grouped digits":                header + "café,0,\"1,200.5\",1\nb,6E1,30,16.0\n",
 		"a title and empty rows":        "Jobs; March, \"all\n,,,\n\n" + header + ",,,\ncafé,0,1200.5,1\n\n b , 60 , 30 , 16 ,\n,,,",
 		"other headings, order, case":   "GPUs,Owner,Duration (s),Job ID,SUBMISSION TIME\n16,x,30,b,60\n1,y,1200.5,café,0\n",
@@ -62,7 +64,8 @@ var mistakes = map[string]string{
 	header + "a,0,1,1\n\"b,0,1,1\nc,0,1,1":                 "line 3: ",
 	header + "a,3/1/24 14:30,1,1":                          "a time such as 2024-03-01 14:30:00",
 	header + "a,0,\x1b[2J,1":                               `"[2J"`,
-	strings.ReplaceAll(header, ",", ";") + "a;0;1,200;1\n": "may mark thousands or decimals",
+	strings.ReplaceAll(header, ",", ";") + "a;0;1,200;1\n": "thousands or for decimals",
+	strings.ReplaceAll(header, ",", ";") + "a;0;1.200;1\n": "thousands or for decimals",
 }
 
 func TestReadTraceNamesTheMistake(t *testing.T) {
