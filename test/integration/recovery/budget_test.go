@@ -46,7 +46,7 @@ var budgets = scenarios{
 			pods := s.running(train, attempt, 2)
 			s.unwatched(func() { s.evict(pods[attempt]) })
 			s.reached(train, attempt+1, gang.Restarting, gang.ReasonMemberEvicted)
-			s.crash(pods...)
+			s.letGo(pods...)
 		}
 		s.crash(s.running(train, 2, 2)[0])
 		s.reached(train, 2, gang.Failed, gang.ReasonMemberFailed)

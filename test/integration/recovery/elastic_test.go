@@ -97,7 +97,7 @@ var elasticity = scenarios{
 		s.WaitMembers(train, 2, clustertest.Running)
 		s.interrupt()
 		s.stays(train, 0, gang.Running)
-		s.crash(before[2:]...)
+		s.letGo(before[2:]...)
 		s.running(rival, 0, 2)
 		s.equal("the pods that carry on", uids(s.past.pods(train, clustertest.Running)), uids(before[:2]))
 		s.Delete(urgent)

@@ -44,6 +44,7 @@ func perform(t *testing.T, kills bool) {
 		Flags: []string{
 			fmt.Sprint("--node-timeout=", nodeTimeout), fmt.Sprint("--termination-timeout=", terminationTimeout),
 			fmt.Sprint("--replace-timeout=", replaceTimeout), fmt.Sprint("--start-timeout=", startTimeout),
+			"--barrier-timeout=45s", "--bind-timeout=20m",
 		},
 		// Kubernetes' own eviction from a lost node goes by the real clock, and must not come first.
 		ControlPlane: controlplane.Options{APIServerFlags: []string{

@@ -37,8 +37,7 @@ var nodeFaults = scenarios{
 			s.evict(before[1])
 		})
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
-		s.WaitMembers(train, 0, clustertest.Running)
-		s.crash(before...)
+		s.letGo(before...)
 		s.equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
 		s.spent(0)
 	},

@@ -48,7 +48,7 @@ var replacements = scenarios{
 			s.evict(before[1])
 		})
 		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
-		s.crash(before[1])
+		s.letGo(before[1])
 		after := s.running(train, 0, 2)
 		s.equal("rank 0", after[0].UID, before[0].UID)
 		s.equal("the new host", after[1].Spec.NodeName, spare(nodes, before))
@@ -65,7 +65,7 @@ var replacements = scenarios{
 		s.interrupt()
 		s.stays(train, 0, gang.Running)
 		s.waitForNewPods(1)
-		s.crash(before[1])
+		s.letGo(before[1])
 		s.equal("hosts", hosts(s.running(train, 0, 2)), hosts(before))
 	},
 

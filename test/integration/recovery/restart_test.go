@@ -15,7 +15,7 @@ import (
 
 var restarts = scenarios{
 	"a member that fails restarts the gang once": restartsOnce(cause{
-		reason: gang.ReasonMemberFailed, spends: 1, kills: true,
+		reason: gang.ReasonMemberFailed, spends: 1,
 		strike: func(s *scene, pod *corev1.Pod) { s.crash(pod) },
 	}),
 	"a container that restarts restarts the gang once": restartsOnce(cause{
@@ -26,22 +26,28 @@ var restarts = scenarios{
 		reason: gang.ReasonMemberDeleted, spends: 1,
 		strike: func(s *scene, pod *corev1.Pod) { s.Delete(pod) },
 	}),
-	"a member that vanishes restarts the gang once": restartsOnce(cause{
-		reason: gang.ReasonMemberDeleted, spends: 1, kills: true,
-		strike: func(s *scene, pod *corev1.Pod) {
-			s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.T.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
-			s.WaitMembers(train, 0, func(p *corev1.Pod) bool { return p.UID == pod.UID })
-		},
-	}),
 	"a member that is evicted restarts the gang for free": restartsOnce(cause{reason: gang.ReasonMemberEvicted, strike: (*scene).evict}),
 	"a member that its kubelet evicts restarts the gang for free": restartsOnce(cause{
-		reason: gang.ReasonMemberEvicted, kills: true,
+		reason: gang.ReasonMemberEvicted,
 		strike: func(s *scene, pod *corev1.Pod) {
 			patch := `{"status": {"phase": "Failed", "reason": "Evicted", "message": "The node was low on resource: memory."}}`
 			_, err := s.Client.CoreV1().Pods(s.Namespace).Patch(s.T.Context(), pod.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
 			s.Must(err)
 		},
 	}),
+
+	// A Job's finalizer would keep the pod there.
+	"a member that vanishes restarts the gang once": func(s *scene) {
+		s.nodes("n", 2)
+		s.Create(s.members(train).StatefulSet(2))
+		before := s.running(train, 0, 2)
+		s.unwatched(func() {
+			s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.T.Context(), before[1].Name, *metav1.NewDeleteOptions(0)))
+		})
+		s.equal("the rank that failed first", s.reached(train, 1, gang.Restarting, gang.ReasonMemberDeleted).Failure.Rank, 1)
+		s.running(train, 1, 2)
+		s.spent(1)
+	},
 
 	"a member that the kubelet rejects restarts the gang for free": func(s *scene) {
 		s.Must(s.Kubelet.Reject(s.nodes("n", 2)[1], 1))
@@ -138,7 +144,7 @@ var restarts = scenarios{
 			_, err := s.Client.BatchV1().Jobs(s.Namespace).Apply(s.T.Context(), suspend, metav1.ApplyOptions{FieldManager: "somebody"})
 			s.Must(err)
 		})
-		s.crash(pods[0])
+		s.letGo(pods[0])
 		s.reached(train, 1, gang.Assembling, gang.ReasonSuspended)
 		s.stays(train, 1, gang.Assembling)
 		s.waitSuspended(job, true)
@@ -148,7 +154,7 @@ var restarts = scenarios{
 		job, pods := s.halfRestarted()
 		s.unwatched(func() {
 			s.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: gang.RecordName(train)}})
-			s.crash(pods[0])
+			s.letGo(pods[0])
 		})
 		s.waitSuspended(job, false)
 		s.equal("Muster's mark on the Job", job.Annotations[gang.AnnotationSuspended], "")
@@ -171,8 +177,6 @@ var restarts = scenarios{
 // cause is a way to lose a member.
 type cause struct {
 	strike func(*scene, *corev1.Pod)
-	// kills is false if the victim's container is still there afterwards.
-	kills  bool
 	policy corev1.RestartPolicy
 	reason gang.Reason
 	spends int
@@ -194,12 +198,7 @@ func restartsOnce(c cause) func(*scene) {
 		s.equal("the rank that failed first", failure.Rank, 1)
 		s.waitSuspended(job, true)
 		s.interrupt()
-		s.WaitMembers(train, 0, clustertest.Running)
-		s.Must(s.Kubelet.Exit(before[0], "", 1))
-		s.Must(s.Kubelet.Exit(before[2], "", 1))
-		if !c.kills {
-			s.Exit(before[1], 143)
-		}
+		s.letGo(before...)
 
 		after := s.running(train, 1, 3)
 		s.equal("hosts", hosts(after), hosts(before))

@@ -41,7 +41,7 @@ func (s *scene) nodes(prefix string, n int) []string {
 func (s *scene) members(name string) cluster.PodBuilder { return s.Gang(name).GPUs(8) }
 
 // stubborn describes members that ignore SIGTERM, so that a gang which is being
-// taken down stays in the middle of it until the scenario calls crash.
+// taken down stays in the middle of it until the scenario calls letGo.
 func (s *scene) stubborn(name string) cluster.PodBuilder {
 	return s.members(name).Shell("trap '' TERM; echo deaf; exec sleep 3600").Edit(func(p *corev1.Pod) {
 		p.Spec.TerminationGracePeriodSeconds = new(int64(3600))
@@ -161,6 +161,18 @@ func (s *scene) crash(pods ...*corev1.Pod) {
 			return unless(len(unharmed) == 0, "%s still runs", pod.Name)
 		})
 	}
+}
+
+// letGo ends stubborn pods with an error. A kubelet that has yet to hear of a deletion starts the container again.
+func (s *scene) letGo(pods ...*corev1.Pod) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		left := s.past.pods(train, func(p *corev1.Pod) bool { return clustertest.HoldsRoom(p) && slices.Contains(uids(pods), p.UID) })
+		for _, pod := range left {
+			_ = s.Kubelet.Exit(pod, "", 1) // It may have stopped already.
+		}
+		return unless(len(left) == 0, "%d pods have not stopped", len(left))
+	})
 }
 
 func (s *scene) evict(pod *corev1.Pod) {

@@ -3,6 +3,7 @@ package recovery
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/muster/muster/internal/gang"
@@ -99,7 +100,8 @@ func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*sc
 		s.nodes("n", nodes)
 		d := s.members(train).Gang(label).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = strategy })
 		s.Create(d)
-		s.running(s.gangWithImage("simulated"), 0, 2)
+		old := s.gangWithImage("simulated")
+		s.running(old, 0, 2)
 		s.unwatched(func() { s.Patch(d, func() { d.Spec.Template.Spec.Containers[0].Image = nextImage }) })
 		s.Eventually(func() error {
 			s.Refresh(d)
@@ -111,6 +113,12 @@ func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*sc
 		record := s.WaitPhase(name, gang.Running)
 		s.running(name, record.Attempt, 2)
 		s.equal("restarts spent", record.Restarts, 0)
+		if name != old {
+			s.Eventually(func() error {
+				_, err := s.Record(old)
+				return unless(apierrors.IsNotFound(err), "the record of the old revision is left")
+			})
+		}
 	}
 }
 

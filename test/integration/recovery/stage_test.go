@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -10,6 +11,9 @@ import (
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
 )
+
+// mostActing keeps the control plane's queues, and so each wait, short.
+const mostActing = 16
 
 // stage runs scenarios side by side, although they share one Muster and one
 // clock. It moves the clock or kills Muster only when every scenario has paused,
@@ -20,6 +24,8 @@ type stage struct {
 	kills   bool
 	// pauses receives each scenario's pause, and nil when it ends.
 	pauses chan *pause
+	// turns holds a token for each scenario that acts.
+	turns chan struct{}
 	// offset is how far the clock has been moved. It changes only while all are paused.
 	offset time.Duration
 
@@ -37,17 +43,14 @@ type pause struct {
 
 func (st *stage) play(t *testing.T, all scenarios) {
 	st.pauses, st.seen = make(chan *pause), map[transition]int{}
-	for name, scenario := range all {
-		// Not t.Parallel, whose limit would keep some from ever reaching their pause.
-		go func() {
-			defer func() { st.pauses <- nil }()
-			t.Run(name, func(t *testing.T) {
-				s := newScene(t, st)
-				scenario(s)
-				s.audit()
-			})
-		}()
-	}
+	st.turns = make(chan struct{}, mostActing)
+	// Not t.Parallel, whose limit would count those that have paused.
+	go func() {
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			st.turns <- struct{}{}
+			go st.run(t, name, all[name])
+		}
+	}()
 	var paused []*pause
 	for acting := len(all); acting > 0; {
 		if p := <-st.pauses; p != nil {
@@ -63,6 +66,18 @@ func (st *stage) play(t *testing.T, all scenarios) {
 		}
 	}
 	st.auditMetrics(t)
+}
+
+func (st *stage) run(t *testing.T, name string, scenario func(*scene)) {
+	defer func() {
+		<-st.turns
+		st.pauses <- nil
+	}()
+	t.Run(name, func(t *testing.T) {
+		s := newScene(t, st)
+		scenario(s)
+		s.audit()
+	})
 }
 
 func (st *stage) resume(t *testing.T, due []*pause) {
@@ -88,12 +103,14 @@ func (st *stage) resume(t *testing.T, due []*pause) {
 
 func (st *stage) pause(d time.Duration, act func()) {
 	p := &pause{until: st.offset + d, down: make(chan struct{}), acted: make(chan struct{}), up: make(chan struct{})}
+	<-st.turns
 	st.pauses <- p
 	<-p.down
 	// Deferred, so that an act which fails its test does not leave the others waiting.
 	defer func() {
 		close(p.acted)
 		<-p.up
+		st.turns <- struct{}{}
 	}()
 	act()
 }
