@@ -52,16 +52,17 @@ func (s *Source) Describe(ctx context.Context, names ...string) ([]*Gang, error)
 }
 
 func (g *Gang) eventsIn(about map[types.UID][]*corev1.Event) (events []*corev1.Event) {
-	subjects := map[types.UID]bool{}
+	subjects := map[types.UID]bool{g.record: true}
 	for _, owner := range g.Owners {
 		subjects[owner.UID] = true
 	}
 	for _, m := range g.Members {
 		subjects[m.pod.UID] = true
 	}
-	if g.Failure != nil && g.Failure.UID != "" {
+	if g.Failure != nil {
 		subjects[g.Failure.UID] = true
 	}
+	delete(subjects, "")
 	for uid := range subjects {
 		for _, e := range about[uid] {
 			if e.Source.Component == gang.Manager || !awaitsPeers(e.Message) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,6 +34,22 @@ type follower struct {
 type incarnation struct {
 	pod      types.UID
 	restarts int32
+}
+
+// find gives a follower's gang a moment to appear. Just after `kubectl apply` it has no pod yet.
+func (s *Source) find(ctx context.Context, r LogRequest) (*Gang, error) {
+	const patience, interval = 5 * time.Second, 250 * time.Millisecond
+	deadline := time.Now().Add(patience)
+	for {
+		gangs, err := s.Gangs(ctx, r.Gang)
+		if err == nil {
+			return gangs[0], nil
+		}
+		if !r.Options.Follow || !errors.Is(err, errNoGang) || time.Now().After(deadline) {
+			return nil, err
+		}
+		time.Sleep(interval)
+	}
 }
 
 // follow waits for a gang that has yet to start, stays with it through

@@ -58,6 +58,9 @@ type Gang struct {
 	Members []Member `json:"members"`
 	// Events are gathered only by Describe.
 	Events []Event `json:"events,omitempty"`
+
+	// record is where events go when there is neither an owner nor a pod.
+	record types.UID
 }
 
 // Metadata is where tools made for kubectl's output look for a name.
@@ -96,6 +99,7 @@ func (p *parts) join(key gang.Key, gpus []corev1.ResourceName) *Gang {
 	var record *gang.Record
 	var unreadable error
 	if p.record != nil {
+		g.record = p.record.UID
 		record, unreadable = gang.DecodeRecord(p.record.Data)
 	}
 	for _, pod := range p.pods {

@@ -1,13 +1,10 @@
 package inspect
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,11 +48,10 @@ type logSource struct {
 // Logs hands each line to emit, never two at once. A log that cannot be read
 // does not keep the others back: its error comes at the end.
 func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
-	gangs, err := s.Gangs(ctx, r.Gang)
+	g, err := s.find(ctx, r)
 	if err != nil {
 		return err
 	}
-	g := gangs[0]
 	if err := r.check(g); err != nil {
 		return err
 	}
@@ -196,29 +192,4 @@ func (s *Source) read(ctx context.Context, source logSource, emit func(LogLine) 
 		return unreadLog{source.Rank, err}
 	}
 	return nil
-}
-
-// longestLine is where a line is broken, so that one without an end takes bounded memory.
-const longestLine = 1 << 20
-
-// newLineScanner also ends a line at a lone carriage return: a progress bar
-// writes no newline for hours, and would overwrite the prefix.
-func newLineScanner(r io.Reader) *bufio.Scanner {
-	scanner := bufio.NewScanner(r)
-	scanner.Buffer(nil, 2*longestLine)
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := bytes.IndexAny(data, "\r\n") + 1
-		switch {
-		case end > 0 && bytes.HasPrefix(data[end-1:], []byte("\r\n")):
-			end++
-		case end == len(data) && end > 0 && data[end-1] == '\r' && !atEOF && len(data) < longestLine:
-			return 0, nil, nil
-		case end == 0 && len(data) > 0 && (atEOF || len(data) >= longestLine):
-			end = min(len(data), longestLine)
-		case end == 0:
-			return 0, nil, nil
-		}
-		return end, data[:end], nil
-	})
-	return scanner
 }

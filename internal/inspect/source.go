@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,8 @@ import (
 var (
 	records = metav1.ListOptions{LabelSelector: gang.LabelManagedBy + "=" + gang.Manager}
 	members = metav1.ListOptions{LabelSelector: gang.Label}
+
+	errNoGang = errors.New("no gang")
 )
 
 // Source reads one namespace of a cluster, or all of them if Namespace is empty.
@@ -72,7 +75,7 @@ func (s *Source) choose(all shelf, names []string) (keys []gang.Key, err error) 
 		if key := (gang.Key{Namespace: s.Namespace, Name: name}); all[key] != nil {
 			keys = append(keys, key)
 		} else if err == nil {
-			err = fmt.Errorf("no gang %q in namespace %s%s", name, s.Namespace, all.hint(name))
+			err = fmt.Errorf("%w %q in namespace %s%s", errNoGang, name, s.Namespace, all.hint(name))
 		}
 	}
 	return keys, err
