@@ -99,7 +99,7 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 	name := caps.exceeded(held, demand)
 	// A large gang could wait for ever while small ones keep its namespace at the
 	// cap. So in time its demand is charged ahead of theirs, if waiting can help.
-	if !e.Grows && !p.before(e.Since.Add(p.Patience)) && caps.exceeded(p.settledUse(e), demand) == "" && p.emptyCluster().Fits(least) {
+	if !e.Grows && !e.OnProbation && !p.before(e.Since.Add(p.Patience)) && caps.exceeded(p.settledUse(e), demand) == "" && p.emptyCluster().Fits(least) {
 		p.promise(e.Namespace, demand)
 	}
 	why = fmt.Sprintf("its %s %s would take namespace %s over its cap of %s",

@@ -68,7 +68,7 @@ func (p *pass) consider(e *entry) {
 		return
 	}
 	w := waiting{entry: e, request: r}
-	if !e.Grows {
+	if !e.Grows && !e.OnProbation {
 		w.hold = p.claim(e, r)
 	}
 	if len(e.Kept) > 0 {

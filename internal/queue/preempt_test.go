@@ -65,6 +65,10 @@ func TestVictims(t *testing.T) {
 			func(w *world, u *queue.Waiter) { u.NeverPreempts = true; w.run("x", 0, 8, "a", "b") },
 			[]string{"urgent: NoRoom, keeps a"},
 		},
+		"nobody, for a gang on probation, which reserves nothing either": {
+			func(w *world, u *queue.Waiter) { u.OnProbation = true; w.run("x", 0, 8, "a", "b") },
+			[]string{"urgent: NoRoom"},
+		},
 		"not the protected, nor unlabelled pods": {
 			func(w *world, _ *queue.Waiter) {
 				w.run("x", 0, 8, "a").Protected = true

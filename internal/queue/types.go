@@ -40,6 +40,9 @@ type Waiter struct {
 	// Grows marks a gang that runs and wants more members. It comes last,
 	// starts only if at least one more fits, and never reserves or preempts.
 	Grows bool
+	// OnProbation marks a gang that kube-scheduler has lately refused. It keeps its
+	// place and starts if it fits, but nothing is reserved or evicted for it.
+	OnProbation bool
 }
 
 // Holder is a gang or a pod that takes room.
