@@ -7,16 +7,17 @@ import (
 
 // largest places as many members as it can, within one required domain. It returns that domain too.
 func (p *problem) largest() (*trial, scope) {
-	p.rank()
 	if p.Topology == "" {
+		p.rank(len(p.nodes))
 		return p.most(nil), nil
 	}
+	if len(p.classes) == 1 && len(p.rules) == 0 && p.classes[0].total > 0 {
+		return p.largestByCount(p.classes[0])
+	}
+	p.rank(len(p.nodes))
 	l := p.newLayout(p.levels())
 	all := l.split(l.usable, 0)
 	slices.SortStableFunc(all, func(a, b *domain) int { return cmp.Compare(b.weight, a.weight) })
-	if p.simple() {
-		all = all[:min(len(all), 1)]
-	}
 	best, where := p.newTrial(), scope{}
 	for _, d := range all {
 		if t := p.most(d.nodes); t.placed > best.placed && (p.Min == 0 || t.hasFirst()) {
@@ -24,6 +25,20 @@ func (p *problem) largest() (*trial, scope) {
 		}
 	}
 	return best, where
+}
+
+// largestByCount tries only the domain with the most room.
+func (p *problem) largestByCount(k *class) (*trial, scope) {
+	partition := p.domains(p.Topology)
+	domain, _ := p.countRoom(k, p.wanted)
+	where := scope{}
+	for _, s := range k.spots {
+		if partition.of[s.at] == domain && p.inDomain(partition, s.at) {
+			where = append(where, s.at)
+		}
+	}
+	slices.Sort(where)
+	return p.most(where), where
 }
 
 func (t *trial) hasFirst() bool { return t.classOf[0] == nil || t.at[0] != unplaced }

@@ -54,50 +54,6 @@ func (c *Cluster) Plan(r Request) (Placement, *Shortfall) {
 	return nil, p.shortfall()
 }
 
-// Fits reports whether Plan would succeed, usually at a fraction of its cost.
-func (c *Cluster) Fits(r Request) bool { return c.newProblem(r).fits() }
-
-// Lacks is the Shortfall of Plan, or nil, without the cost of placing a gang that fits.
-func (c *Cluster) Lacks(r Request) *Shortfall {
-	p := c.newProblem(r)
-	if p.fits() {
-		return nil
-	}
-	p.survey()
-	return p.shortfall()
-}
-
-func (p *problem) fits() bool {
-	if !p.simple() || p.Topology != "" && len(p.anchors) > 0 {
-		return p.solve() != nil
-	}
-	k, missing := p.classes[0], int64(p.least())
-	if missing == 0 {
-		return true
-	}
-	var partition *domains
-	found := make([]int64, 1)
-	if p.Topology != "" {
-		partition = p.domains(p.Topology)
-		found = make([]int64, len(partition.nodes))
-	}
-	first := &k.needs[0]
-	for nodes := first.skip(k.nodes); len(nodes) > 0; nodes = first.skip(nodes[1:]) {
-		at := nodes[0]
-		var domain int32
-		if partition != nil {
-			domain = partition.of[at]
-		}
-		if domain == noDomain {
-			continue
-		}
-		if found[domain] += p.roomFor(k, at); found[domain] >= missing {
-			return true
-		}
-	}
-	return false
-}
-
 // solve gives up wishes one by one: old nodes, then avoiding shunned nodes, then an elastic gang's full size.
 func (p *problem) solve() *trial {
 	if p.wanted == 0 {
@@ -112,6 +68,10 @@ func (p *problem) solve() *trial {
 			}
 		}
 		if t := p.whole(); t != nil {
+			return t
+		}
+		// Fits may have said yes on the strength of this.
+		if t := p.rough(); t != nil {
 			return t
 		}
 	}
@@ -148,9 +108,13 @@ func (p *problem) limitOpaque(limit int64) (enough bool) {
 }
 
 func (p *problem) arrange() *trial {
-	p.rank()
-	p.steps = searchSteps
 	levels := p.levels()
+	if len(levels) == 0 && p.simple() {
+		p.rank(p.wanted)
+		return p.fill(nil)
+	}
+	p.rank(len(p.nodes))
+	p.steps = searchSteps
 	var t *trial
 	if len(levels) > 0 {
 		l := p.newLayout(levels)
@@ -162,8 +126,8 @@ func (p *problem) arrange() *trial {
 		p.steps = searchSteps
 		t = p.fill(nil)
 	}
-	if t == nil || len(levels) == 0 && p.simple() {
-		return t
+	if t == nil {
+		return nil
 	}
 	return t.gatherRanks(levels)
 }

@@ -16,6 +16,9 @@ type lineup struct {
 	room  int64
 }
 
+// interchangeable reports that a spot which one member passed over need not be tried for the next.
+func (k *class) interchangeable() bool { return !k.ownPorts && !k.shape().Spreads() }
+
 func (p *problem) lineups(s scope) []lineup {
 	lineups := make([]lineup, len(p.classes))
 	for i, k := range p.classes {
@@ -95,7 +98,10 @@ func (t *trial) greedy(lineups []lineup, all bool) bool {
 			for from < len(l.spots) && t.full(l.class, l.spots[from].at) {
 				from++
 			}
-			if t.seat(member, l, from) {
+			if i := t.seat(member, l, from); i >= 0 {
+				if l.interchangeable() {
+					from = i
+				}
 				continue
 			}
 			if all {
@@ -109,14 +115,15 @@ func (t *trial) greedy(lineups []lineup, all bool) bool {
 	return t.placed == t.wanted
 }
 
-func (t *trial) seat(member int, l lineup, from int) bool {
+// seat returns the index of the spot that it gave the member, or -1.
+func (t *trial) seat(member int, l lineup, from int) int {
 	for i := from; i < len(l.spots); i++ {
 		if s := &l.spots[i]; t.allows(member, s.at) && !t.full(l.class, s.at) {
 			t.put(member, s)
-			return true
+			return i
 		}
 	}
-	return false
+	return -1
 }
 
 // search backtracks over the spots of the nth member of the first lineup, and all after it.
@@ -128,8 +135,6 @@ func (t *trial) search(lineups []lineup, n, from int) bool {
 	if n == len(l.members) {
 		return t.search(lineups[1:], 0, 0)
 	}
-	// Members that can trade places need only be tried in one order.
-	interchangeable := !l.ownPorts && !l.shape().Spreads()
 	member := l.members[n]
 	for i := from; i < len(l.spots) && t.steps > 0; i++ {
 		t.steps--
@@ -143,7 +148,7 @@ func (t *trial) search(lineups []lineup, n, from int) bool {
 		if !t.allows(member, s.at) {
 			continue
 		}
-		if interchangeable {
+		if l.interchangeable() {
 			from = i
 		}
 		t.put(member, s)

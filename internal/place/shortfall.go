@@ -75,10 +75,9 @@ func (t *trial) explain(s *Shortfall, k *class, members []int, where scope) {
 	}
 	nodes := k.nodes
 	if t.Topology != "" {
-		l := layout{problem: t.problem, levels: t.levels()}
-		of := l.levels[0].of
+		partition := t.domains(t.Topology)
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool {
-			return !l.inTopology(at) || len(where) > 0 && of[at] != of[where[0]]
+			return !t.inDomain(partition, at) || len(where) > 0 && partition.of[at] != partition.of[where[0]]
 		})
 		if len(nodes) == 0 {
 			s.note("no suitable node is in such a domain")

@@ -83,24 +83,34 @@ func (p *problem) survey() (enough bool) {
 	return enough
 }
 
-// rank sorts the spots of every class, best first, and the classes, most constrained first.
-func (p *problem) rank() {
+// rank sorts the spots of every class, best first, and the classes, most
+// constrained first. It may drop all but the best few spots.
+func (p *problem) rank(few int) {
 	g := p.newGrader()
 	for _, k := range p.classes {
-		for i := range k.spots {
-			k.spots[i].grade = g.grade(k, k.spots[i].at)
-		}
-		slices.SortFunc(k.spots, func(a, b spot) int {
-			if c := a.compare(b.grade); c != 0 {
-				return c
+		kept, trimmed := k.spots[:0], false
+		for _, s := range k.spots {
+			if s.grade = g.grade(k, s.at); trimmed && compareSpots(s, kept[few-1]) > 0 {
+				continue
 			}
-			return int(a.order - b.order)
-		})
-		k.position = nil
+			if kept = append(kept, s); len(kept) == 4*few {
+				slices.SortFunc(kept, compareSpots)
+				kept, trimmed = kept[:few], true
+			}
+		}
+		slices.SortFunc(kept, compareSpots)
+		k.spots, k.position = kept, nil
 	}
 	slices.SortStableFunc(p.classes, func(a, b *class) int {
 		return cmp.Or(cmp.Compare(len(a.spots), len(b.spots)), cmp.Compare(a.total, b.total))
 	})
+}
+
+func compareSpots(a, b spot) int {
+	if c := a.compare(b.grade); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.order, b.order)
 }
 
 type grader struct {

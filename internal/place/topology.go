@@ -93,7 +93,7 @@ func (l *layout) split(s scope, level int) []*domain {
 	byID := map[int32]*domain{}
 	var all []*domain
 	for _, at := range s {
-		if required && !l.inTopology(at) {
+		if required && !l.inDomain(partition, at) {
 			continue
 		}
 		id := partition.idOf(at)
@@ -113,12 +113,6 @@ func (l *layout) split(s scope, level int) []*domain {
 		return cmp.Or(cmp.Compare(a.dislike, b.dislike), cmp.Compare(a.weight, b.weight), cmp.Compare(a.id, b.id))
 	})
 	return all
-}
-
-// inTopology reports whether a node has the required label, with the value of the members that already run.
-func (l *layout) inTopology(at slot) bool {
-	of := l.levels[0].of
-	return of[at] != noDomain && (len(l.anchors) == 0 || of[l.anchors[0].at] == noDomain || of[l.anchors[0].at] == of[at])
 }
 
 // choice is a whole placement with its cost.
@@ -174,7 +168,10 @@ func (l *layout) chooseOne(all []*domain, level int) (best *choice) {
 func (l *layout) chooseSeveral(all []*domain) scope {
 	slices.SortStableFunc(all, func(a, b *domain) int {
 		if a.anchored != b.anchored {
-			return map[bool]int{true: -1, false: 1}[a.anchored]
+			if a.anchored {
+				return -1
+			}
+			return 1
 		}
 		return cmp.Compare(b.weight, a.weight)
 	})

@@ -13,14 +13,16 @@ import (
 // BenchmarkPass has 1,000 gangs of different shapes wait on 5,000 busy nodes with 35,000 pods.
 func BenchmarkPass(b *testing.B) {
 	for _, tc := range []struct {
-		name     string
-		declared bool
-		priority int32
-		caps     string
+		name      string
+		declared  bool
+		priority  int32
+		caps      string
+		intricate bool
 	}{
 		{name: "undeclared"},
 		{name: "declared", declared: true},
 		{name: "shares and caps", declared: true, caps: "*:nvidia.com/gpu=100000"},
+		{name: "ports and topology", intricate: true},
 		{name: "preempting", declared: true, priority: 1},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
@@ -48,6 +50,10 @@ func BenchmarkPass(b *testing.B) {
 				waiter.Namespace, waiter.Priority = fmt.Sprint(i%20), tc.priority
 				demand := place.Demand{Resources: resources(2+random.IntN(7), 1+random.IntN(32), 0)}
 				for member := range waiter.Request.Members {
+					if tc.intricate {
+						demand.Ports = []place.HostPort{{Port: int32(20000 + 8*i + member)}}
+						waiter.Request.Topology = "pool"
+					}
 					waiter.Request.Members[member].Demand = demand
 				}
 			}
