@@ -30,7 +30,7 @@ func addKubeFlags(cmd *cobra.Command) *genericclioptions.ConfigFlags {
 	flags.AddFlags(cmd.Flags())
 	for _, name := range []string{
 		"as", "as-group", "as-uid", "as-user-extra", "certificate-authority", "client-certificate", "client-key", "cluster",
-		"disable-compression", "insecure-skip-tls-verify", "request-timeout", "server", "tls-server-name", "token", "user",
+		"disable-compression", "insecure-skip-tls-verify", "proxy-url", "request-timeout", "server", "tls-server-name", "token", "user",
 	} {
 		cobra.CheckErr(cmd.Flags().MarkHidden(name))
 	}

@@ -15,6 +15,12 @@ import (
 	"github.com/muster/muster/internal/gang"
 )
 
+const (
+	// kube-scheduler signs its events with the name of its profile, which is also "muster".
+	ownEvents      = "source=" + gang.Manager + ",reason!=Scheduled"
+	othersWarnings = "source!=" + gang.Manager + ",type=" + corev1.EventTypeWarning
+)
+
 // Event is one or more equal events about a gang.
 type Event struct {
 	// Time is that of the last of them.
@@ -34,7 +40,7 @@ func (s *Source) Describe(ctx context.Context, names ...string) ([]*Gang, error)
 		return nil, missing
 	}
 	about := map[types.UID][]*corev1.Event{}
-	for _, selector := range []string{"source=" + gang.Manager, "source!=" + gang.Manager + ",type=" + corev1.EventTypeWarning} {
+	for _, selector := range []string{ownEvents, othersWarnings} {
 		err := each(ctx, s.Client.CoreV1().Events(s.Namespace).List, metav1.ListOptions{FieldSelector: selector}, func(e *corev1.Event) {
 			about[e.InvolvedObject.UID] = append(about[e.InvolvedObject.UID], e)
 		})
@@ -65,7 +71,8 @@ func (g *Gang) eventsIn(about map[types.UID][]*corev1.Event) (events []*corev1.E
 	delete(subjects, "")
 	for uid := range subjects {
 		for _, e := range about[uid] {
-			if e.Source.Component == gang.Manager || !awaitsPeers(e.Message) {
+			// A Job repeats the message that Muster ended it with.
+			if e.Source.Component == gang.Manager || !awaitsPeers(e.Message) && e.Message != g.Message {
 				events = append(events, e)
 			}
 		}
@@ -85,6 +92,9 @@ func fold(events []*corev1.Event) (folded []Event) {
 		event := Event{
 			Time: lastSeen(e), Count: max(e.Count, 1), Type: plain(e.Type), Reason: plain(e.Reason),
 			From: plain(cmp.Or(e.Source.Component, e.ReportingController)), Message: plain(e.Message),
+		}
+		if e.Action == "Scheduling" {
+			event.From = "scheduler"
 		}
 		if e.Series != nil {
 			event.Count = e.Series.Count

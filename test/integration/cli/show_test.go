@@ -52,6 +52,9 @@ func TestAResearcherFindsOutWhyAGangWaits(t *testing.T) {
 		`^What to do:`, `^ 2 big-2-\w+ - - - Gated$`, `^Events:`, `NoRoom muster`)
 
 	described := sh.succeeds("describe", "llama").prints(`^Owner: job/llama`, `^Framework: pytorch, addressed by node-ip`, `Placed muster`, `Started muster`)
+	if strings.Contains(described.out.String(), "Scheduled") {
+		t.Errorf("the scheduler's events pass for Muster's: %s", described)
+	}
 	for rank, pod := range pods {
 		ports := strings.Replace(s.Env(pod)["MUSTER_PORTS"], ",", "-", 1)
 		described.prints(fmt.Sprintf(`^ %d %s %s %s %s Running$`, rank, pod.Name, pod.Spec.NodeName, pod.Status.HostIP, ports))
