@@ -272,9 +272,14 @@ spec:
       waiting, delete the pod'
     reason: Forbidden
   - expression: |-
-      !variables.muster || dyn(object.metadata).all(f, f in ['annotations', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(oldObject.metadata) && dyn(object.metadata)[f] == dyn(oldObject.metadata)[f]) && dyn(oldObject.metadata).all(f, f in ['annotations', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(object.metadata)) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
+      !variables.muster || dyn(object.metadata).all(f, f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(oldObject.metadata) && dyn(object.metadata)[f] == dyn(oldObject.metadata)[f]) && dyn(oldObject.metadata).all(f, f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(object.metadata)) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
         k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     message: of a member's metadata Muster may change only its own annotations
+    reason: Forbidden
+  - expression: |-
+      !variables.muster || object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) && oldObject.metadata.?finalizers.orValue([]).all(f,
+        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
+    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
     reason: Forbidden
   - expression: '!variables.muster || variables.removedGates.all(g, g == ''muster.dev/gang'')
       && dyn(object.spec).all(f, f in [''schedulingGates'', ''activeDeadlineSeconds'']

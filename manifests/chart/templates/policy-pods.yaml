@@ -39,11 +39,20 @@
     reason: Forbidden
     message: "only Muster removes the scheduling gate muster.dev/gang: to give up waiting, delete the pod"
   - expression: >-
-      !variables.muster || {{ include "muster.onlyAnnotated" . }} &&
+      !variables.muster ||
+      {{ include "muster.sameExcept" (list "metadata" "['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']") }} &&
       (variables.annotationsWritten + variables.annotationsRemoved).all(k,
         k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     reason: Forbidden
     message: of a member's metadata Muster may change only its own annotations
+  # Without its finalizer a Job does not count a pod that Muster stops, which may exit with 0, as done.
+  - expression: >-
+      !variables.muster ||
+      object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) &&
+      oldObject.metadata.?finalizers.orValue([]).all(f,
+        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
+    reason: Forbidden
+    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
   - expression: >-
       !variables.muster || variables.removedGates.all(g, g == 'muster.dev/gang') &&
       {{ include "muster.sameExcept" (list "spec" "['schedulingGates', 'activeDeadlineSeconds']") }}

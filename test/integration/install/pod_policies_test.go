@@ -75,7 +75,7 @@ func TestMusterIsConfinedOnPods(t *testing.T) {
 		`{"metadata":{"annotations":{"a":"b"}}}`:                                metadata,
 		`{"metadata":{"annotations":{"muster.dev/size":"1"}}}`:                  metadata,
 		`{"metadata":{"annotations":{"status.muster.dev/gang":"another"}}}`:     metadata,
-		`{"metadata":{"finalizers":["example.com/keep"]}}`:                      metadata,
+		`{"metadata":{"finalizers":["example.com/keep"]}}`:                      "member's finalizers",
 		`status {"metadata":{"labels":{"app":"database"}}}`:                     metadata,
 		`status {"status":{"nominatedNodeName":"n"}}`:                           allowed,
 		`status {"status":{"podIP":"127.0.0.9","podIPs":[{"ip":"127.0.0.9"}]}}`: status,
@@ -99,6 +99,30 @@ func TestMusterIsConfinedOnPods(t *testing.T) {
 	expect(t, "deleting another pod", muster.Delete(t.Context(), other, client.DryRunAll), outsider)
 	expect(t, "creating a pod", muster.Create(t.Context(), s.Pod("new").Pod(), client.DryRunAll), "cannot create")
 	expect(t, "reading Secrets", muster.List(t.Context(), &corev1.SecretList{}, client.InNamespace(cluster.Namespace)), "cannot list")
+}
+
+func TestMusterRemovesOnlyAMembersJobFinalizer(t *testing.T) {
+	s := clustertest.Parallel(t)
+	muster := clientFor(s.Muster.Config)
+	// The Job controller would take its finalizer off a pod that has no Job.
+	s.Create(s.Gang("train").Job(1), s.Pod("other").Job(1))
+	s.Eventually(func() error {
+		if n := len(s.Pods()); n != 2 {
+			return fmt.Errorf("%d pods", n)
+		}
+		return nil
+	})
+	other, member := s.Pods()[0], s.Pods()[1]
+	s.Patch(member, func() { member.Finalizers = append(member.Finalizers, "example.com/keep") })
+	defer s.Patch(member, func() { member.Finalizers = nil })
+
+	const untrack change = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["batch.kubernetes.io/job-tracking"]}}`
+	tryAll(s, muster, other, map[change]string{untrack: "in no gang"})
+	tryAll(s, muster, member, map[change]string{
+		untrack: allowed,
+		`{"metadata":{"$deleteFromPrimitiveList/finalizers":["example.com/keep"]}}`: "member's finalizers",
+		`{"metadata":{"finalizers":null}}`:                                          "member's finalizers",
+	})
 }
 
 func TestKeysAreFrozenAgainstEverybodyElse(t *testing.T) {
