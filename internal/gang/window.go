@@ -88,7 +88,7 @@ func parseSchedule(text string) (schedule, error) {
 	if strings.Contains(text, "=") {
 		return s, errors.New("only one CRON_TZ may come before the five fields")
 	}
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 	parsed, err := parser.Parse(strings.ToLower(text))
 	if err != nil {
 		return s, err

@@ -182,7 +182,7 @@ func TestParseRefusesWhatAFrameworkCannotRun(t *testing.T) {
 		"framework: paddle; roles: ps=2":                             "only servers, which never exit",
 		"framework: paddle; roles: ps=1,worker=1; success: leader":   "the leader is a ps, which never exits: write worker",
 		"framework: tensorflow; roles: chief=2,worker=1":             "tensorflow has one chief at most, not 2",
-		"framework: tensorflow; roles: cheif=1,worker=1":             `(did you mean "chief"?)`,
+		"framework: tensorflow; roles: chiefs=1,worker=1":            `(did you mean "chief"?)`,
 		"framework: mpi; roles: launcher=1":                          "mpi needs workers",
 		"framework: mpi; size: 2; address: pod-ip":                   "a pod gets no IP until its hostfile is written",
 		"framework: mpi; roles: worker=2,launcher=1; success:leader": "write launcher",

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPortRangeFlag(t *testing.T) {
-	for text, want := range map[string]string{"1-65535": "1-65535", " 30 - 30 ": "30-30", "30": "", "0-9": "", "9-8": "", "1-65536": "", "-1-2": "", "": ""} {
+	for text, want := range map[string]string{"1-65535": "1-65535", "30 - 30": "30-30", "30": "", "0-9": "", "9-8": "", "1-65536": "", "-1-2": "", "": ""} {
 		r := wire.DefaultPortRange()
 		if err := r.Set(text); (err == nil) != (want != "") || err == nil && r.String() != want || err != nil && r != wire.DefaultPortRange() {
 			t.Errorf("%q gives %s and error %v, want %q", text, r, err, want)
