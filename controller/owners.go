@@ -210,17 +210,19 @@ func (o *owners) find(ctx context.Context, k kind, key gang.Key, name string, ui
 	return w, nil
 }
 
-// successors names the gangs that `auto` gives to the later revisions of a ReplicaSet's Deployment.
-func (o *owners) successors(namespace string, owner *lifecycle.Owner) []gang.Key {
+// revisions names the gangs that `auto` gives to the other ReplicaSets of a ReplicaSet's Deployment.
+func (o *owners) revisions(namespace string, owner *lifecycle.Owner) (earlier, later []gang.Key) {
 	w, ok := o.replicaSets.get(namespace, owner.Name)
-	if !owner.Superseded || !ok || w.deployment == nil {
-		return nil
+	if !ok || w.UID != owner.UID || w.deployment == nil {
+		return nil, nil
 	}
-	var keys []gang.Key
 	for _, sibling := range o.replicaSets.by(indexDeployment, string(w.deployment.UID)) {
-		if sibling.revision > w.revision {
-			keys = append(keys, gang.Key{Namespace: namespace, Name: sibling.Name})
+		switch key := (gang.Key{Namespace: namespace, Name: sibling.Name}); {
+		case sibling.revision < w.revision:
+			earlier = append(earlier, key)
+		case sibling.revision > w.revision:
+			later = append(later, key)
 		}
 	}
-	return keys
+	return earlier, later
 }

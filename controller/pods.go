@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,8 +26,9 @@ const fanOut = 16
 // podPatch is a strategic merge patch. The UID makes it fail on another pod of the same name.
 type podPatch struct {
 	Metadata struct {
-		UID         types.UID         `json:"uid"`
-		Annotations map[string]string `json:"annotations,omitempty"`
+		UID            types.UID         `json:"uid"`
+		Annotations    map[string]string `json:"annotations,omitempty"`
+		DropFinalizers []string          `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		SchedulingGates       []gateRemoval `json:"schedulingGates,omitempty"`
@@ -139,7 +141,12 @@ func (u *turn) updatePods(ctx context.Context, a lifecycle.PodActions) error {
 	patch := func(members []*member.Member, edit func(*podPatch)) error {
 		return each(members, func(m *member.Member) error { return u.patchPod(ctx, refOf(m), edit) })
 	}
+	untracked := patch(a.Untrack, func(p *podPatch) { p.Metadata.DropFinalizers = []string{batchv1.JobTrackingFinalizer} })
+	if untracked != nil {
+		a.Evict = nil
+	}
 	return errors.Join(
+		untracked,
 		patch(a.Stop, func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = member.StopDeadline }),
 		patch(a.Wake, func(p *podPatch) { p.wake(a.Token) }),
 		patch(a.Expose, (*podPatch).ungate),

@@ -84,6 +84,7 @@ func (u *turn) gather() {
 	}
 	u.view = u.Ledger.View(u.key, nodes)
 	u.state.Standing, u.state.Now = u.view.Standing, u.Clock.Now().Round(0)
+	u.state.MissingClaim = u.volumes.missing(u.state.Members)
 }
 
 // checkRecord refuses to work on a record that must not be overwritten. One that is only damaged is rebuilt.
@@ -155,7 +156,13 @@ func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
 	}
 	u.state.Owners, err = u.owners.of(ctx, u.key, refs, live)
 	for _, owner := range u.state.Owners {
-		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(u.owners.successors(u.key.Namespace, owner), u.Ledger.LacksRoom)
+		earlier, later := u.owners.revisions(u.key.Namespace, owner)
+		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(later, u.Ledger.LacksRoom)
+		for _, key := range earlier {
+			if s := u.records.get(key); s != nil && s.record != nil && !s.record.Phase.Ended() {
+				u.state.Seniority = s.record.State.Created
+			}
+		}
 	}
 	return err
 }

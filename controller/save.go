@@ -77,7 +77,7 @@ func (u *turn) postpones(old *gang.Record, d lifecycle.Decision) bool {
 		if d.InTransit {
 			return true
 		}
-		return u.before(rec.State.Created.Add(firstWriteDelay))
+		return u.before(rec.State.Since.Add(firstWriteDelay))
 	case old == nil || !onlyRefreshes(old, rec):
 		return false
 	case d.InTransit || u.before(u.wrote.Add(refreshInterval)):

@@ -47,6 +47,18 @@ func (c *Controller) watchVolumes() volumes {
 	}
 }
 
+// missing names a claim of a waiting member that does not exist, or is empty.
+func (v volumes) missing(members []*member.Member) string {
+	for _, m := range members {
+		for _, name := range m.Claims {
+			if _, exists := v.claims.get(m.Gang.Namespace, name); !exists && m.Waits() {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // affinities implements ledger.Volumes. A claim that is not bound yet is left to kube-scheduler.
 func (v volumes) affinities(m *member.Member) []*corev1.NodeSelector {
 	var selectors []*corev1.NodeSelector

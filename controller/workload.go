@@ -47,7 +47,7 @@ func fromJob(job *batchv1.Job) *workload {
 	if job.Spec.Completions != nil {
 		o.Size = min(o.Size, int(*job.Spec.Completions))
 	}
-	o.BackoffLimit, o.LimitPerIndex = ptr.Deref(job.Spec.BackoffLimit, 0), job.Spec.BackoffLimitPerIndex != nil
+	o.BackoffLimit = ptr.Deref(job.Spec.BackoffLimit, 0)
 	o.SucceededPods, o.SuspendedFor = job.Status.Succeeded, job.Annotations[gang.AnnotationSuspended]
 	switch {
 	case !ptr.Deref(job.Spec.Suspend, false):

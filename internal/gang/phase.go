@@ -35,6 +35,7 @@ const (
 	ReasonMembersMissing  Reason = "MembersMissing"
 	ReasonAssembleTimeout Reason = "AssembleTimeout"
 	ReasonForeignGate     Reason = "ForeignGate"
+	ReasonVolumeMissing   Reason = "VolumeMissing"
 	ReasonSuspended       Reason = "Suspended"
 	ReasonGaveWay         Reason = "GaveWay"
 )

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -37,7 +38,7 @@ func (l *Ledger) Arrive(pod PodRef, node string) (*Ticket, error) {
 	p.waiting++
 	if !s.arrived {
 		s.arrived, p.noticed, p.moved = true, true, time.Now()
-		l.lastArrival = p.moved
+		l.lastCall = p.moved
 	}
 	if p.stage == lifecycle.Reserved && p.waiting == len(p.seats) {
 		p.stage = lifecycle.Assembled
@@ -131,18 +132,24 @@ func (l *Ledger) expire(p *plan) {
 		return
 	}
 	timeout := l.config.BarrierTimeout
-	left := timeout - time.Since(p.moved)
-	if !p.noticed || p.stage == lifecycle.Open {
-		left = max(left, min(timeout-time.Since(l.lastArrival), backlogFactor*timeout-time.Since(p.moved)))
+	left := timeout + max(-time.Since(p.moved), time.Until(p.entry.retryAt))
+	// Giving the room of a gang that only waits its turn to the next would lengthen the backlog.
+	if p.stage == lifecycle.Open || slices.ContainsFunc(p.seats, (*seat).awaitsTurn) {
+		left = max(left, min(timeout-time.Since(l.lastCall), backlogFactor*timeout-time.Since(p.moved)))
 	}
 	if left > 0 {
 		p.timer.Reset(left)
 		return
 	}
-	reason, message := p.diagnose()
+	reason, message := p.diagnose(time.Since(l.lastCall) < timeout)
 	l.dropPlan(p.entry, errTimedOut)
 	l.setBack(p.entry, reason, message)
 	p.entry.dispute.listening = true
+}
+
+// awaitsTurn reports whether kube-scheduler has yet to look at a member.
+func (s *seat) awaitsTurn() bool {
+	return !s.asked && !s.arrived && !refusedByScheduler(s.plan.entry.members[s.uid])
 }
 
 // Busy reports whether any gang is on its way through the barrier.

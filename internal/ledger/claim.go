@@ -96,7 +96,7 @@ func (l *Ledger) vacate(e *entry, m *member.Member) {
 
 // retains reports whether a member's room is likely to stay with the gang when its pod goes.
 func (e *entry) retains(m *member.Member) bool {
-	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || e.claim.Holds)
+	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || (e.claim.Holds && e.claim.Run == m.Run))
 }
 
 func (e *entry) surrenders(rank int) bool {
@@ -109,7 +109,7 @@ func (e *entry) obeyed() bool {
 		return true
 	}
 	for _, m := range e.members {
-		if m.Occupies() && e.surrenders(m.Rank) {
+		if m.Occupies() && m.Run == e.claim.Run && e.surrenders(m.Rank) {
 			return false
 		}
 	}
@@ -145,7 +145,7 @@ func (l *Ledger) keepOnly(e *entry, list []lifecycle.Kept) {
 	for _, m := range e.members {
 		if s := l.seats[m.UID]; s != nil {
 			delete(wanted, s.rank)
-		} else if m.Occupies() {
+		} else if m.Occupies() && e.claim != nil && m.Run == e.claim.Run {
 			delete(wanted, m.Rank)
 		}
 	}

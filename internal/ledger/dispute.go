@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 )
 
@@ -81,15 +82,42 @@ func (l *Ledger) setBack(e *entry, reason gang.Reason, message string) {
 		rests: e.dispute.rests + 1, until: time.Now().Add(rest), setback: &lifecycle.Setback{Reason: reason, Message: message},
 	}
 	l.gangChanged(e)
-	time.AfterFunc(rest, func() {
+	l.passAfter(rest)
+	if reason == gang.ReasonSchedulerRefused && !time.Now().Before(e.probation.until) {
+		l.putOnProbation(e)
+	}
+}
+
+// probation follows a refusal by kube-scheduler. For a time that doubles with each,
+// the gang may use room that is free, but neither reserves nor evicts for more.
+type probation struct {
+	refusals int
+	until    time.Time
+}
+
+const firstProbation, longestProbation = 30 * time.Second, time.Hour
+
+func (l *Ledger) putOnProbation(e *entry) {
+	term := min(firstProbation<<min(e.probation.refusals, 10), longestProbation)
+	e.probation = probation{e.probation.refusals + 1, time.Now().Add(term)}
+	l.passAfter(term)
+}
+
+func (l *Ledger) passAfter(d time.Duration) {
+	time.AfterFunc(d, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.roomChanged()
 	})
 }
 
-// diagnose says why a plan timed out.
-func (p *plan) diagnose() (gang.Reason, string) {
+// refusedByScheduler reports whether kube-scheduler's last word on a pod is its own, and not an echo of Muster's.
+func refusedByScheduler(m *member.Member) bool {
+	return m.Refusal != "" && !strings.Contains(m.Refusal, "Muster")
+}
+
+// diagnose says why a plan timed out. Alive reports that a scheduler has called lately.
+func (p *plan) diagnose(alive bool) (gang.Reason, string) {
 	if p.stage != lifecycle.Reserved {
 		return gang.ReasonBindFailed, "the API server did not take the record or the Bindings"
 	}
@@ -98,13 +126,13 @@ func (p *plan) diagnose() (gang.Reason, string) {
 		m := p.entry.members[s.uid]
 		switch {
 		case s.ticket != nil:
-		case m.Refusal != "" && (p.noticed || !strings.Contains(m.Refusal, "Muster")):
+		case refusedByScheduler(m) || (m.Refusal != "" && s.asked && !s.passed):
 			return gang.ReasonSchedulerRefused, fmt.Sprintf("kube-scheduler found no node for pod %s: %s", m.Name, gang.PlainText(m.Refusal, refusalLimit))
 		case absent == "":
 			absent = m.Name
 		}
 	}
-	if !p.noticed {
+	if !p.noticed && !alive {
 		return gang.ReasonNoScheduler, "the gang has room, but no scheduler with Muster's extender picked it up: run `muster check`"
 	}
 	return gang.ReasonSchedulerRefused, fmt.Sprintf("%d of %d pods reached the bind barrier; pod %s did not", p.waiting, len(p.seats), absent)

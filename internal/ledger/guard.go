@@ -16,8 +16,9 @@ import (
 // ReasonReserved is what the filter says of a node whose room is promised to a gang.
 const ReasonReserved = "node(s) had their room reserved by Muster for a gang"
 
-// resampleAfter is when a pod that was refused a whole sample of nodes is woken to be offered another.
-const resampleAfter = 5 * time.Second
+// blindWake is when a pod is woken on the off chance: one that was refused a
+// whole sample of nodes, to be offered another, or one whose nodes are not known.
+const blindWake = 5 * time.Second
 
 // reservation is room that the queue keeps for a waiting gang as it comes free.
 type reservation struct {
@@ -50,7 +51,7 @@ func (l *Ledger) strangerOf(pod *corev1.Pod) stranger {
 type turnedAway struct {
 	stranger
 	pod PodRef
-	// nodes is empty for a pod that an earlier leader turned away.
+	// nodes is empty for a pod that an earlier leader turned away, or that could not be woken.
 	nodes []string
 	at    time.Time
 }
@@ -104,20 +105,27 @@ func (l *Ledger) Reserves(pod *corev1.Pod, node string) bool {
 	if isSystem(pod) {
 		return false
 	}
-	priority, demand := corev1helpers.PodPriority(pod), place.DemandOf(pod)
+	s := l.strangerOf(pod)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.reservations, func(r reservation) bool {
+	return (s.gpus != nil && l.promisedOver(s, node)) || slices.ContainsFunc(l.reservations, func(r reservation) bool {
 		_, here := r.byNode[node]
-		return here && l.config.Queue.Bars(&r.Reservation, l.config.Now(), priority, demand)
+		return here && l.config.Queue.Bars(&r.Reservation, l.config.Now(), s.priority, s.demand)
 	})
 }
 
-func (l *Ledger) bars(s stranger, node string, now time.Time) bool {
-	guarded, demand := false, s.demand
+// promisedOver reports whether a node has room promised to a gang of no lower priority than a pod's.
+func (l *Ledger) promisedOver(s stranger, node string) bool {
 	for e := range l.promises[node] {
-		guarded = guarded || (e.claim != nil && e.claim.Priority >= s.priority)
+		if e.claim != nil && e.claim.Priority >= s.priority {
+			return true
+		}
 	}
+	return false
+}
+
+func (l *Ledger) bars(s stranger, node string, now time.Time) bool {
+	guarded, demand := l.promisedOver(s, node), s.demand
 	for i := range l.reservations {
 		r := &l.reservations[i]
 		if room, ok := r.byNode[node]; ok && l.config.Queue.Bars(&r.Reservation, now, s.priority, s.demand) {
@@ -150,8 +158,8 @@ func (l *Ledger) Reprieved() []PodRef {
 	var pods []PodRef
 	now := l.config.Now()
 	for uid, t := range l.turnedAway {
-		resample := len(t.nodes) >= sampleSize && time.Since(t.at) > resampleAfter
-		if resample || len(t.nodes) == 0 || slices.ContainsFunc(t.nodes, func(node string) bool { return !l.bars(t.stranger, node, now) }) {
+		blind := (len(t.nodes) == 0 || len(t.nodes) >= sampleSize) && time.Since(t.at) > blindWake
+		if blind || slices.ContainsFunc(t.nodes, func(node string) bool { return !l.bars(t.stranger, node, now) }) {
 			pods = append(pods, t.pod)
 			delete(l.turnedAway, uid)
 		}
@@ -164,6 +172,6 @@ func (l *Ledger) WakeAgain(pod PodRef) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if p := l.pods[pod.UID]; l.listener != nil && p != nil && p.holder == nil {
-		l.turnedAway[pod.UID] = &turnedAway{pod: pod}
+		l.turnedAway[pod.UID] = &turnedAway{pod: pod, at: time.Now()}
 	}
 }

@@ -62,9 +62,10 @@ type Ledger struct {
 	reservations []reservation
 	turnedAway   map[types.UID]*turnedAway
 	// spared are no victims until the time given: a disruption budget protects them.
-	spared      map[queue.ID]time.Time
-	lastPlan    uint64
-	lastArrival time.Time
+	spared   map[queue.ID]time.Time
+	lastPlan uint64
+	// lastCall is when kube-scheduler last asked about any member.
+	lastCall time.Time
 }
 
 // entry is one gang.
@@ -83,13 +84,19 @@ type dealings struct {
 	// departures counts the pods that gave up their room, to recognise a claim made before one did.
 	departures uint64
 	// claim is nil until the gang has been decided on.
-	claim      *lifecycle.Claim
-	kept       map[int]queue.Seat
-	want       *want
-	wait       *queue.Wait
-	plan       *plan
-	released   bool
+	claim *lifecycle.Claim
+	kept  map[int]queue.Seat
+	want  *want
+	wait  *queue.Wait
+	plan  *plan
+	// released reports that the members have been handed to kube-scheduler before.
+	released bool
+	// failures counts the plans in a row that ended in failed bind calls. kube-scheduler
+	// then ignores the pods until about retryAt, and nothing wakes them sooner.
+	failures   int
+	retryAt    time.Time
 	dispute    dispute
+	probation  probation
 	preemption *lifecycle.Preemption
 }
 

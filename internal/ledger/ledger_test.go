@@ -174,6 +174,7 @@ func TestTheBarrierReleases(t *testing.T) {
 		errTimedOut: func(f *fixture) {
 			p := f.gangs[key].plan
 			p.moved = p.moved.Add(-time.Hour)
+			f.lastCall = p.moved
 			f.expire(p)
 		},
 	} {
@@ -285,5 +286,34 @@ func TestSystemPodsAreNeverBarred(t *testing.T) {
 		if edit(pod); len(f.Barred(pod, []string{"n0", "n1"})) > 0 {
 			t.Errorf("%s is barred", name)
 		}
+	}
+}
+
+func TestAGangThatWasRefusedReservesNothingForAWhile(t *testing.T) {
+	f := newFixture(t, 2)
+	f.occupy("n0")
+	if f.plan(); len(f.reservations) != 1 {
+		t.Fatalf("the head of the queue has the reservations %v", f.reservations)
+	}
+	e := f.gangs[key]
+	f.setBack(e, gang.ReasonSchedulerRefused, "")
+	e.dispute.until = time.Time{}
+	if f.plan(); len(f.reservations) != 0 || e.wait == nil {
+		t.Errorf("reservations %v, answer %v", f.reservations, e.wait)
+	}
+}
+
+func TestAPlanOutwaitsTheSchedulersBacklog(t *testing.T) {
+	f := newFixture(t, 2)
+	f.plan()
+	f.arrive(0)
+	p := f.gangs[key].plan
+	p.moved = p.moved.Add(-f.config.BarrierTimeout)
+	if f.expire(p); p.err != nil {
+		t.Errorf("dropped while kube-scheduler was busy with other members: %v", p.err)
+	}
+	p.moved = p.moved.Add(-backlogFactor * f.config.BarrierTimeout)
+	if f.expire(p); p.err == nil {
+		t.Error("the wait has no bound")
 	}
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -98,72 +97,6 @@ func (l *Ledger) setWait(e *entry, wait queue.Wait) {
 		e.wait, e.dispute = &wait, dispute{}
 		l.listener.GangChanged(e.key)
 	}
-}
-
-// rankedSeat is a seat with the rank that it is for.
-type rankedSeat struct {
-	queue.Seat
-	rank int
-}
-
-// seatsOf splits a gang's room into what it means to keep and what it is giving up, each in rank order.
-func (l *Ledger) seatsOf(e *entry) (staying, leaving []rankedSeat) {
-	for _, m := range e.members {
-		if s := l.seats[m.UID]; s != nil {
-			staying = append(staying, rankedSeat{queue.Seat{Node: s.node, Demand: s.demand}, s.rank})
-		} else if m.Occupies() {
-			seat := rankedSeat{queue.Seat{Node: m.Node, Demand: m.Demand, Pod: m.UID}, m.Rank}
-			holds := e.claim == nil || e.claim.Holds || m.Rank == gang.NoIndex
-			if e.retains(m) || (holds && !m.Deleted && !e.surrenders(m.Rank)) {
-				staying = append(staying, seat)
-			} else {
-				leaving = append(leaving, seat)
-			}
-		}
-	}
-	for rank, s := range e.kept {
-		if e.surrenders(rank) {
-			leaving = append(leaving, rankedSeat{s, rank})
-		} else {
-			staying = append(staying, rankedSeat{s, rank})
-		}
-	}
-	byRank := func(a, b rankedSeat) int { return cmp.Compare(a.rank, b.rank) }
-	slices.SortFunc(staying, byRank)
-	slices.SortFunc(leaving, byRank)
-	return staying, leaving
-}
-
-func (l *Ledger) holdersOf(e *entry) []*queue.Holder {
-	if e.holders != nil {
-		return e.holders
-	}
-	claim := cmp.Or(e.claim, &lifecycle.Claim{})
-	staying, leaving := l.seatsOf(e)
-	e.holders = []*queue.Holder{}
-	add := func(seats []rankedSeat, h queue.Holder) {
-		h.ID, h.Namespace, h.Gang, h.Priority = idOf(e.key), e.key.Namespace, true, claim.Priority
-		for _, s := range seats {
-			h.Seats = append(h.Seats, s.Seat)
-		}
-		if len(seats) > 0 {
-			e.holders = append(e.holders, &h)
-		}
-	}
-	// A gang on its way through the barrier becomes a victim only once it is bound.
-	main := queue.Holder{Started: claim.Started, Ends: claim.Ends, Service: claim.Service, Protected: claim.Protected || !claim.Holds || e.plan != nil}
-	if e.preemption == nil {
-		main.Spare = claim.Spare
-	}
-	if e.plan != nil && !claim.Holds {
-		main.Started = e.plan.granted
-		if limit := e.plan.want.Spec.MaxRuntime; limit > 0 {
-			main.Ends = main.Started.Add(limit)
-		}
-	}
-	add(staying, main)
-	add(leaving, queue.Holder{Leaving: true})
-	return e.holders
 }
 
 // Stats are the ledger's own figures.

@@ -81,10 +81,10 @@ type seat struct {
 	misses int
 	// doubted is when kube-scheduler first refused the node.
 	doubted time.Time
-	// passed is the filter's last answer, and arrived reports that a bind call has come.
-	passed, arrived bool
-	ticket          *Ticket
-	annotations     map[string]string
+	// asked and arrived report that a filter call and a bind call have come. passed is the filter's last answer.
+	asked, passed, arrived bool
+	ticket                 *Ticket
+	annotations            map[string]string
 }
 
 // reserve turns a placement into a plan, unless its room has been taken since the snapshot.
@@ -152,7 +152,8 @@ func (l *Ledger) confirm(s *seat, node string) {
 	p.bound(s)
 	if p.unconfirmed--; p.unconfirmed == 0 {
 		p.timer.Stop()
-		p.entry.plan, p.entry.want, p.entry.dispute = nil, nil, dispute{}
+		e := p.entry
+		e.plan, e.want, e.dispute, e.probation, e.failures = nil, nil, dispute{}, probation{}, 0
 		metrics.Plans.WithLabelValues("bound").Inc()
 		l.roomChanged()
 	}
@@ -170,6 +171,9 @@ func (p *plan) bound(s *seat) {
 	}
 }
 
+// schedulerBackoff is the longest that kube-scheduler leaves a pod alone after an error, by default.
+const schedulerBackoff = 10 * time.Second
+
 func (l *Ledger) dropPlan(e *entry, why error) {
 	p := e.plan
 	if p == nil {
@@ -178,6 +182,10 @@ func (l *Ledger) dropPlan(e *entry, why error) {
 	p.timer.Stop()
 	l.withdrawPlan(p)
 	e.plan, p.err = nil, why
+	if p.waiting > 0 {
+		e.retryAt = time.Now().Add(min(time.Second<<min(e.failures, 4), schedulerBackoff))
+		e.failures++
+	}
 	close(p.dropped)
 	metrics.Plans.WithLabelValues(resultOf(why)).Inc()
 	l.gangChanged(e)

@@ -31,13 +31,14 @@ func (l *Ledger) Steer(pod types.UID, nominated string, offered []string) (node 
 	}
 	// A nominated node is offered alone, before the search.
 	complete := len(offered) < sampleSize && (len(offered) != 1 || offered[0] != nominated)
+	l.lastCall = time.Now()
 	s := l.seats[pod]
 	if s == nil {
 		l.overhear(pod, offered, complete)
 		return "", false
 	}
 	p := s.plan
-	p.noticed = true
+	p.noticed, s.asked = true, true
 	s.dismiss()
 	s.passed = slices.Contains(offered, s.node) || (!p.final && (l.move(s, offered, l.cluster.Twin) || l.trade(s, offered)))
 	if !s.passed && !complete && nominated != s.node && s.misses < maxMisses {

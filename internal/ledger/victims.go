@@ -52,7 +52,7 @@ func (l *Ledger) Condemn(eviction queue.Eviction) (evict bool) {
 	}
 	preemption := &lifecycle.Preemption{}
 	if !eviction.Whole {
-		staying, _ := l.seatsOf(e)
+		staying, _, _ := l.seatsOf(e)
 		if e.preemption != nil || len(eviction.Seats) >= len(staying) {
 			return false
 		}

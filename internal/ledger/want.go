@@ -3,6 +3,7 @@ package ledger
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/place"
@@ -83,7 +84,8 @@ func (l *Ledger) setWant(e *entry, next *want) {
 func (l *Ledger) waiter(e *entry) *queue.Waiter {
 	w := &queue.Waiter{
 		ID: idOf(e.key), Namespace: e.key.Namespace, Priority: e.claim.Priority, NeverPreempts: e.want.neverPreempts,
-		Since: e.want.Since, MaxRuntime: e.want.Spec.MaxRuntime, Request: e.dispute.inform(e.want), Grows: e.want.Grows,
+		Since: e.want.Since, MaxRuntime: e.want.Spec.MaxRuntime, Request: e.dispute.inform(e.want),
+		Grows: e.want.Grows, OnProbation: time.Now().Before(e.probation.until),
 	}
 	if len(w.Request.PreferTopology) == 0 {
 		w.Request.PreferTopology = l.config.PreferTopology

@@ -21,25 +21,34 @@ func (r *run) await() {
 	if r.heldByOwner() || r.cannotRerun() {
 		return
 	}
+	r.ignoreIntruders()
 	if len(r.waiting) == 0 {
 		r.awaitPods()
 		return
 	}
 	seats, ok := r.assemble()
-	if !ok || r.foreignGate(seats) || r.outsideWindow() {
+	if !ok || r.foreignGate(seats) || r.lacksVolume() || r.outsideWindow() {
 		return
 	}
 	r.out.Claim.Want = &Want{Spec: r.spec, Seats: seats, Min: r.spec.MinSize, Since: r.rec.State.Created, Shun: r.shunned()}
 	r.followQueue(seats)
 }
 
+// ignoreIntruders keeps pods that could not disturb a running gang from doing so at its next attempt.
+func (r *run) ignoreIntruders() {
+	owners := r.liveOwners()
+	if r.rec.Attempt > 0 && len(owners) > 0 && len(owners) == len(r.rec.State.Owners) && !slices.ContainsFunc(owners, func(o *Owner) bool { return o.Superseded }) {
+		r.waiting = slices.DeleteFunc(r.waiting, func(m *member.Member) bool { return !slices.Contains(owners, r.Owners[m.Owner.UID]) })
+	}
+}
+
 // awaitPods handles a run that has no waiting pod at all.
 func (r *run) awaitPods() {
-	// A Deployment keeps its old ReplicaSets, but the gangs named after them will not be back.
-	owners := slices.DeleteFunc(r.liveOwners(), func(o *Owner) bool { return o.Superseded && o.Name == r.Key.Name })
+	owners := r.liveOwners()
+	retired := slices.ContainsFunc(owners, r.retiredWith)
 	switch {
-	case r.expectsPods():
-	case len(owners) == 0 && len(r.outdated) == 0:
+	case !retired && r.expectsPods():
+	case (retired || len(owners) == 0) && len(r.outdated) == 0:
 		r.rec = nil
 	default:
 		r.hold(gang.Assembling, gang.ReasonMembersMissing, "no pod of the current revision exists")
@@ -130,6 +139,19 @@ func (r *run) foreignGate(seats []Seat) bool {
 		r.hold(gang.Assembling, gang.ReasonForeignGate, "pod %s is held by the scheduling gate %s", seats[i].Name, seats[i].OtherGate)
 	}
 	return i >= 0
+}
+
+// lacksVolume keeps a gang that kube-scheduler is sure to refuse from reserving room or evicting for it.
+func (r *run) lacksVolume() bool {
+	if r.MissingClaim == "" {
+		return false
+	}
+	// The claim of a StatefulSet or an ephemeral volume may be seen just after its pod.
+	if r.rec.Phase != gang.Restarting || r.passed(r.waiting[len(r.waiting)-1].Created.Add(settleTime)) {
+		r.hold(gang.Assembling, gang.ReasonVolumeMissing, "the PersistentVolumeClaim %s does not exist", gang.PlainText(r.MissingClaim, valueLimit))
+	}
+	r.againAt(r.Now.Add(time.Second))
+	return true
 }
 
 // followQueue acts on the answer to the gang's want, if there is one yet.

@@ -24,7 +24,7 @@ func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
 			w := newWorld(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
 			w.expect(gang.Invalid, c.reason, c.message)
-			equal(w, "claim", w.Decision.Claim, Claim{})
+			equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
 
 			w = running(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
@@ -55,7 +55,7 @@ func TestAForeignGateReservesNothing(t *testing.T) {
 	w := newWorld(t, "Job", 2, nil)
 	w.pod(1).OtherGate = "kueue.x-k8s.io/admission"
 	w.expect(gang.Assembling, gang.ReasonForeignGate, "kueue.x-k8s.io/admission")
-	equal(w, "claim", w.Decision.Claim, Claim{})
+	equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
 }
 
 func TestANewOwnerIsANewRun(t *testing.T) {
@@ -74,7 +74,7 @@ func TestTheRecordGoesWithItsOwnerAndPods(t *testing.T) {
 	delete(w.Owners, w.owner.UID)
 	w.Members = w.Members[:1]
 	w.expect(gang.Running, gang.ReasonStarted)
-	equal(w, "claim", w.Decision.Claim, Claim{})
+	equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
 	w.Members = nil
 	w.decide()
 	equal(w, "record", w.Record, nil)
@@ -98,4 +98,34 @@ func TestAWindow(t *testing.T) {
 	w.expect(gang.Restarting, gang.ReasonWindowClosed)
 	equal(w, "restarts", w.Record.Restarts, 0)
 	equal(w, "holds room", w.Decision.Claim.Holds, false)
+}
+
+func TestAMissingClaimReservesNothing(t *testing.T) {
+	w := newWorld(t, "Job", 2, nil)
+	w.MissingClaim = "dataset"
+	w.expect(gang.Assembling, gang.ReasonVolumeMissing, "dataset")
+	equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+}
+
+func TestOrphansRunOnAsBarePods(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	delete(w.Owners, w.owner.UID)
+	w.pod(0).Owner, w.pod(1).Owner = gang.OwnerRef{}, gang.OwnerRef{}
+	w.decide()
+	equal(w, "holds room", w.Decision.Claim.Holds, true)
+	w.fault(1, gang.ReasonMemberFailed)
+	w.expect(gang.Failed, gang.ReasonMemberFailed)
+}
+
+func TestAnotherOwnersPodDoesNotStopARestart(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	first := w.owner
+	w.fault(1, gang.ReasonMemberFailed)
+	w.decide()
+	w.recreate()
+	w.newOwner("Job", 2)
+	w.create(0)
+	w.wait(time.Minute)
+	equal(w, "seats wanted", len(w.Decision.Claim.Want.Seats), 2)
+	equal(w, "owners", w.Record.State.Owners, []gang.OwnerRef{first.OwnerRef})
 }

@@ -117,6 +117,7 @@ func (r *run) begin(id string, attempt int, oldest *member.Member) {
 	if r.Now.Before(created) {
 		created = r.Now
 	}
+	created = cmp.Or(r.Seniority, created)
 	r.rec = &gang.Record{
 		Gang: r.Key.Name, Phase: gang.Assembling, Reason: gang.ReasonMembersMissing, Attempt: attempt,
 		State: gang.State{Run: id, Created: created, Since: r.Now},
@@ -147,6 +148,12 @@ func (r *run) gone(owner gang.OwnerRef) bool {
 func (r *run) ownersGone() bool {
 	owners := r.rec.State.Owners
 	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !r.gone(o) })
+}
+
+// abandoned reports whether the run's owners were deleted and take its pods with them. Orphans run on as bare pods.
+func (r *run) abandoned() bool {
+	orphaned := func(m *member.Member) bool { return m.Bare() && !m.Deleted }
+	return r.ownersGone() && (!r.rec.Phase.Active() || !slices.ContainsFunc(r.bound, orphaned))
 }
 
 // liveOwners are the run's watched owners that still exist.

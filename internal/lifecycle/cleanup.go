@@ -69,7 +69,7 @@ func (r *run) cleanup() gang.Cleanup {
 func (r *run) endsInPlace(m *member.Member, sweep bool) bool {
 	culprit := r.rec.Phase == gang.Failed && r.rec.Failure != nil && r.rec.Failure.UID == m.UID
 	logMatters := m.Done || culprit || r.cleanup() == gang.CleanupNone
-	return (!m.Lingers || (logMatters && !sweep)) && !r.lost(m.Node) && !r.after(r.TerminationTimeout)
+	return (!m.Lingers || (logMatters && !sweep)) && !r.lost(m.Node) && !r.after(m.Grace+r.TerminationTimeout)
 }
 
 // stop ends the pods that still run. A Job that has its outcome deletes its

@@ -28,7 +28,7 @@ func Decide(settings Settings, state *State) Decision {
 		r.resumeJobs()
 	case r.rec.Phase.Ended():
 		r.cleanUp()
-	case r.ownersGone():
+	case r.abandoned():
 		r.linger()
 	case r.rec.Phase.Active():
 		r.supervise()
@@ -36,6 +36,7 @@ func Decide(settings Settings, state *State) Decision {
 		r.await()
 	}
 	r.claim()
+	r.untrack()
 	r.unnominate()
 	r.retireServices()
 	r.out.Record = r.rec

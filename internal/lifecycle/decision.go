@@ -40,6 +40,8 @@ type Decision struct {
 
 // Claim is a gang's claim on room.
 type Claim struct {
+	// Run is the one that the claim speaks for. Pods of another are no part of it.
+	Run string
 	// Want is nil for a gang that asks for nothing.
 	Want *Want
 	// Keep is room to hold for ranks whose pods have gone.
@@ -100,6 +102,8 @@ type JobActions struct {
 
 // PodActions are changes to members.
 type PodActions struct {
+	// Untrack keeps a Job from counting a pod. It comes before the pod's eviction.
+	Untrack []*member.Member
 	// Stop ends a pod through its deadline, which keeps its logs.
 	Stop          []*member.Member
 	Evict, Delete []*member.Member

@@ -37,6 +37,23 @@ func (r *run) resize(size int) {
 	}
 }
 
+// shrinks lets go of the pods that an owner removed to get below the declared size.
+func (r *run) shrinks() {
+	owners := r.liveOwners()
+	if r.spec == nil || !r.spec.Elastic() || len(owners) == 0 {
+		return
+	}
+	wanted := 0
+	for _, owner := range owners {
+		wanted += owner.Size
+	}
+	for _, l := range slices.Backward(r.losses(true)) {
+		if l.rank > 0 && l.fault.Reason == gang.ReasonMemberDeleted && len(r.expected())+len(r.rec.State.Done) > max(wanted, r.spec.MinSize) {
+			r.dropRank(l.rank)
+		}
+	}
+}
+
 // shed gives up ranks to a preemptor.
 func (r *run) shed(ranks []int) {
 	for _, rank := range ranks {

@@ -72,6 +72,7 @@ func (r *run) nodeLoss(name string) *member.Fault {
 
 // losesMembers applies on-failure, and reports whether that ended the attempt.
 func (r *run) losesMembers() bool {
+	r.shrinks()
 	losses := r.losses(true)
 	if len(losses) == 0 {
 		return false

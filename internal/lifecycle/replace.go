@@ -32,6 +32,7 @@ func (r *run) replaces(losses []*loss) bool {
 	}
 	r.rec.Failure = first
 	r.suspect(first.Node)
+	r.rec.State.RetryAt = r.Now.Add(r.backOff())
 	for _, l := range losses {
 		vacancy := gang.Vacancy{Rank: l.rank, Since: r.Now}
 		if l.pod != nil {
@@ -61,10 +62,15 @@ func (r *run) fillVacancies() {
 // vacanciesExpire clears lost pods out of the way and bounds the wait for their
 // replacements. It reports whether that ended the attempt.
 func (r *run) vacanciesExpire() bool {
+	elastic := r.spec != nil && r.spec.Elastic()
 	for _, v := range slices.Clone(r.rec.State.Vacancies) {
 		m := r.current[v.Rank]
 		if m != nil && m.UID != v.Lost && m.Fault == nil {
-			if r.passed(v.Since.Add(r.ReplaceTimeout + r.StartTimeout)) {
+			switch {
+			case !r.passed(v.Since.Add(r.ReplaceTimeout + r.StartTimeout)):
+			case elastic:
+				r.rec.Failure, r.out.Pods.Delete = r.failureOf(r.lateStart(m)), append(r.out.Pods.Delete, m)
+			default:
 				r.suffer(r.failureOf(r.lateStart(m)), false)
 				return true
 			}
@@ -74,8 +80,8 @@ func (r *run) vacanciesExpire() bool {
 			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
 		}
 		stuck := m != nil && m.Occupies() && r.lost(m.Node) && r.passed(v.Since.Add(r.TerminationTimeout))
-		expired := !v.Fenced && r.Plan == nil && r.passed(v.Since.Add(r.ReplaceTimeout))
-		switch elastic := r.spec != nil && r.spec.Elastic(); {
+		expired := !v.Fenced && r.Plan == nil && r.passed(v.Since.Add(r.ReplaceTimeout)) && r.passed(r.rec.State.RetryAt.Add(time.Minute))
+		switch {
 		case elastic && stuck:
 			r.vacancy(v.Rank).Fenced = true
 			r.unseat(v.Rank)
@@ -118,7 +124,7 @@ func (r *run) isFree(rank int) bool {
 		return false
 	}
 	if v := r.vacancy(rank); v != nil {
-		return !v.Fenced
+		return !v.Fenced && r.passed(r.rec.State.RetryAt)
 	}
 	return r.spec.Elastic() && len(r.rec.State.Done) == 0
 }
@@ -126,7 +132,7 @@ func (r *run) isFree(rank int) bool {
 func (r *run) describeRunning(objection *objection) {
 	var vacant []int
 	for _, v := range r.rec.State.Vacancies {
-		if !v.Fenced {
+		if joining := v.Lost == "" && r.current[v.Rank] != nil; !v.Fenced && !joining {
 			vacant = append(vacant, v.Rank)
 		}
 	}

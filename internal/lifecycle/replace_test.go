@@ -20,6 +20,8 @@ func TestAReplacementTakesTheVacantRank(t *testing.T) {
 
 	old.Terminal = true
 	w.decide()
+	equal(w, "wants room before the delay", w.Decision.Claim.Want != nil, false)
+	w.wait(settings.RestartDelay)
 	equal(w, "kept", w.Decision.Claim.Keep[0].Node, "n1")
 	w.launch()
 	w.expect(gang.Running, gang.ReasonStarted, "3 of 3")
@@ -61,6 +63,23 @@ func TestAnElasticGang(t *testing.T) {
 		w.owner.Size, w.Members = 2, w.Members[:2]
 		w.expect(gang.Running, gang.ReasonResized, "2 of 2")
 		equal(w, "kept", len(w.Decision.Claim.Keep), 0)
+	})
+	t.Run("keeps no room for what its owner scaled away below the declared size", func(t *testing.T) {
+		w := running(t, "StatefulSet", 3, keys{"min-size": "2", "size": "3"})
+		w.owner.Size, w.Members = 2, w.Members[:2]
+		w.expect(gang.Running, gang.ReasonResized, "2 of 3")
+		equal(w, "kept", len(w.Decision.Claim.Keep), 0)
+	})
+	t.Run("gives up on a newcomer that does not start", func(t *testing.T) {
+		w := running(t, "StatefulSet", 3, elastic)
+		w.owner.Size = 4
+		w.create(3)
+		w.assemble(nil)
+		w.bind(1)
+		w.decide()
+		w.wait(settings.ReplaceTimeout + settings.StartTimeout)
+		equal(w, "deleted", names(w.Decision.Pods.Delete), "g-3")
+		equal(w, "phase", w.Record.Phase, gang.Running)
 	})
 	t.Run("sheds ranks to a preemptor, and keeps no room for them", func(t *testing.T) {
 		w := running(t, "Job", 3, elastic)

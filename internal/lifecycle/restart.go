@@ -23,7 +23,7 @@ const (
 func (r *run) suffer(f *gang.Failure, excused bool) {
 	state := &r.rec.State
 	switch {
-	case state.Policy.OnFailure == gang.Fail || len(state.Owners) == 0:
+	case state.Policy.OnFailure == gang.Fail || len(state.Owners) == 0 || r.ownersGone():
 		r.fail(f, "")
 		return
 	case r.irreversible():
@@ -35,18 +35,23 @@ func (r *run) suffer(f *gang.Failure, excused bool) {
 	}
 	r.rec.Failure = f
 	r.suspect(f.Node)
-	if r.rec.Phase == gang.Running && r.Now.Sub(state.Since) >= stableRun {
+	r.nextAttempt(f.Reason, f.Message, r.backOff())
+}
+
+// backOff is the delay after one more fault.
+func (r *run) backOff() time.Duration {
+	state := &r.rec.State
+	if r.rec.Phase == gang.Running && r.Now.Sub(state.Since) >= stableRun && r.Now.Sub(state.RetryAt) >= stableRun {
 		state.Streak = 0
 	}
-	delay := min(r.RestartDelay<<min(state.Streak, 20), longestDelay)
 	state.Streak++
-	r.nextAttempt(f.Reason, f.Message, delay)
+	return min(r.RestartDelay<<min(state.Streak-1, 20), longestDelay)
 }
 
 // takeDown ends the attempt for a cause that is no failure.
 func (r *run) takeDown(reason gang.Reason, message string, keepRoom bool) {
 	owners := r.rec.State.Owners
-	comesBack := len(owners) > 0 && (len(r.liveOwners()) == len(owners) || r.rec.State.Policy.OnFailure != gang.Fail)
+	comesBack := len(owners) > 0 && !r.ownersGone() && (len(r.liveOwners()) == len(owners) || r.rec.State.Policy.OnFailure != gang.Fail)
 	switch {
 	case !comesBack:
 		r.fail(r.gangFailure(reason, "%s", message), "")
@@ -91,72 +96,6 @@ func (r *run) resetAttempt() {
 	state.Done, state.Vacancies = nil, nil
 	state.Wired, state.Moved, state.Mark = time.Time{}, time.Time{}, ""
 	r.out.Claim.Want, r.out.Poll = nil, nil
-}
-
-// tearDown removes the pods of earlier attempts, and reports whether the next may begin.
-func (r *run) tearDown() bool {
-	if r.rec.Phase != gang.Restarting {
-		return true
-	}
-	if r.Preemption != nil {
-		r.releaseRoom()
-	}
-	r.refund()
-	var running []*member.Member
-	cleared := true
-	for _, m := range r.bound {
-		if m.Occupies() && !m.Deleted {
-			running = append(running, m)
-		}
-		if m.Occupies() && !r.givesUpOn(m, r.rec.State.Since) {
-			cleared = false
-		}
-	}
-	r.remove(running)
-	return cleared && r.passed(r.rec.State.RetryAt)
-}
-
-// remove gets rid of running pods in the way that costs their owner least.
-// Deleting a Job's pods counts against its backoffLimit; suspending it does not.
-func (r *run) remove(running []*member.Member) {
-	suspend := false
-	for _, m := range running {
-		owner := r.Owners[m.Owner.UID]
-		job := owner != nil && member.IsJob(m.Owner)
-		switch {
-		case r.after(r.TerminationTimeout):
-			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
-		case r.rec.Reason == gang.ReasonPreempted && (!job || r.absorbsEvictions(owner)):
-			r.out.Pods.Evict = append(r.out.Pods.Evict, m)
-		case job:
-			suspend = true
-		default:
-			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
-		}
-	}
-	if suspend {
-		r.suspendJobs()
-	}
-}
-
-// absorbsEvictions reports whether a Job's limits were raised for Muster, so that evicted pods cannot fail it.
-func (r *run) absorbsEvictions(job *Owner) bool {
-	return job.LimitPerIndex && r.rec.State.Policy.OnFailure != gang.Fail
-}
-
-// givesUpOn reports whether a terminating pod has been waited for long enough.
-// On a lost node nobody will ever confirm its end, so it is abandoned.
-func (r *run) givesUpOn(m *member.Member, since time.Time) bool {
-	if !r.lost(m.Node) {
-		return m.Deleted && r.passed(since.Add(m.Grace+r.TerminationTimeout))
-	}
-	if !m.Deleted || !r.passed(since.Add(r.TerminationTimeout)) {
-		return false
-	}
-	if m.Grace > 0 {
-		r.out.Pods.Abandon = append(r.out.Pods.Abandon, m)
-	}
-	return true
 }
 
 // refund gives back a restart when its true cause comes to light. The peers of

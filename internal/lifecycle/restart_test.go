@@ -95,8 +95,9 @@ func TestRevisionsNeverMix(t *testing.T) {
 
 func TestAPreemptedJobIsEvictedAndSpendsNothing(t *testing.T) {
 	w := running(t, "Job", 2, nil)
-	w.Preemption = &Preemption{}
+	w.Preemption, w.pod(0).Tracked = &Preemption{}, true
 	w.expect(gang.Restarting, gang.ReasonPreempted)
+	equal(w, "hidden from the Job", names(w.Decision.Pods.Untrack), "g-0")
 	equal(w, "evicted", names(w.Decision.Pods.Evict), "g-0 g-1")
 	equal(w, "restarts", w.Record.Restarts, 0)
 	equal(w, "holds room", w.Decision.Claim.Holds, false)

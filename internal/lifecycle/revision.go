@@ -28,6 +28,11 @@ func (r *run) replaceableOutdated() []*member.Member {
 
 // rollsOver takes a running gang down when a new revision needs it to.
 func (r *run) rollsOver() bool {
+	// The pods that a Deployment removed may be gone without a trace.
+	if owners := r.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, isCurrent) && r.firstLoss(true) != nil {
+		r.rollOver(owners[0])
+		return true
+	}
 	for _, rank := range r.ranks() {
 		m := r.current[rank]
 		if !r.isOutdated(m) {
@@ -35,8 +40,7 @@ func (r *run) rollsOver() bool {
 		}
 		owner := r.Owners[m.Owner.UID]
 		if owner.Rolls || r.Displaced || m.Fault != nil || len(r.waiting) > 0 {
-			r.out.Accuses = true
-			r.takeDown(gang.ReasonNewRevision, claimant(m)+" has a new revision", !owner.Superseded || owner.Name != r.Key.Name)
+			r.rollOver(owner)
 			return true
 		}
 		if owner.Superseded {
@@ -45,6 +49,16 @@ func (r *run) rollsOver() bool {
 	}
 	return false
 }
+
+func (r *run) rollOver(owner *Owner) {
+	r.out.Accuses = true
+	r.takeDown(gang.ReasonNewRevision, owner.Kind+" "+owner.Name+" has a new revision", !r.retiredWith(owner))
+}
+
+func isCurrent(o *Owner) bool { return !o.Superseded }
+
+// retiredWith reports whether the gang is named after a ReplicaSet that has a successor, and so will not be back.
+func (r *run) retiredWith(o *Owner) bool { return o.Superseded && o.Name == r.Key.Name }
 
 // rescales follows a change in the size of the owner. Only an elastic gang can do that and carry on.
 func (r *run) rescales() bool {

@@ -16,8 +16,8 @@ func (r *run) claim() {
 		return
 	}
 	state := &r.rec.State
-	claim.Priority = state.Policy.Priority
-	if state.Started.IsZero() || r.rec.Phase.Ended() || r.ownersGone() {
+	claim.Run, claim.Priority = state.Run, state.Policy.Priority
+	if state.Started.IsZero() || r.rec.Phase.Ended() || r.abandoned() {
 		return
 	}
 	claim.Holds, claim.Started, claim.Protected = true, state.Started, len(state.Done) > 0
@@ -81,6 +81,10 @@ func (r *run) noteSeats() {
 	}
 	for _, s := range seats {
 		nodes[s.Rank], requests[s.Rank] = s.Node, s.Demand.Resources
+		// A newcomer's rank counts as vacant until it has started, which puts a limit on that.
+		if r.rec.Phase == gang.Running && !s.Started && r.vacancy(s.Rank) == nil {
+			r.rec.State.Vacancies = append(r.rec.State.Vacancies, gang.Vacancy{Rank: s.Rank, Since: r.Now})
+		}
 	}
 	r.setSeats(packSeats(nodes, requests))
 }

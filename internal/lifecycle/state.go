@@ -44,6 +44,10 @@ type State struct {
 	Report *Report
 	// Rival is the gang that this one should let assemble first, in a quota deadlock.
 	Rival string
+	// MissingClaim is a PersistentVolumeClaim that a waiting member names and that does not exist, or empty.
+	MissingClaim string
+	// Seniority is the place in the queue that a Deployment's earlier revision passes on, or zero.
+	Seniority time.Time
 	// Displaced reports that the next revision of a Deployment waits for this gang's room.
 	Displaced bool
 }
@@ -140,8 +144,6 @@ type Owner struct {
 	// SuspendedFor is the gang named in the mark that Muster left when it suspended the Job.
 	SuspendedFor string
 	BackoffLimit int32
-	// LimitPerIndex reports that failures delay only their own index.
-	LimitPerIndex bool
 	// SucceededPods will never run again.
 	SucceededPods int32
 	// Outcome is Succeeded or Failed once the Job controller has decided, and Why is its message.

@@ -65,7 +65,7 @@ func (w *world) uid() types.UID {
 func (w *world) newOwner(kind string, size int) {
 	w.owner = &Owner{OwnerRef: gang.OwnerRef{APIVersion: "apps/v1", Kind: kind, Name: "g", UID: w.uid()}, Size: size}
 	if kind == "Job" {
-		w.owner.APIVersion, w.owner.BackoffLimit, w.owner.LimitPerIndex = "batch/v1", 6, true
+		w.owner.APIVersion, w.owner.BackoffLimit = "batch/v1", 6
 	}
 	w.Owners[w.owner.UID] = w.owner
 }

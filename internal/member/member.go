@@ -4,10 +4,12 @@ package member
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +40,8 @@ type Member struct {
 	// Peer lacks its address, which depends on where the pod runs.
 	Peer                wire.Peer
 	Hostname, Subdomain string
+	// Tracked reports that a Job will count the pod when it ends.
+	Tracked bool
 	// Woken is the value of gang.AnnotationWake.
 	Woken string
 
@@ -87,6 +91,7 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Hostname:      pod.Spec.Hostname,
 		Subdomain:     pod.Spec.Subdomain,
 		Woken:         pod.Annotations[gang.AnnotationWake],
+		Tracked:       slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer),
 		Binding:       bindingOf(pod),
 	}
 	var counted []string

@@ -39,9 +39,10 @@ type Status struct {
 	// Terminal is the phase Succeeded or Failed.
 	Terminal  bool
 	Succeeded bool
-	// Deleted pods are terminating, and have Grace to do it in. Gone ones have left the API.
+	// Deleted pods are terminating. Gone ones have left the API.
 	Deleted, Gone bool
-	Grace         time.Duration
+	// Grace is how long the pod may take to stop.
+	Grace time.Duration
 }
 
 // Fault is the first thing that went wrong with a member.
@@ -94,7 +95,7 @@ func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
 		Stopping:  ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == StopDeadline,
 		Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 		Deleted:   pod.DeletionTimestamp != nil,
-		Grace:     time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second,
+		Grace:     time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second,
 	}
 	s.Terminal = s.Succeeded || pod.Status.Phase == corev1.PodFailed
 	s.Blocked, s.AwaitsValues = blocked(pod)
@@ -104,7 +105,9 @@ func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
 	s.Started = exits.started || s.Succeeded || (pod.Status.Phase == corev1.PodRunning && len(pod.Status.ContainerStatuses) == 0)
 	removal := removalOf(pod)
 	// An exit after the pod was told to go is a consequence, whatever its code.
-	if removal != nil && (exits.at.IsZero() || !exits.at.Before(removal.At)) {
+	// The kubelet reports its own evictions only afterwards, so their time says nothing.
+	byKubelet := condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet
+	if removal != nil && (byKubelet || exits.at.IsZero() || !exits.at.Before(removal.At)) {
 		s.Fault = removal
 	} else if s.Fault = exits.crash; s.Fault == nil {
 		s.Done = exits.done || (s.Succeeded && !service)
@@ -175,7 +178,7 @@ func crashOf(container string, end *corev1.ContainerStateTerminated) *Fault {
 // removalOf is the fault of a pod that was evicted or deleted, or nil.
 func removalOf(pod *corev1.Pod) *Fault {
 	// An eviction that went no further leaves its condition behind, so the condition alone is no loss.
-	leaving := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed
+	leaving := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	if c := condition(pod, corev1.DisruptionTarget); leaving && c.Status == corev1.ConditionTrue {
 		what := "was evicted (" + gang.PlainText(c.Reason, detailLimit) + ")"
 		return &Fault{Reason: gang.ReasonMemberEvicted, What: what, At: c.LastTransitionTime.Time}

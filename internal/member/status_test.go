@@ -38,6 +38,13 @@ func disrupted(p *corev1.Pod) {
 	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI"}}
 }
 
+func shutDown(at int64) edit {
+	return func(p *corev1.Pod) {
+		disrupted(p)
+		p.Status.Conditions[0].Reason, p.Status.Conditions[0].LastTransitionTime = corev1.PodReasonTerminationByKubelet, second(at)
+	}
+}
+
 func failed(reason string) edit {
 	return func(p *corev1.Pod) { p.Status.Phase, p.Status.Reason = corev1.PodFailed, reason }
 }
@@ -75,6 +82,7 @@ func TestOutcome(t *testing.T) {
 		"a service that exits 0 has failed":                 {edits: []edit{restarted(0)}, service: true, reason: gang.ReasonMemberFailed},
 		"an eviction is no deletion":                        {edits: []edit{disrupted, deleted(1)}, reason: gang.ReasonMemberEvicted},
 		"an eviction that went no further is nothing":       {edits: []edit{disrupted}},
+		"an exit under the kubelet's eviction is its doing": {edits: []edit{exited(0, 1), shutDown(2), failed("Terminated")}, reason: gang.ReasonMemberEvicted},
 		"the kubelet rejects":                               {edits: []edit{neverRan, failed("OutOfcpu")}, reason: gang.ReasonMemberRejected},
 		"the kubelet evicts":                                {edits: []edit{failed("Evicted")}, reason: gang.ReasonMemberEvicted},
 		"a phase is enough without container statuses":      {edits: []edit{neverRan, failed("")}, reason: gang.ReasonMemberFailed},
