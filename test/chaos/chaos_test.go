@@ -29,14 +29,14 @@ const (
 	nodes = 12
 	// inFlight gangs ask for about twice the cluster, so there is always a queue.
 	inFlight    = 16
-	bindTimeout = 10 * time.Second
+	bindTimeout = 15 * time.Second
 	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
 	reconnect = 30 * time.Second
 )
 
 func TestMain(m *testing.M) {
 	ct.Main(m, cluster.Options{Replicas: 2, Flags: []string{
-		"--bind-timeout=" + bindTimeout.String(), "--barrier-timeout=3s", "--termination-timeout=5s", "--restart-delay=200ms",
+		"--bind-timeout=" + bindTimeout.String(), "--termination-timeout=5s", "--restart-delay=200ms",
 		// So few that the ports of different gangs often clash.
 		"--host-port-range=20000-20199",
 	}})

@@ -79,6 +79,11 @@ func (w workload) objects(r *run, name string) (objects []client.Object) {
 	}
 	switch w.kind {
 	case job:
+		if w.leavesAfter > 0 {
+			// The Job controller keeps its expectations by name. A Job that is deleted while its pods are being
+			// made can leave the next of that name without pods for minutes, so this one shares only the gang's.
+			members = members.Name(name + "-" + w.id).Gang(name)
+		}
 		return []client.Object{members.Job(w.size, func(j *batchv1.Job) { j.Labels = map[string]string{LabelWorkload: w.id} })}
 	case service:
 		return []client.Object{members.StatefulSet(w.size, func(s *appsv1.StatefulSet) {

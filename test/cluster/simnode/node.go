@@ -41,6 +41,8 @@ type node struct {
 
 	listener net.Listener
 	renewed  time.Time
+	// reported is the status as of the last report.
+	reported corev1.NodeStatus
 }
 
 func (k *Kubelet) nodeChanged(object *corev1.Node) {
@@ -92,7 +94,7 @@ func (n *node) report() error {
 	if next.Labels[corev1.LabelHostname] == "" && len(next.Name) <= 63 {
 		metav1.SetMetaDataLabel(&next.ObjectMeta, corev1.LabelHostname, next.Name)
 	}
-	fillCapacity(&next.Status)
+	fillCapacity(&next.Status, &n.reported)
 	if !loopbackIP(next).IsLoopback() {
 		next.Status.Addresses = []corev1.NodeAddress{
 			{Type: corev1.NodeInternalIP, Address: address.IP.String()},
@@ -108,6 +110,7 @@ func (n *node) report() error {
 			return err
 		}
 	}
+	n.reported = next.Status
 	if ip := loopbackIP(next).String(); n.ip.Swap(&ip) == nil {
 		n.kubelet.wakePods(next.Name)
 	}
@@ -155,7 +158,8 @@ func (n *node) renewLease() error {
 }
 
 // fillCapacity adds a default for each basic resource that the user gave in neither list.
-func fillCapacity(status *corev1.NodeStatus) {
+// As on a kubelet, what is allocatable follows a change of the capacity alone.
+func fillCapacity(status, before *corev1.NodeStatus) {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("64"),
 		corev1.ResourceMemory: resource.MustParse("512Gi"),
@@ -164,7 +168,11 @@ func fillCapacity(status *corev1.NodeStatus) {
 	maps.Copy(capacity, status.Allocatable)
 	maps.Copy(capacity, status.Capacity)
 	allocatable := capacity.DeepCopy()
-	maps.Copy(allocatable, status.Allocatable)
+	for name, quantity := range status.Allocatable {
+		if !quantity.Equal(before.Allocatable[name]) || capacity[name].Equal(before.Capacity[name]) || before.Capacity == nil {
+			allocatable[name] = quantity
+		}
+	}
 	status.Capacity, status.Allocatable = capacity, allocatable
 }
 

@@ -70,6 +70,10 @@ func TestBareNodeIsAdoptedAndKeepsItsCapacity(t *testing.T) {
 	if cpus := node.Status.Allocatable.Cpu().Value(); cpus != 3 || node.Labels[corev1.LabelHostname] != node.Name {
 		t.Errorf("the node has %d CPUs and the labels %v", cpus, node.Labels)
 	}
+
+	s.Must(s.Objects.Status().Patch(t.Context(), node, client.RawPatch(types.MergePatchType, []byte(`{"status":{"capacity":{"nvidia.com/gpu":"3"}}}`))))
+	s.Create(s.Pod("third").GPUs(1).Pod())
+	s.WaitPod("third", clustertest.Running)
 }
 
 func TestContainerWaitsForItsKeyAndRunsWithItsEnvironment(t *testing.T) {
