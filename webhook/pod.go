@@ -67,8 +67,7 @@ func (m *member) patch(scheduler string, raw []byte) patch {
 // patchContainer also clears a container that an earlier admission wired and this one does not.
 func (m *member) patchContainer(p *patch, path string, c *corev1.Container) {
 	injection := m.wired[c.Name]
-	injected := wire.Injected(c.Env)
-	splice(p, path+"/env", c.Env, func(i int) bool { return injected[i] }, injection.Before, injection.After)
+	splice(p, path+"/env", c.Env, wire.Injected(c.Env), injection.Before, injection.After)
 
 	var ports []corev1.ContainerPort
 	if c.Name == m.spec.Containers[0] {

@@ -3,6 +3,7 @@ package webhook_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/webhook"
 )
 
@@ -184,6 +186,37 @@ spec:
 	}
 }
 
+// TestTheUsersEnvIsNeverChanged gives the user random variables among those that Muster sets, from every kind of source.
+func TestTheUsersEnvIsNeverChanged(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	sources := []corev1.EnvVar{
+		{Value: "1"}, {Value: "2:4"}, {Value: "$(MUSTER_RANK)"},
+		{ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + gang.AnnotationRank + "']"}}},
+		{ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "muster-g"}, Key: "env.size"}}},
+	}
+	keys := []string{"framework: paddle, muster.dev/mode: direct", `min-size: "2"`}
+	for _, name := range wire.Frameworks() {
+		keys = append(keys, "framework: "+name)
+	}
+	for _, key := range keys {
+		layer := `metadata: {annotations: {muster.dev/` + key + `}}`
+		plain, _ := mutated(t, basePod, layer)
+		candidates := names(plain.Spec.Containers[0].Env)
+		candidates[len(candidates)-1] = "RANK" // In place of MUSTER_RUN, which is refused.
+		for range 20 {
+			var own []corev1.EnvVar
+			for range 1 + random.IntN(6) {
+				entry := sources[random.IntN(len(sources))]
+				entry.Name = candidates[random.IntN(len(candidates))]
+				own = append(own, entry)
+			}
+			env, _ := json.Marshal(own)
+			pod, _ := mutated(t, basePod, layer, `spec: {containers: [{name: main, env: `+string(env)+`}]}`)
+			equal(t, key, slices.DeleteFunc(pod.Spec.Containers[0].Env, func(e corev1.EnvVar) bool { return !slices.Contains(names(own), e.Name) }), own)
+		}
+	}
+}
+
 func TestAForgedNameDoesNotSkipTheChecks(t *testing.T) {
 	verdict, _ := webhook.DefaultOptions().MutatePod("ns", merged(t, basePod, `metadata: {annotations: {status.muster.dev/gang: other, muster.dev/on-failure: restart}}`))
 	if !strings.Contains(fmt.Sprint(verdict.Refusal), "bare pods cannot come back") {
@@ -194,11 +227,11 @@ func TestAForgedNameDoesNotSkipTheChecks(t *testing.T) {
 func TestASidecarFromALaterWebhookIsWiredOnTheSecondCall(t *testing.T) {
 	first, _ := mutated(t, basePod, unnamed, `{metadata: {annotations: {muster.dev/address: dns}}, spec: {hostNetwork: true}}`)
 	later := first.DeepCopy()
-	later.Spec.Containers[0].Env = slices.Insert(later.Spec.Containers[0].Env, 0, corev1.EnvVar{Name: "PROXY", Value: "on"})
+	later.Spec.Containers[0].Env = slices.Insert(later.Spec.Containers[0].Env, 0, corev1.EnvVar{Name: "POD_IP", Value: "theirs"})
 	later.Spec.Containers = append(later.Spec.Containers, corev1.Container{Name: "istio-proxy"})
 	raw, _ := json.Marshal(later)
 	second, _ := mutated(t, string(raw))
-	equal(t, "main", names(second.Spec.Containers[0].Env), append(names(first.Spec.Containers[0].Env), "PROXY"))
+	equal(t, "main", names(second.Spec.Containers[0].Env), append(names(first.Spec.Containers[0].Env), "POD_IP"))
 	equal(t, "sidecar", second.Spec.Containers[1].Env, first.Spec.Containers[0].Env)
 	equal(t, "random choices", second.Annotations, first.Annotations)
 }

@@ -97,9 +97,10 @@ func (e *env) twins(value source, names ...string) {
 // userEntries indexes what the user wrote. Of two entries with one name the last wins, as in the kubelet.
 func userEntries(entries []corev1.EnvVar) map[string]corev1.EnvVar {
 	user := make(map[string]corev1.EnvVar, len(entries))
-	for i, injected := range Injected(entries) {
-		if !injected {
-			user[entries[i].Name] = entries[i]
+	injected := Injected(entries)
+	for i, entry := range entries {
+		if !injected(i) {
+			user[entry.Name] = entry
 		}
 	}
 	return user
@@ -113,10 +114,10 @@ func userVariable(pod *corev1.Pod, spec *gang.Spec, name string) *corev1.EnvVar 
 			if !slices.Contains(names, container.Name) {
 				continue
 			}
-			end := injectedEnd(container.Env)
+			injected := Injected(container.Env)
 			for i := len(container.Env) - 1; i >= 0; i-- {
-				if entry := &container.Env[i]; entry.Name == name && !isInjected(entry, i < end) {
-					return entry
+				if container.Env[i].Name == name && !injected(i) {
+					return &container.Env[i]
 				}
 			}
 		}
@@ -124,47 +125,23 @@ func userVariable(pod *corev1.Pod, spec *gang.Spec, name string) *corev1.EnvVar 
 	return nil
 }
 
-// Injected marks the entries that an earlier admission added, to this pod or
-// to the one that it was copied from.
-func Injected(entries []corev1.EnvVar) []bool {
-	end := injectedEnd(entries)
-	marks := make([]bool, len(entries))
-	for i := range entries {
-		marks[i] = isInjected(&entries[i], i < end)
-	}
-	return marks
+// Injected tells by index which entries an earlier admission added, to this pod
+// or to the one that it was copied from. They stand together, from the first
+// MUSTER_ variable to runVariable. Outside that stretch even a RANK that reads
+// Muster's annotation is the user's own.
+func Injected(entries []corev1.EnvVar) func(i int) bool {
+	first := slices.IndexFunc(entries, func(e corev1.EnvVar) bool { return strings.HasPrefix(e.Name, "MUSTER_") })
+	last := slices.IndexFunc(entries, func(e corev1.EnvVar) bool {
+		return e.Name == runVariable && e.ValueFrom != nil && e.ValueFrom.ConfigMapKeyRef != nil && e.ValueFrom.ConfigMapKeyRef.Key == keyRun
+	})
+	return func(i int) bool { return first <= i && i <= last && isVariable(entries[i].Name) }
 }
 
-// injectedEnd is the length of the stretch that runVariable closes.
-func injectedEnd(entries []corev1.EnvVar) int {
-	for i := range entries {
-		if entries[i].Name == runVariable && refersToMuster(&entries[i]) {
-			return i + 1
-		}
-	}
-	return 0
-}
-
-func isInjected(entry *corev1.EnvVar, inStretch bool) bool {
-	if !inStretch && !refersToMuster(entry) {
-		return false
-	}
+func isVariable(name string) bool {
 	for _, f := range frameworks {
-		if slices.Contains(f.variables, entry.Name) {
+		if slices.Contains(f.variables, name) {
 			return true
 		}
-	}
-	return false
-}
-
-func refersToMuster(entry *corev1.EnvVar) bool {
-	switch from := entry.ValueFrom; {
-	case from == nil:
-		return false
-	case from.FieldRef != nil:
-		return strings.HasPrefix(from.FieldRef.FieldPath, "metadata.annotations['"+gang.StatusPrefix)
-	case from.ConfigMapKeyRef != nil:
-		return strings.HasPrefix(from.ConfigMapKeyRef.Name, "muster-") && strings.HasPrefix(from.ConfigMapKeyRef.Key, gang.ValuePrefix)
 	}
 	return false
 }

@@ -122,8 +122,8 @@ func TestInjectionCanBeUndone(t *testing.T) {
 			pod := w.pods[c.rank]
 			env := pod.Spec.Containers[0].Env
 			end := slices.IndexFunc(env, func(e corev1.EnvVar) bool { return e.Name == "MUSTER_RUN" })
-			for i, injected := range wire.Injected(env) {
-				if injected != (i <= end) {
+			for i := range env {
+				if injected := wire.Injected(env)(i); injected != (i <= end) {
 					t.Errorf("%s is taken for Muster's: %t", env[i].Name, injected)
 				}
 			}
@@ -153,8 +153,8 @@ func TestDocsNameEveryKeyAndVariable(t *testing.T) {
 		w := c.wire(t)
 		untested = slices.DeleteFunc(untested, func(name string) bool { return name == string(w.Spec.Framework) })
 		env := w.pods[c.rank].Spec.Containers[0].Env
-		for i, injected := range wire.Injected(env) {
-			if injected {
+		for i := range env {
+			if wire.Injected(env)(i) {
 				names = append(names, env[i].Name)
 			}
 		}

@@ -26,7 +26,7 @@ type Injection struct {
 }
 
 // Inject wires one container of a pod that has the given block of host ports.
-// The entries that Injected marks are taken to be removed.
+// The entries that Injected finds are taken to be removed.
 func Inject(pod *corev1.Pod, container *corev1.Container, spec *gang.Spec, ports []int32) (Injection, error) {
 	e := &env{Peer: Peer{Spec: spec, Ports: ports, Port: chosenPort(pod, spec)}, user: userEntries(container.Env)}
 	if _, own := e.user[runVariable]; own {
