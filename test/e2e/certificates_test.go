@@ -41,9 +41,7 @@ func certificatesRenew(s *scenario) {
 		}
 	}
 
-	t := s.trainer("after")
-	t.pod().Containers[0].Command = []string{"true"}
-	t.start().awaitSuccess("after", 0, "after")
+	s.trainer("after", shell("true")).start().awaitSuccess("after", 0, "after")
 }
 
 // renew asks cert-manager for a new certificate as cmctl renew does, and returns it.

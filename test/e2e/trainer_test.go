@@ -82,6 +82,11 @@ func torchrun(gpus int64) option {
 	}
 }
 
+// shell stands in for the training, where only the gang matters.
+func shell(script string) option {
+	return func(t *trainer) { t.pod().Containers[0].Command = []string{"sh", "-c", script} }
+}
+
 func hostNetwork(t *trainer) { t.pod().HostNetwork = true }
 
 // everyScarceGPU leaves none of that kind in the cluster.

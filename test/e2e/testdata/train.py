@@ -9,6 +9,7 @@ exists. Each rank says that it waits by making a file beside it.
 
 import json
 import os
+import signal
 import time
 
 STEPS, WEIGHTS = 10, 4
@@ -39,6 +40,8 @@ if hold and os.path.exists(checkpoint):
     saved = torch.load(checkpoint)
     model.load_state_dict(saved["model"])
     first = saved["step"]
+elif world < int(os.environ["MUSTER_SIZE"]):
+    signal.pause()  # An elastic rendezvous closed before a slow pod came. torchrun starts all again when it does.
 
 ddp = torch.nn.parallel.DistributedDataParallel(model)
 optimizer = torch.optim.SGD(ddp.parameters(), lr=world / 4)
