@@ -1,0 +1,140 @@
+// Package queue_test tries the queue and placement on the real kube-scheduler.
+package queue_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+func TestMain(m *testing.M) { clustertest.Main(m, cluster.Options{FakeClock: true}) }
+
+// aWhile is how long a test watches for something that must not happen.
+const aWhile = 1500 * time.Millisecond
+
+type scene struct{ *clustertest.Scope }
+
+// parallel has a pool of nodes with 8 GPUs, named n-0 and up.
+func parallel(t *testing.T, nodes int) scene { return scene{clustertest.Parallel(t)}.withNodes(nodes) }
+
+// serial is for a test that moves the clock or sets flags.
+func serial(t *testing.T, nodes int) scene {
+	c := clustertest.Shared(t)
+	replica := c.Muster.Replicas[0]
+	args := replica.Args
+	t.Cleanup(func() {
+		replica.Kill()
+		replica.Args = args
+		c.Muster.ResetClock()
+		if err := c.Muster.Start(context.Background()); err != nil {
+			t.Error(err)
+		}
+	})
+	return scene{clustertest.Serial(t)}.withNodes(nodes)
+}
+
+func (s scene) withNodes(n int) scene {
+	s.AddNodes(s.Node("n").Nodes(n)...)
+	return s
+}
+
+// serve restarts Muster with more flags until the end of a serial test.
+func (s scene) serve(flags ...string) {
+	s.T.Helper()
+	replica := s.Muster.Replicas[0]
+	replica.Args = slices.Concat(replica.Args, flags)
+	s.Must(s.Muster.Restart(s.T.Context()))
+}
+
+// submit creates a Job of n pods.
+func (s scene) submit(b cluster.PodBuilder, n int) *batchv1.Job {
+	s.T.Helper()
+	job := b.Job(n)
+	s.Create(job)
+	return job
+}
+
+// run submits a gang and waits until it runs.
+func (s scene) run(b cluster.PodBuilder, n int) []*corev1.Pod {
+	s.T.Helper()
+	return s.WaitRunning(s.submit(b, n).Name, n)
+}
+
+// enqueue submits a gang and waits until it waits, for a reason and with a message that has all the parts.
+func (s scene) enqueue(b cluster.PodBuilder, n int, reason gang.Reason, parts ...string) *gang.Record {
+	s.T.Helper()
+	return s.WaitReason(s.submit(b, n).Name, gang.Queued, reason, parts...)
+}
+
+func (s scene) finish(pods []*corev1.Pod) {
+	s.T.Helper()
+	for _, pod := range pods {
+		s.Exit(pod, 0)
+	}
+}
+
+// expectOn compares the nodes of some pods, by their short names.
+func (s scene) expectOn(pods []*corev1.Pod, want string) {
+	s.T.Helper()
+	if got := strings.Join(s.nodesOf(pods), " "); got != want {
+		s.T.Fatalf("%s and its siblings are on %s, want %s", pods[0].Name, got, want)
+	}
+}
+
+func (s scene) nodesOf(pods []*corev1.Pod) (names []string) {
+	for _, pod := range pods {
+		names = append(names, strings.TrimPrefix(pod.Spec.NodeName, s.NodeName("")))
+	}
+	return names
+}
+
+// expectOrder waits until some gangs have rising positions. Other tests' gangs may lie between them.
+func (s scene) expectOrder(names ...string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		last := 0
+		for _, name := range names {
+			r, err := s.Record(name)
+			if err != nil {
+				return err
+			}
+			if r.Position <= last {
+				return fmt.Errorf("%s has position %d, and the one before it %d", name, r.Position, last)
+			}
+			last = r.Position
+		}
+		return nil
+	})
+}
+
+// untouched checks that some pods still run.
+func (s scene) untouched(pods []*corev1.Pod) func() error {
+	return func() error {
+		running := clustertest.Where(s.Pods(), clustertest.Running)
+		for _, pod := range pods {
+			if !slices.ContainsFunc(running, func(p *corev1.Pod) bool { return p.UID == pod.UID }) {
+				return fmt.Errorf("%s no longer runs", pod.Name)
+			}
+		}
+		return nil
+	}
+}
+
+// unschedulable is the state of a pod for which kube-scheduler found no node, and said some text.
+func unschedulable(text string) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && strings.Contains(c.Message, text)
+		})
+	}
+}

@@ -1,0 +1,115 @@
+package queue_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+func TestPriorityAndThenLeastWorkGoFirst(t *testing.T) {
+	s := parallel(t, 1)
+	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
+	s.enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
+	s.enqueue(s.Gang("long").GPUs(8).Set("max-runtime", "10h"), 1, gang.ReasonNoRoom)
+	s.enqueue(s.Gang("short").GPUs(8).Set("max-runtime", "1h"), 1, gang.ReasonNoRoom)
+	s.expectOrder("head", "short", "long")
+	s.enqueue(s.Gang("urgent").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
+	s.finish(busy)
+	s.finish(s.WaitRunning("urgent", 1))
+	s.WaitRunning("short", 1)
+}
+
+func TestAgeingReordersButNeverPreempts(t *testing.T) {
+	s := serial(t, 1)
+	s.serve("--priority-ageing=3600000") // 1,000 a second
+	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
+	s.enqueue(s.Gang("old").GPUs(8), 1, gang.ReasonNoRoom)
+	s.Consistently(aWhile, s.untouched(busy))
+	s.enqueue(s.Gang("new").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
+	s.expectOrder("old", "new")
+	s.finish(busy)
+	s.WaitRunning("old", 1)
+}
+
+func TestFairShareGoesByWeight(t *testing.T) {
+	s := serial(t, 3)
+	other := scene{clustertest.NewScope(t, s.Cluster)}
+	s.serve("--namespace-weight=" + other.Namespace + "=2")
+	guest := func(name string) cluster.PodBuilder {
+		return other.Gang(name).GPUs(8).Select(clustertest.PoolLabel, s.Namespace)
+	}
+	s.run(s.Gang("mine").GPUs(8), 1)
+	other.run(guest("theirs"), 1)
+	filler := s.Pod("filler").GPUs(8).Pod()
+	s.Create(filler)
+	s.WaitPod("filler", clustertest.Running)
+	s.enqueue(s.Gang("earlier").GPUs(8), 1, gang.ReasonNoRoom)
+	other.enqueue(guest("later"), 1, gang.ReasonNoRoom)
+	s.Delete(filler)
+	other.WaitRunning("later", 1)
+}
+
+func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
+	s := serial(t, 2)
+	other := scene{clustertest.NewScope(t, s.Cluster)}
+	s.serve("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler", "--autoscaler-delay=1ms")
+	first := s.run(s.Gang("first").GPUs(4), 2)
+	s.enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
+	other.run(other.Gang("guest").GPUs(8).Select(clustertest.PoolLabel, s.Namespace), 1)
+	if !clustertest.Gated(s.Members("second")[0]) {
+		t.Error("a gang that waits for its cap was shown to the autoscaler")
+	}
+	s.finish(first)
+	s.WaitRunning("second", 1)
+}
+
+func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
+	s := serial(t, 1)
+	s.serve("--autoscaler", "--autoscaler-delay=100ms")
+	s.CreatePods(s.Gang("partial").Set("size", "2").Pods(1)...)
+	s.submit(s.Gang("wide").GPUs(8), 3)
+	s.WaitMembers("wide", 3, unschedulable(""))
+	s.AddNodes(s.Node("more").Node())
+	s.WaitReason("wide", gang.Queued, "", "2 of 3 pods fit")
+	s.Consistently(aWhile, s.NoneBound("wide"))
+	s.AddNodes(s.Node("last").Node())
+	s.WaitRunning("wide", 3)
+	if !clustertest.Gated(s.Members("partial")[0]) {
+		t.Error("a gang that lacks members was shown to the autoscaler")
+	}
+}
+
+func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {
+	s := serial(t, 2)
+	s.run(s.Gang("busy").GPUs(6).Set("max-runtime", "2h"), 2)
+	started := s.WaitPhase("busy", gang.Running).State.Started
+	s.enqueue(s.Gang("next").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom, "0 of 2 pods fit: short of 16 nvidia.com/gpu")
+	s.enqueue(s.Gang("last").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom)
+	versions := map[*corev1.ConfigMap]string{}
+	for i, name := range []string{"next", "last"} {
+		s.WaitRecord(name, func(r *gang.Record) error {
+			if want := started.Add(time.Duration(2+i) * time.Hour); r.Position != i+1 || r.NextStart.Sub(want).Abs() > time.Minute {
+				return fmt.Errorf("position %d and start %v, want %d and %v", r.Position, r.NextStart, i+1, want)
+			}
+			return nil
+		})
+		record := &corev1.ConfigMap{}
+		record.Namespace, record.Name = s.Namespace, gang.RecordName(name)
+		s.Refresh(record)
+		versions[record] = record.ResourceVersion
+	}
+	s.Muster.Advance(10 * time.Minute)
+	s.finish(s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "5m"), 1))
+	s.WaitPhase("backfill", gang.Succeeded)
+	for record, version := range versions {
+		if s.Refresh(record); record.ResourceVersion != version {
+			t.Errorf("%s was written again with nothing new to say", record.Name)
+		}
+	}
+}

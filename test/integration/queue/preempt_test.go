@@ -1,0 +1,157 @@
+package queue_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+func (s scene) urgent() cluster.PodBuilder {
+	return s.Gang("urgent").GPUs(8).Priority(s.PriorityClass(100))
+}
+
+// linger keeps a pod terminating until the result is called.
+func (s scene) linger(pod *corev1.Pod) (release func()) {
+	const finalizer = "example.com/linger"
+	s.Patch(pod, func() { pod.Finalizers = append(pod.Finalizers, finalizer) })
+	return func() {
+		s.Patch(pod, func() {
+			pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(f string) bool { return f == finalizer })
+		})
+	}
+}
+
+func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
+	s := parallel(t, 3)
+	small := slices.Concat(s.run(s.Gang("small-a").GPUs(4), 1), s.run(s.Gang("small-b").GPUs(4), 1))
+	victims := s.run(s.Gang("wide").GPUs(8).Set("max-restarts", "0"), 2)
+	release := s.linger(victims[0])
+
+	urgent := s.run(s.urgent(), 1)
+	if !slices.ContainsFunc(s.WaitPod(victims[0].Name, clustertest.Ended).Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
+	}) {
+		t.Error("the victim did not go through the Eviction API")
+	}
+	release()
+	s.WaitEvent(gang.ReasonPreempted)
+	s.WaitReason("wide", gang.Queued, gang.ReasonNoRoom)
+	s.Must(s.untouched(small)())
+
+	s.finish(urgent)
+	s.WaitRunning("wide", 2)
+	if r := s.WaitPhase("wide", gang.Running); r.Restarts != 0 {
+		t.Errorf("being preempted spent %d restarts", r.Restarts)
+	}
+}
+
+func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
+	s := parallel(t, 3)
+	spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	slow := s.run(s.Gang("slow").GPUs(8).Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
+		pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](600)
+	}), 1)
+	s.Eventually(func() error {
+		if s.Log(slow[0]) == "" {
+			return errors.New("the victim does not ignore SIGTERM yet")
+		}
+		return nil
+	})
+
+	s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
+	s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
+	s.turnAway("ordinary")
+	s.WaitPod(slow[0].Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	s.Exit(slow[0], 143)
+	s.expectOn(s.WaitRunning("urgent", 2), "n-1 n-2")
+	s.Must(s.untouched(spared)())
+}
+
+func TestNobodyIsEvicted(t *testing.T) {
+	t.Parallel()
+	// Each case has two nodes, a gang of low priority on the first, and a preemptor that needs both.
+	for name, arrange := range map[string]func(s scene) cluster.PodBuilder{
+		"in vain": func(s scene) cluster.PodBuilder {
+			s.run(s.Gang("equal").GPUs(8).Priority(s.PriorityClass(100)), 1)
+			return s.urgent()
+		},
+		"unlabelled": func(s scene) cluster.PodBuilder {
+			s.Create(s.Pod("stranger").GPUs(8).Pod())
+			s.WaitPod("stranger", clustertest.Running)
+			return s.urgent()
+		},
+		"policy Never": func(s scene) cluster.PodBuilder {
+			s.Create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}, Value: 100, PreemptionPolicy: ptr.To(corev1.PreemptNever)})
+			s.Eventually(func() error {
+				return s.Objects.Create(s.T.Context(), s.Pod("probe").Priority(s.Namespace).Pod(), client.DryRunAll)
+			})
+			return s.urgent().Priority(s.Namespace)
+		},
+		"budget": func(s scene) cluster.PodBuilder {
+			s.allowDisruptions("low", 1)
+			return s.urgent()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t, 2)
+			s.run(s.Gang("low").GPUs(4), 2)
+			preemptor := arrange(s)
+			running := clustertest.Where(s.Pods(), clustertest.Running)
+			s.enqueue(preemptor, 2, gang.ReasonNoRoom)
+			s.Consistently(aWhile, s.untouched(running))
+		})
+	}
+}
+
+// allowDisruptions gives a gang of two a budget.
+func (s scene) allowDisruptions(name string, n int32) {
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: ptr.To(intstr.FromInt32(2 - n)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AppLabel: name}},
+		},
+	}
+	s.Create(budget)
+	s.Eventually(func() error {
+		if s.Refresh(budget); budget.Status.CurrentHealthy != 2 {
+			return fmt.Errorf("the budget counts %d pods", budget.Status.CurrentHealthy)
+		}
+		return nil
+	})
+}
+
+func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
+	s := parallel(t, 2)
+	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	guarded := s.run(s.Gang("guarded").GPUs(4), 2)
+	s.allowDisruptions("guarded", 0)
+	s.expectOn(s.run(s.urgent(), 1), "n-0")
+	s.Must(s.untouched(guarded)())
+}
+
+// unlabelledPodsAreEvicted needs --preempt-unlabelled.
+func unlabelledPodsAreEvicted(s scene) {
+	s.Create(s.Pod("stranger").GPUs(8).Pod())
+	s.WaitPod("stranger", clustertest.Running)
+	s.run(s.urgent(), 1)
+}
+
+func TestAnElasticGangShrinksBeforeItIsPreempted(t *testing.T) {
+	s := parallel(t, 3)
+	elastic := s.run(s.Gang("elastic").GPUs(8).Set("min-size", "2"), 3)
+	s.expectOn(s.run(s.urgent(), 1), "n-2")
+	s.Must(s.untouched(elastic[:2])())
+}

@@ -1,0 +1,119 @@
+package queue_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/test/cluster/clustertest"
+)
+
+// reserveAll leaves one GPU of two nodes in use, and a gang waiting for both.
+func (s scene) reserveAll() []*corev1.Pod {
+	busy := s.run(s.Gang("busy").GPUs(1), 1)
+	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	return busy
+}
+
+func (s scene) turnAway(name string) {
+	s.Create(s.Pod(name).GPUs(1).Pod())
+	s.WaitPod(name, unschedulable("reserved by Muster"))
+}
+
+func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
+	s := parallel(t, 2)
+	s.reserveAll()
+	s.turnAway("ordinary")
+
+	s.Create(s.Pod("no-gpu").Request(corev1.ResourceCPU, "1").Pod(), s.Pod("urgent").GPUs(1).Priority(s.PriorityClass(100)).Pod())
+	template := s.Pod("daemon").GPUs(1).Deployment(1).Spec
+	s.Create(&appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "daemon"},
+		Spec:       appsv1.DaemonSetSpec{Selector: template.Selector, Template: template.Template},
+	})
+	s.Eventually(func() error {
+		if running := clustertest.Where(s.Pods(), clustertest.Running); len(running) != 5 {
+			return fmt.Errorf("%d pods run, want busy, no-gpu, urgent and two daemons", len(running))
+		}
+		return nil
+	})
+	// The daemons will never leave, so the gang has nothing to wait for.
+	s.WaitPod("ordinary", clustertest.Running)
+	s.Must(s.Objects.DeleteAllOf(t.Context(), &appsv1.DaemonSet{}, client.InNamespace(s.Namespace)))
+}
+
+func TestPodsThatWereTurnedAwayAreWokenWhenTheGangGoes(t *testing.T) {
+	s := parallel(t, 2)
+	s.reserveAll()
+	s.turnAway("ordinary")
+	s.Delete(s.Gang("head").Job(2))
+	s.WaitPod("ordinary", clustertest.Running)
+}
+
+func TestFreedRoomGoesToTheHeadBeforeUnlabelledPods(t *testing.T) {
+	s := parallel(t, 2)
+	busy := s.reserveAll()
+	s.turnAway("ordinary")
+	s.finish(busy)
+	s.finish(s.WaitRunning("head", 2))
+	s.WaitPod("ordinary", clustertest.Running)
+}
+
+func TestHoldsEndInTime(t *testing.T) {
+	s := serial(t, 2)
+	s.reserveAll()
+	s.turnAway("ordinary")
+	s.enqueue(s.Gang("small").GPUs(1), 1, gang.ReasonBehindOthers)
+
+	s.Muster.Advance(queue.DefaultConfig().HoldTimeout)
+	s.WaitPod("ordinary", clustertest.Running)
+	s.Must(s.NoneBound("small")())
+
+	s.Muster.Advance(queue.DefaultConfig().Patience)
+	s.WaitRunning("small", 1)
+}
+
+func TestNoRoomIsKeptBehindAService(t *testing.T) {
+	s := parallel(t, 2)
+	s.Create(s.Pod("inference").GPUs(1).Deployment(1))
+	s.Eventually(func() error {
+		if len(clustertest.Where(s.Pods(), clustertest.Running)) == 0 {
+			return errors.New("the service does not run")
+		}
+		return nil
+	})
+	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	s.run(s.Gang("small").GPUs(8), 1)
+}
+
+func TestAGangThatNeverFitsKeepsNothing(t *testing.T) {
+	s := parallel(t, 2)
+	s.enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
+	s.Create(s.Pod("ordinary").GPUs(8).Pod())
+	s.WaitPod("ordinary", clustertest.Running)
+	s.run(s.Gang("small").GPUs(8), 1)
+}
+
+func TestBackfillAndMaxRuntime(t *testing.T) {
+	s := serial(t, 3)
+	s.expectOn(s.run(s.Gang("soon").GPUs(8).Set("max-runtime", "2h"), 1), "n-0")
+	s.expectOn(s.run(s.Gang("late").GPUs(6).Set("max-runtime", "9h"), 1), "n-1")
+	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+
+	s.enqueue(s.Gang("too-long").GPUs(4).Set("max-runtime", "3h"), 1, gang.ReasonBehindOthers)
+	s.expectOn(s.run(s.Gang("in-time").GPUs(4).Set("max-runtime", "1h"), 1), "n-2")
+	s.expectOn(s.run(s.Gang("other-room").GPUs(2), 1), "n-1")
+
+	s.Muster.Advance(2 * time.Hour)
+	s.WaitReason("soon", gang.Failed, gang.ReasonMaxRuntime)
+	s.WaitReason("in-time", gang.Failed, gang.ReasonMaxRuntime)
+	s.expectOn(s.WaitRunning("head", 2), "n-0 n-2")
+}
