@@ -59,6 +59,10 @@ func TestAgeingReordersButNeverPreempts(t *testing.T) {
 	w.expectOrder(t, "new old")
 	w.Ageing = 6
 	w.expect(t, "old: NoRoom, keeps a", "new: NoRoom")
+	w.end("busy")
+	w.now = w.now.Add(time.Second)
+	w.expect(t, "old starts on a", "new: NoRoom, keeps a")
+	w.expect(t, "new: NoRoom, keeps a")
 }
 
 func TestFairShare(t *testing.T) {

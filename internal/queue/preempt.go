@@ -92,6 +92,10 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 		if h.Priority >= e.Priority || e.NeverPreempts || !p.evictable(h) || taken[h.ID] || !h.Ends.IsZero() && !h.Ends.After(p.Now) {
 			continue
 		}
+		// Ageing would be worth nothing if a gang were evicted by the one that it has just passed.
+		if p.Ageing > 0 && h.Gang && h.Started.After(e.Since) {
+			continue
+		}
 		var size int64
 		for _, s := range h.Seats {
 			if reach.Has(s.Node) {
