@@ -21,6 +21,8 @@ type Cluster struct {
 	// unoffered is the use of resources that have no column. Pods choose these
 	// names, and must not be able to add a column to every node.
 	unoffered map[slotResource]int64
+	// ceiling is nil, or by column at least the most that is free on one node.
+	ceiling []int64
 }
 
 type slotResource struct {
@@ -149,6 +151,7 @@ func (c *Cluster) Remove(node string, d Demand) {
 		return
 	}
 	c.count(at, d.Resources, -1)
+	c.ceiling = nil
 	if c.ports != nil {
 		c.ports[at] = c.ports[at].without(d.Ports)
 	}
@@ -200,7 +203,7 @@ func (c *Cluster) ownInventory() {
 	if c.shared.Load() {
 		c.inventory = c.copy()
 	}
-	c.derived = derived{}
+	c.derived, c.ceiling = derived{}, nil
 }
 
 func (c *Cluster) slotFor(name string) slot {

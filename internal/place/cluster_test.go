@@ -82,6 +82,20 @@ func TestClonesAreIndependent(t *testing.T) {
 	}
 }
 
+func TestMeasureLastsOnlyUntilRoomIsFreed(t *testing.T) {
+	c := clusterOf(node{name: "a", used: "gpu=5"})
+	fits := func(resources string) bool { return c.Fits(place.Request{Members: times(1, member(resources))}) }
+	c.Measure()
+	got := []bool{fits("gpu=3"), fits("gpu=4")}
+	c.Remove("a", demand("gpu=5"))
+	got = append(got, fits("gpu=8"))
+	c.Measure()
+	c.SetNode(node{name: "b", has: "gpu=16"}.build())
+	if diff := cmp.Diff([]bool{true, false, true, true}, append(got, fits("gpu=16"))); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestDelegatedResourceIsCountedOnlyWhereOffered(t *testing.T) {
 	c := clusterOf(node{name: "a", used: "gpu=8"}, node{name: "b", has: "gpu=0"}, node{name: "c", has: "gpu=0"})
 	r := place.Request{Members: times(2, member("gpu=1"))}

@@ -11,7 +11,10 @@ func (p *problem) largest() (*trial, scope) {
 		p.rank(len(p.nodes))
 		return p.most(nil), nil
 	}
-	if len(p.classes) == 1 && len(p.rules) == 0 && p.classes[0].total > 0 {
+	if !slices.ContainsFunc(p.classes, func(k *class) bool { return k.total > 0 }) {
+		return p.newTrial(), nil
+	}
+	if len(p.classes) == 1 && len(p.rules) == 0 {
 		return p.largestByCount(p.classes[0])
 	}
 	p.rank(len(p.nodes))

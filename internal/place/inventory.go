@@ -106,6 +106,8 @@ type domains struct {
 	of    []int32 // by slot; noDomain for a node without the last label
 	ids   map[string]int32
 	nodes [][]slot // by domain, each by name
+	// labelled counts the nodes that are in a domain.
+	labelled int
 }
 
 const noDomain = -1
@@ -131,6 +133,7 @@ func (inv *inventory) domains(path ...string) *domains {
 				d.ids[value], d.nodes = id, append(d.nodes, nil)
 			}
 			d.of[at], d.nodes[id] = id, append(d.nodes[id], at)
+			d.labelled++
 		}
 		return d
 	})

@@ -12,6 +12,19 @@ type need struct {
 	column         int // -1 for a resource that no node offers
 	capacity, used []int64
 	gpu, delegated bool
+	// hopeless is set if it is known that no node has the amount free.
+	hopeless bool
+}
+
+// Measure notes the most that is free on any node. Until room is next freed,
+// a pod that asks for more is turned down without a scan.
+func (c *Cluster) Measure() {
+	c.ceiling = make([]int64, len(c.used))
+	for column, used := range c.used {
+		for at, capacity := range c.capacity[column] {
+			c.ceiling[column] = max(c.ceiling[column], capacity-used[at])
+		}
+	}
 }
 
 // needsOf puts GPUs first: they rule out the most nodes, and are what a shortfall should name.
@@ -21,6 +34,7 @@ func (c *Cluster) needsOf(r Resources) []need {
 		n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name), delegated: c.isDelegated(a.name)}
 		if n.column >= 0 {
 			n.capacity, n.used = c.capacity[n.column], c.used[n.column]
+			n.hopeless = c.ceiling != nil && c.ceiling[n.column] < a.value
 		}
 		if n.gpu {
 			needs = slices.Insert(needs, 0, n)
@@ -57,6 +71,9 @@ func (n *need) skip(nodes []slot) []slot {
 			nodes = nodes[1:]
 		}
 		return nodes
+	}
+	if n.hopeless {
+		return nil
 	}
 	capacity, used, value := n.capacity, n.used[:len(n.capacity)], n.value
 	for i, at := range nodes {

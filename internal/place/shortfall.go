@@ -76,9 +76,11 @@ func (t *trial) explain(s *Shortfall, k *class, members []int, where scope) {
 	nodes := k.nodes
 	if t.Topology != "" {
 		partition := t.domains(t.Topology)
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool {
-			return !t.inDomain(partition, at) || len(where) > 0 && partition.of[at] != partition.of[where[0]]
-		})
+		if len(where) > 0 {
+			nodes = slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool { return partition.of[at] != partition.of[where[0]] })
+		} else if partition.labelled < t.Len() || len(t.anchors) > 0 {
+			nodes = slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool { return !t.inDomain(partition, at) })
+		}
 		if len(nodes) == 0 {
 			s.note("no suitable node is in such a domain")
 			return

@@ -43,6 +43,9 @@ type pass struct {
 // delaying a reservation, else evicts if that makes it fit, else may reserve.
 func Pass(c Config, s Snapshot) Result {
 	p := &pass{Config: c, Snapshot: s}
+	if len(s.Waiting) > 1 {
+		s.Cluster.Measure()
+	}
 	order := p.order()
 	p.hopeful = order
 	for i, e := range order {

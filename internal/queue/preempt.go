@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxPreemptors bounds the gangs that evict in one pass.
-	maxPreemptors = 3
+	// maxPreemptors bounds the gangs that evict in one pass, and preemptorBudget the nodes that they look at.
+	maxPreemptors   = 8
+	preemptorBudget = 2500
 	// exactTries bounds the sets of victims that are tried in search of a smaller one.
 	exactTries = 256
 )
@@ -60,7 +61,7 @@ func (p *pass) preempt(e *entry, r place.Request) *hold {
 	var victims []*victim
 	if !future.Fits(r) {
 		// The evictions of this pass will bring another, with the turn of the next few.
-		if p.preemptors == maxPreemptors {
+		if p.preemptors == maxPreemptors || p.preemptors*p.Cluster.Len() >= preemptorBudget {
 			return nil
 		}
 		// An elastic gang evicts only for its minimum.

@@ -32,6 +32,7 @@ func (p *pass) report() {
 	if len(p.waits) == 0 {
 		return
 	}
+	p.Cluster.Measure()
 	explained := map[string]Wait{}
 	p.result.Waits = make([]Wait, len(p.waits))
 	for i, w := range p.waits {
@@ -45,6 +46,7 @@ func (p *pass) report() {
 			vacate(p.Cluster, w.Kept)
 			wait = p.explain(w.request)
 			occupy(p.Cluster, w.Kept)
+			p.Cluster.Measure()
 		default:
 			key := w.request.Key()
 			if wait = explained[key]; wait.Reason == "" {

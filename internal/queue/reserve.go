@@ -11,8 +11,9 @@ const (
 	// maxHolds bounds the reservations of a pass, and maxSearches the attempts to reserve or preempt.
 	maxHolds    = 32
 	maxSearches = 64
-	// maxFollowers bounds the attempts to reserve behind another gang.
-	maxFollowers = 7
+	// maxFollowers bounds the attempts to reserve behind another gang, and followerBudget the nodes that they look at.
+	maxFollowers   = 7
+	followerBudget = 10_000
 )
 
 // attempt identifies searches that have the same outcome.
@@ -31,7 +32,7 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	// A gang behind another's reservation gets one only where all ends are known.
 	// Otherwise it would keep more room idle for a time that nobody can tell.
 	head := !p.hasRival(r)
-	preempts, reserves := p.mayPreempt(e), head || p.followers < maxFollowers && len(p.look().declared) > 0 && p.followersMatter()
+	preempts, reserves := p.mayPreempt(e), head || p.followers < min(maxFollowers, followerBudget/max(p.Cluster.Len(), 1)) && len(p.look().declared) > 0 && p.followersMatter()
 	if !preempts && !reserves || !p.emptyCluster().Fits(r) {
 		return nil
 	}

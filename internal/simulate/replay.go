@@ -16,12 +16,13 @@ import (
 	"github.com/muster/muster/internal/queue"
 )
 
+const gpu corev1.ResourceName = "nvidia.com/gpu"
+
 const (
-	gpu            corev1.ResourceName = "nvidia.com/gpu"
-	podsPerNode                        = 110
-	maxNodes                           = 100_000
-	maxGPUsPerNode                     = 1024
-	maxDeclare                         = 20
+	podsPerNode    = 110
+	maxNodes       = 100_000
+	maxGPUsPerNode = 1024
+	maxDeclare     = 20
 )
 
 var epoch = time.Unix(0, 0).UTC()
