@@ -167,7 +167,7 @@ func TestTheBarrierReleases(t *testing.T) {
 			if f.Steer("g-1", "", []string{"elsewhere"}); f.seats["g-1"] == nil {
 				f.Fatal("the first refusal was believed at once")
 			}
-			f.seats["g-1"].doubted = time.Now().Add(-lagAllowance)
+			f.seats["g-1"].doubted = time.Now().Add(-f.config.BarrierTimeout)
 			f.Steer("g-1", "", []string{"elsewhere"})
 		},
 		ErrNotLeading: func(f *fixture) { f.Resign() },

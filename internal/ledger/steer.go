@@ -17,8 +17,8 @@ const (
 	sampleSize = 100
 	// maxMisses bounds the nominations of one seat. kube-scheduler may clear one that races with its own status write.
 	maxMisses = 3
-	// lagAllowance is how far kube-scheduler's view may be behind the ledger's before a refusal is believed.
-	lagAllowance = time.Second
+	// A refusal is believed after this part of the barrier's time-out, by when kube-scheduler should have caught up.
+	lagShare = 5
 )
 
 // Steer picks the one node on which a member passes the filter, or none.
@@ -60,9 +60,10 @@ func (l *Ledger) Steer(pod types.UID, nominated string, offered []string) (node 
 // persists gives a seat's first refusal a second chance. kube-scheduler may only
 // be behind on the node or on a pod's end, and a new plan would let others pass the gang.
 func (l *Ledger) persists(s *seat) bool {
+	allowance := l.config.BarrierTimeout / lagShare
 	if s.doubted.IsZero() {
 		s.doubted = time.Now()
-		time.AfterFunc(lagAllowance, func() {
+		time.AfterFunc(allowance, func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			if l.seats[s.uid] == s && !s.passed {
@@ -71,7 +72,7 @@ func (l *Ledger) persists(s *seat) bool {
 			}
 		})
 	}
-	return time.Since(s.doubted) < lagAllowance
+	return time.Since(s.doubted) < allowance
 }
 
 // mover is Cluster.Twin or Cluster.Move.
