@@ -2,6 +2,7 @@ package simulate_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"strings"
@@ -76,6 +77,19 @@ Left out: 1 job too large for this cluster.
 		}
 		if diff := cmp.Diff(want, got.String()); diff != "" {
 			t.Error(diff)
+		}
+	}
+}
+
+func TestSummaryKeepsItsJSONKeys(t *testing.T) {
+	o := options(2, 2)
+	data, err := json.Marshal(simulate.Summarise(replay(t, contended, o), o))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`"meanWaitHours":1,`, `"multiNodeMeanWaitHours":3,`, `"multiNodeMaxWaitHours":3,`, `"tooLargeJobs":1,`} {
+		if !strings.Contains(string(data), want) {
+			t.Errorf("no %s in %s", want, data)
 		}
 	}
 }
