@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/muster/muster/test/cluster"
 )
 
 type settings struct {
@@ -34,6 +36,7 @@ func main() {
 	flag.BoolVar(&s.costs, "costs", false, "measure Muster's latency, writes, memory and idle CPU instead")
 	flag.StringVar(&s.profiles, "profiles", "", "directory for a CPU profile of Muster in each trial")
 	flag.Parse()
+	cluster.Silence()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	run := compare
