@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster/clustertest"
@@ -29,7 +31,9 @@ func BenchmarkRebind(b *testing.B) {
 		job := s.Gang(name).GPUs(8).Job(size)
 		s.Create(job)
 		pods := s.WaitRunning(name, size)
-		events, err := s.Client.CoreV1().Pods(s.Namespace).Watch(b.Context(), metav1.ListOptions{ResourceVersion: newest(s)})
+		// The API server closes a watch that falls behind in a burst.
+		watcher := &cache.ListWatch{WatchFuncWithContext: s.Client.CoreV1().Pods(s.Namespace).Watch}
+		events, err := watchtools.NewRetryWatcherWithContext(b.Context(), newest(s), watcher)
 		s.Must(err)
 		crashed := time.Now()
 		s.Exit(pods[size/2], 1)
