@@ -37,9 +37,9 @@ const (
 // or issues certificates: local processes and files stand in for those.
 func (m *Muster) applyManifests(ctx context.Context, flags []string, ca []byte) error {
 	var complaints bytes.Buffer
-	print := exec.CommandContext(ctx, m.Binary, append([]string{"manifests"}, flags...)...)
-	print.Env, print.Stderr = append(print.Environ(), "KUBECONFIG="+m.cluster.Kubeconfig), &complaints
-	text, err := print.Output()
+	render := exec.CommandContext(ctx, m.Binary, append([]string{"manifests"}, flags...)...)
+	render.Env, render.Stderr = append(render.Environ(), "KUBECONFIG="+m.cluster.Kubeconfig), &complaints
+	text, err := render.Output()
 	if err != nil {
 		return fmt.Errorf("muster manifests: %w: %s", err, &complaints)
 	}

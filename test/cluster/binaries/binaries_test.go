@@ -25,7 +25,7 @@ func TestNamedDirectoryMustBeComplete(t *testing.T) {
 }
 
 func TestVersionIsChosenOrRefusedByName(t *testing.T) {
-	for version, want := range map[string]string{"": "1.34", "1.37": "1.37", " v1.37.2": "1.37", "1.3": "", "1.34.1": "", "latest": ""} {
+	for version, want := range map[string]string{"": "1.34", "1.37": "1.37", "v1.37.2": "1.37", "1.3": "", "1.34.1": "", "latest": ""} {
 		got, err := minorOf(version)
 		if got != want || want == "" && !strings.Contains(err.Error(), "KUBE_VERSION") {
 			t.Errorf("%q: got %q, %v; want %q", version, got, err, want)
