@@ -9,7 +9,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 TOOLS := hack/tools/release hack/tools/cert-manager
 
 .DEFAULT_GOAL := build
-.PHONY: help build demo cluster test e2e e2e-frameworks chaos bench lint vet generate verify image dist clean
+.PHONY: help build demo cluster test e2e release-test e2e-frameworks chaos bench lint vet generate verify image dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,12 +27,15 @@ cluster: ## A local cluster of NODES simulated nodes with Muster; writes bin/kub
 	@exec bin/cluster -nodes $(NODES)
 
 test: ## Unit tests, and integration tests on a real control plane
-	go test -timeout 40m -p 2 -parallel 16 $(TEST_FLAGS) ./...
+	go test -timeout 40m -count 1 $(TEST_FLAGS) ./...
 	go -C hack/tools/release test ./...
 
 e2e: ## The chart and real PyTorch on two real kubelets (root)
 	test/e2e/install-deps.sh
 	go test -timeout 40m -count 1 -tags e2e -skip Frameworks $(ARGS) ./test/e2e/...
+
+release-test: ## The binary renders what Helm does, and go install and make dist each give one that runs a gang
+	go test -timeout 30m -count 1 -tags e2e -run 'Helm|ReleaseFrom' ./test/integration/install
 
 e2e-frameworks: ## Every other framework on those kubelets (root)
 	test/e2e/install-deps.sh frameworks

@@ -118,8 +118,8 @@ func (r *run) refund() {
 
 func (r *run) suspect(node string) {
 	if node != "" {
-		suspects := append(r.rec.State.Suspects, node)
-		r.rec.State.Suspects = suspects[max(0, len(suspects)-suspectMemory):]
+		earlier := r.rec.State.Suspects
+		r.rec.State.Suspects = append(earlier[max(0, len(earlier)+1-suspectMemory):], node)
 	}
 }
 
