@@ -22,3 +22,7 @@ spec:
         resources:
           limits:
             nvidia.com/gpu: 4
+        volumeMounts:
+        - {name: shm, mountPath: /dev/shm}
+      volumes:
+      - {name: shm, emptyDir: {medium: Memory}}

@@ -4,6 +4,7 @@ package agreement_test
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -125,6 +126,14 @@ func populate(t *testing.T, c *cluster.Cluster, d dice) (*place.Cluster, []probe
 	}
 	create(t, c, objects[:1])
 	create(t, c, objects[1:])
+	// A claim that the volume controller sees before its volume is Lost until the next resync.
+	clustertest.Eventually(t, func() error {
+		claims, err := c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List(t.Context(), metav1.ListOptions{})
+		if err == nil && slices.ContainsFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Status.Phase != corev1.ClaimBound }) {
+			return errors.New("not every claim is bound")
+		}
+		return err
+	})
 
 	planner := place.NewCluster([]corev1.ResourceName{cluster.GPU})
 	for _, object := range objects {
