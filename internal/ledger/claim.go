@@ -96,7 +96,7 @@ func (l *Ledger) vacate(e *entry, m *member.Member) {
 
 // retains reports whether a member's room is likely to stay with the gang when its pod goes.
 func (e *entry) retains(m *member.Member) bool {
-	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || (e.claim.Holds && e.claim.Run == m.Run))
+	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || (e.claim.Run == m.Run && e.claim.Seats.Node(m.Rank) == m.Node))
 }
 
 func (e *entry) surrenders(rank int) bool {

@@ -78,7 +78,7 @@ func (d *dispute) summary(shortfall string) string {
 // setBack makes a gang rest, and says why.
 func (l *Ledger) setBack(e *entry, reason gang.Reason, message string) {
 	rest := min(firstRest<<min(e.dispute.rests, 10), longestRest)
-	e.wait, e.dispute = nil, dispute{
+	e.wait, e.turn, e.dispute = nil, nil, dispute{
 		rests: e.dispute.rests + 1, until: time.Now().Add(rest), setback: &lifecycle.Setback{Reason: reason, Message: message},
 	}
 	l.gangChanged(e)

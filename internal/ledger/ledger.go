@@ -89,6 +89,8 @@ type dealings struct {
 	want  *want
 	wait  *queue.Wait
 	plan  *plan
+	// turn is the head of the queue, which the gang had when it was planned and gets back if the plan is dropped.
+	turn *queue.Reservation
 	// released reports that the members have been handed to kube-scheduler before.
 	released bool
 	// failures counts the plans in a row that ended in failed bind calls. kube-scheduler

@@ -42,10 +42,7 @@ func newFixture(t *testing.T, nodes int) *fixture {
 	f.Lead(deaf{})
 	t.Cleanup(f.Resign)
 	for i := range nodes {
-		f.SetNode(NodeOf(&corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("n%d", i)},
-			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{gpu: resource.MustParse("8"), corev1.ResourcePods: resource.MustParse("110")}},
-		}))
+		f.SetNode(NodeOf(nodeOf(fmt.Sprintf("n%d", i))))
 	}
 	for i := range f.pods {
 		pod := podOf(fmt.Sprintf("g-%d", i), "8")
@@ -55,6 +52,11 @@ func newFixture(t *testing.T, nodes int) *fixture {
 		f.set(pod)
 	}
 	return f
+}
+
+func nodeOf(name string) *corev1.Node {
+	allocatable := corev1.ResourceList{gpu: resource.MustParse("8"), corev1.ResourcePods: resource.MustParse("110")}
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: allocatable}}
 }
 
 func podOf(name, gpus string) *corev1.Pod {
@@ -234,7 +236,7 @@ func TestRoomPassesFromPlanToPodToKeptWithNoGap(t *testing.T) {
 	f.arrive(0)
 	f.arrive(1)
 	f.open()
-	running := lifecycle.Claim{Holds: true, Binding: true}
+	running := lifecycle.Claim{Holds: true, Binding: true, Seats: gang.Seats{Nodes: []string{f.planned(0), f.planned(1)}}}
 	f.Settle(f.View(key, nil), running, nil)
 	for rank, pod := range f.pods {
 		pod.Spec.NodeName = f.planned(rank)
@@ -315,5 +317,22 @@ func TestAPlanOutwaitsTheSchedulersBacklog(t *testing.T) {
 	p.moved = p.moved.Add(-backlogFactor * f.config.BarrierTimeout)
 	if f.expire(p); p.err == nil {
 		t.Error("the wait has no bound")
+	}
+}
+
+func TestAChangeOfAPlannedNode(t *testing.T) {
+	f := newFixture(t, 3)
+	f.plan()
+	node := nodeOf(f.planned(0))
+	node.Labels = map[string]string{"discovered": "later"}
+	if f.SetNode(NodeOf(node)); f.View(key, nil).Plan == nil {
+		t.Fatal("a label that matters to nobody cost the gang its plan")
+	}
+	node.Spec.Unschedulable = true
+	if f.SetNode(NodeOf(node)); f.View(key, nil).Plan != nil {
+		t.Fatal("the plan outlived a cordon")
+	}
+	if previous := f.Round().Previous; len(previous) != 1 || !previous[0].Head || previous[0].ID != idOf(key) {
+		t.Errorf("the gang lost its turn: %+v", previous)
 	}
 }

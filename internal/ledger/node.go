@@ -47,7 +47,7 @@ func (l *Ledger) SetNode(n *Node) {
 	l.nodes[n.Name] = n
 	if old == nil || !old.host.Equal(n.host) {
 		l.cluster.SetNode(n.host)
-		l.dropPlansOn(n.Name)
+		l.recheck(n.Name)
 		l.roomChanged()
 	}
 	if old != nil && !old.state.NotReadySince.Equal(n.state.NotReadySince) {
@@ -61,7 +61,7 @@ func (l *Ledger) RemoveNode(n *Node) {
 	defer l.mu.Unlock()
 	delete(l.nodes, n.Name)
 	l.cluster.RemoveNode(n.Name)
-	l.dropPlansOn(n.Name)
+	l.recheck(n.Name)
 	l.notifyGangsOn(n.Name)
 	l.roomChanged()
 }

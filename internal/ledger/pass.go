@@ -36,6 +36,9 @@ func (l *Ledger) Round() *Round {
 		if e.want != nil && e.plan == nil && !e.dispute.resting() && !l.outdated(e) {
 			w := l.waiter(e)
 			r.Waiting, r.asked[w.ID] = append(r.Waiting, w), asked{e, e.want, w}
+			if e.turn != nil {
+				r.Previous = append(r.Previous, *e.turn)
+			}
 		}
 	}
 	if len(r.Waiting) == 0 {
@@ -76,6 +79,7 @@ func (l *Ledger) Commit(r *Round, result queue.Result) {
 		if a := r.asked[start.ID]; !current(a) || l.outdated(a.entry) || !l.reserve(a.entry, a.waiter.Request, start.Placement) {
 			l.roomChanged()
 		}
+		r.asked[start.ID].entry.turn = r.turnOf(start.ID)
 	}
 	for _, wait := range result.Waits {
 		if a := r.asked[wait.ID]; current(a) {
@@ -85,7 +89,16 @@ func (l *Ledger) Commit(r *Round, result queue.Result) {
 	l.setReservations(result.Reservations)
 }
 
+// turnOf is the reservation that a gang had, or else one that only puts it first.
+func (r *Round) turnOf(id queue.ID) *queue.Reservation {
+	if i := slices.IndexFunc(r.Previous, func(p queue.Reservation) bool { return p.ID == id && p.Head }); i >= 0 {
+		return new(r.Previous[i])
+	}
+	return &queue.Reservation{ID: id, Priority: r.asked[id].waiter.Priority, Head: true, Since: r.Now}
+}
+
 func (l *Ledger) setWait(e *entry, wait queue.Wait) {
+	e.turn = nil
 	if e.dispute.informed() {
 		l.setBack(e, gang.ReasonSchedulerRefused, e.dispute.summary(wait.Message))
 		return

@@ -3,14 +3,11 @@ package ledger
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
-	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
@@ -153,7 +150,8 @@ func (l *Ledger) confirm(s *seat, node string) {
 	if p.unconfirmed--; p.unconfirmed == 0 {
 		p.timer.Stop()
 		e := p.entry
-		e.plan, e.want, e.dispute, e.probation, e.failures = nil, nil, dispute{}, probation{}, 0
+		e.plan, e.want, e.turn = nil, nil, nil
+		e.dispute, e.probation, e.failures = dispute{}, probation{}, 0
 		metrics.Plans.WithLabelValues("bound").Inc()
 		l.roomChanged()
 	}
@@ -204,18 +202,10 @@ func resultOf(why error) string {
 	return "withdrawn"
 }
 
-// dropPlansOn gives up the plans that count on a node as it was. One whose Bindings have begun is seen through.
-func (l *Ledger) dropPlansOn(node string) {
-	for e := range l.promises[node] {
-		if e.plan != nil && e.plan.stage != lifecycle.Open && slices.Contains(e.plan.placement, node) {
-			l.dropPlan(e, errHostTaken)
-		}
-	}
-}
-
-// dropDisplaced gives up the plans whose room on a node another pod has taken.
-// A second scheduler knows nothing of them, and the kubelet would reject the member.
-func (l *Ledger) dropDisplaced(node string) {
+// recheck gives up the plans that a change on a node has made impossible: in the
+// node itself, or by a pod of a second scheduler, for which the kubelet would reject
+// the member. A plan whose Bindings have begun is seen through.
+func (l *Ledger) recheck(node string) {
 	for e := range l.promises[node] {
 		if e.plan == nil || e.plan.stage == lifecycle.Open {
 			continue
@@ -229,7 +219,9 @@ func (l *Ledger) dropDisplaced(node string) {
 func (l *Ledger) fits(s *seat) bool {
 	l.cluster.Remove(s.node, s.demand)
 	defer l.cluster.Add(s.node, s.demand)
-	return l.cluster.HasRoom(s.node, s.demand)
+	alone := s.plan.request.Members[s.index]
+	alone.Only, alone.Refused = []string{s.node}, nil
+	return l.cluster.HasRoom(s.node, s.demand) && l.cluster.Fits(place.Request{Members: []place.Member{alone}})
 }
 
 func (p *plan) view() *lifecycle.Plan {
@@ -240,53 +232,4 @@ func (p *plan) view() *lifecycle.Plan {
 		}
 	}
 	return v
-}
-
-// Errand is what has to be written to a planned pod so that kube-scheduler takes it up.
-type Errand struct {
-	*member.Member
-	// Nominate is the node to try first, or empty.
-	Nominate string
-	// Wake is a new value for gang.AnnotationWake, or empty if lifting the gate is enough.
-	Wake string
-}
-
-// WakeToken is a value for gang.AnnotationWake that no pod has yet.
-func WakeToken() string { return strconv.FormatInt(time.Now().UnixMicro(), 36) }
-
-// Errands hands out a gang's errands, each once.
-func (l *Ledger) Errands(key gang.Key) []Errand {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.gangs[key]
-	if e == nil || e.plan == nil {
-		return nil
-	}
-	var errands []Errand
-	token := WakeToken()
-	for _, s := range e.plan.seats {
-		if !s.due {
-			continue
-		}
-		errand := Errand{Member: e.members[s.uid]}
-		// After an earlier plan the gate may be gone, although the cache still shows it.
-		if e.released || !errand.Gated {
-			errand.Wake = token
-		}
-		if s.nominate {
-			errand.Nominate = s.node
-		}
-		errands, s.due = append(errands, errand), false
-	}
-	e.released = true
-	return errands
-}
-
-// Redo hands an errand that failed out again.
-func (l *Ledger) Redo(pod types.UID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if s := l.seats[pod]; s != nil {
-		s.due = true
-	}
 }

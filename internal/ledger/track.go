@@ -25,7 +25,7 @@ func (l *Ledger) SetPod(p *Pod) {
 	}
 	_, was := old.seat()
 	if now, is := p.seat(); is && !was && !planned {
-		l.dropDisplaced(now.Node)
+		l.recheck(now.Node)
 	}
 }
 

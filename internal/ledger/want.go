@@ -69,7 +69,7 @@ func (l *Ledger) setWant(e *entry, next *want) {
 		l.dropPlan(e, errWithdrawn)
 	}
 	if next == nil {
-		e.wait, e.dispute = nil, dispute{}
+		e.wait, e.turn, e.dispute = nil, nil, dispute{}
 	}
 	// A new version of a waiting pod may tolerate more, so any change is worth a pass.
 	unchanged := old == next || (old.sameAs(next) && slices.EqualFunc(old.request.Members, next.request.Members, func(a, b place.Member) bool {

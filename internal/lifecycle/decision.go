@@ -44,6 +44,8 @@ type Claim struct {
 	Run string
 	// Want is nil for a gang that asks for nothing.
 	Want *Want
+	// Seats is where the ranks sit whose room stays with the gang.
+	Seats gang.Seats
 	// Keep is room to hold for ranks whose pods have gone.
 	Keep []Kept
 	// Binding reports that Bindings which are under way should be seen through.

@@ -81,6 +81,12 @@ func TestAnElasticGang(t *testing.T) {
 		equal(w, "deleted", names(w.Decision.Pods.Delete), "g-3")
 		equal(w, "phase", w.Record.Phase, gang.Running)
 	})
+	t.Run("can spare a vacant rank", func(t *testing.T) {
+		w := running(t, "Job", 3, elastic)
+		w.fault(2, gang.ReasonMemberEvicted)
+		w.decide()
+		equal(w, "spare", w.Decision.Claim.Spare, 1)
+	})
 	t.Run("sheds ranks to a preemptor, and keeps no room for them", func(t *testing.T) {
 		w := running(t, "Job", 3, elastic)
 		equal(w, "spare", w.Decision.Claim.Spare, 1)

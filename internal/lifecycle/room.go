@@ -25,19 +25,33 @@ func (r *run) claim() {
 	if state.Policy.MaxRuntime > 0 {
 		claim.Ends = state.Started.Add(state.Policy.MaxRuntime)
 	}
-	seated := 0
+	claim.Seats = state.Seats
 	for rank, node := range state.Seats.Nodes {
 		if node == "" || r.isDone(rank) {
 			continue
 		}
-		seated++
 		if m := r.current[rank]; m == nil || !m.Occupies() {
 			claim.Keep = append(claim.Keep, Kept{Rank: rank, Node: node, Requests: state.Seats.Requests(rank)})
 		}
 	}
 	if r.rec.Phase == gang.Running && r.spec != nil && r.spec.Elastic() && state.Policy.OnFailure == gang.Replace {
-		claim.Spare = max(0, seated-len(state.Vacancies)-r.spec.MinSize)
+		claim.Spare = r.spare()
 	}
+}
+
+// spare counts the seats above those that make up an elastic gang's minimum, vacant ones included.
+func (r *run) spare() int {
+	spare, needed := 0, r.spec.MinSize
+	for rank, node := range r.rec.State.Seats.Nodes {
+		switch {
+		case node == "":
+		case needed == 0:
+			spare++
+		case r.vacancy(rank) == nil:
+			needed--
+		}
+	}
+	return spare
 }
 
 func (r *run) releaseRoom() {
