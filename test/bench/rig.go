@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/controlplane"
@@ -99,12 +99,11 @@ func (r *rig) submit(ctx context.Context, work []batch) (t timing, err error) {
 		}
 	}
 	t.pods = len(waiting)
-	bindings, err := r.watchBound(ctx, work[0].pods[0].Namespace)
+	pods := r.Client.CoreV1().Pods(work[0].pods[0].Namespace)
+	before, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return t, err
 	}
-	defer bindings.Stop()
-
 	group, ctx := errgroup.WithContext(ctx)
 	t.began = time.Now()
 	group.Go(func() error {
@@ -112,32 +111,34 @@ func (r *rig) submit(ctx context.Context, work []batch) (t timing, err error) {
 		return r.create(ctx, work)
 	})
 	group.Go(func() error {
-		for len(waiting) > 0 {
-			select {
-			case <-ctx.Done():
-				return fmt.Errorf("%d of %d pods were not bound: %w", len(waiting), t.pods, ctx.Err())
-			case event := <-bindings.ResultChan():
-				pod, ok := event.Object.(*corev1.Pod)
-				if !ok {
-					return fmt.Errorf("the watch ended with %d pods unbound: %v", len(waiting), event.Object)
-				}
-				delete(waiting, pod.Name)
-			}
-		}
-		t.bound = time.Now()
-		return nil
+		defer func() { t.bound = time.Now() }()
+		return awaitBound(ctx, pods, before.ResourceVersion, waiting)
 	})
 	err = group.Wait()
 	return t, err
 }
 
-func (r *rig) watchBound(ctx context.Context, namespace string) (watch.Interface, error) {
-	pods := r.Client.CoreV1().Pods(namespace)
-	list, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return nil, err
+// awaitBound resumes its watch at once: a busy API server closes it, and a pause would be measured.
+func awaitBound(ctx context.Context, pods corev1client.PodInterface, version string, waiting map[string]bool) error {
+	for len(waiting) > 0 {
+		bindings, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version, FieldSelector: "spec.nodeName!="})
+		if err != nil {
+			return fmt.Errorf("%d pods were not bound: %w", len(waiting), err)
+		}
+		for event := range bindings.ResultChan() {
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				bindings.Stop()
+				return fmt.Errorf("%d pods were not bound: %v", len(waiting), event.Object)
+			}
+			version = pod.ResourceVersion
+			if delete(waiting, pod.Name); len(waiting) == 0 {
+				break
+			}
+		}
+		bindings.Stop()
 	}
-	return pods.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion, FieldSelector: "spec.nodeName!="})
+	return nil
 }
 
 func (r *rig) create(ctx context.Context, work []batch) error {
