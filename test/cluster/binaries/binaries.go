@@ -13,8 +13,9 @@ import (
 	"strings"
 )
 
-// DefaultVersion is used without KUBE_VERSION. It is the one that conda-forge has.
-const DefaultVersion = "1.34"
+// Without KUBE_VERSION the control plane is the one that conda-forge has. Where
+// it has to be built, it is the one that shares its packages with Muster's own build.
+const condaVersion, moduleVersion = "1.34", "1.37"
 
 // releases maps a minor version to the release that hack/tools/kube-<minor> pins.
 var releases = map[string]string{"1.34": "1.34.3", "1.37": "1.37.2"}
@@ -70,7 +71,10 @@ func ControlPlane(ctx context.Context, version string, progress io.Writer) (stri
 func minorOf(version string) (string, error) {
 	wanted := strings.TrimPrefix(strings.TrimSpace(version), "v")
 	if wanted == "" {
-		return DefaultVersion, nil
+		if findConda() == "" {
+			return moduleVersion, nil
+		}
+		return condaVersion, nil
 	}
 	for minor, release := range releases {
 		if wanted == minor || wanted == release {
@@ -93,15 +97,22 @@ func complete(dir string) error {
 	return nil
 }
 
-func fromConda(ctx context.Context, minor, bin string, progress io.Writer) error {
-	if minor != DefaultVersion {
-		return errors.New("it has only " + DefaultVersion)
-	}
-	conda, err := exec.LookPath("micromamba")
-	if err != nil {
-		if conda, err = exec.LookPath("conda"); err != nil {
-			return errors.New("neither micromamba nor conda is on PATH")
+func findConda() string {
+	for _, name := range []string{"micromamba", "conda"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
 		}
+	}
+	return ""
+}
+
+func fromConda(ctx context.Context, minor, bin string, progress io.Writer) error {
+	if minor != condaVersion {
+		return errors.New("it has only " + condaVersion)
+	}
+	conda := findConda()
+	if conda == "" {
+		return errors.New("neither micromamba nor conda is on PATH")
 	}
 	prefix := filepath.Join(filepath.Dir(bin), "conda")
 	if err := os.RemoveAll(prefix); err != nil {

@@ -25,11 +25,25 @@ func TestNamedDirectoryMustBeComplete(t *testing.T) {
 }
 
 func TestVersionIsChosenOrRefusedByName(t *testing.T) {
-	for version, want := range map[string]string{"": "1.34", "1.37": "1.37", "v1.37.2": "1.37", "1.3": "", "1.34.1": "", "latest": ""} {
+	for version, want := range map[string]string{"1.34": "1.34", "1.37": "1.37", "v1.37.2": "1.37", "1.3": "", "1.34.1": "", "latest": ""} {
 		got, err := minorOf(version)
 		if got != want || want == "" && !strings.Contains(err.Error(), "KUBE_VERSION") {
 			t.Errorf("%q: got %q, %v; want %q", version, got, err, want)
 		}
+	}
+}
+
+func TestTheDefaultVersionFollowsConda(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	if got, err := minorOf(""); got != "1.37" {
+		t.Errorf("without conda: got %q, %v", got, err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "conda"), nil, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := minorOf(""); got != "1.34" {
+		t.Errorf("with conda: got %q, %v", got, err)
 	}
 }
 
