@@ -34,7 +34,7 @@ func main() {
 	flag.StringVar(&s.only, "only", "", "trials to run, comma-separated (default all)")
 	flag.StringVar(&s.out, "o", "bin/bench.json", "file for the ratios")
 	flag.BoolVar(&s.costs, "costs", false, "measure Muster's latency, writes, memory and idle CPU instead")
-	flag.StringVar(&s.profiles, "profiles", "", "directory for a CPU profile of Muster in each trial")
+	flag.StringVar(&s.profiles, "profiles", "", "directory for a CPU profile of each server in each trial")
 	flag.Parse()
 	cluster.Silence()
 

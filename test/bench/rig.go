@@ -29,6 +29,7 @@ type rig struct{ *cluster.Cluster }
 
 func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *rig, err error) {
 	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true}
+	plane.SchedulerFlags = []string{"--authorization-always-allow-paths=/readyz,/debug/pprof/profile"}
 	if defaultLimits {
 		plane.SchedulerQPS, plane.SchedulerBurst = 50, 100
 	}

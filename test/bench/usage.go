@@ -1,12 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -52,34 +48,4 @@ func (r *rig) settle() {
 			return
 		}
 	}
-}
-
-// profile records ten seconds of Muster's CPU into a directory, if one is given. The result waits for the file.
-func (r *rig) profile(ctx context.Context, dir, name string) (wait func() error) {
-	done := make(chan error, 1)
-	if dir == "" || r.Muster == nil {
-		close(done)
-	} else {
-		go func() {
-			done <- download(ctx, r.Muster.Replicas[0].PprofURL+"/debug/pprof/profile?seconds=10", filepath.Join(dir, name+".prof"))
-		}()
-	}
-	return func() error { return <-done }
-}
-
-func download(ctx context.Context, url, file string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, body, 0o644)
 }

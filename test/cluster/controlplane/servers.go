@@ -43,11 +43,13 @@ func (c *ControlPlane) server(program, name, host string, port int, flags ...[]s
 		"--bind-address=" + host, "--secure-port=" + strconv.Itoa(port), "--feature-gates=" + c.options.FeatureGates,
 		"--tls-cert-file=" + c.Path("serving.crt"), "--tls-private-key-file=" + c.Path("serving.key"),
 	}
+	url := "https://" + process.Address(host, port)
 	return &process.Daemon{
 		Path:    filepath.Join(c.BinDir, program),
 		Args:    append(shared, slices.Concat(flags...)...),
 		LogFile: c.Path(name + ".log"),
-		Probe:   process.HTTPProbe(c.https, "https://"+process.Address(host, port)+"/readyz"),
+		URL:     url,
+		Probe:   process.HTTPProbe(c.https, url+"/readyz"),
 	}
 }
 

@@ -85,6 +85,8 @@ type Daemon struct {
 	Path    string
 	Args    []string
 	LogFile string
+	// URL is where a Kubernetes server listens.
+	URL string
 	// Probe returns nil once the server is ready.
 	Probe func(context.Context) error
 
