@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -16,4 +17,12 @@ func PlainText(text string, limit int) string {
 		return string(line[:limit-1]) + "…"
 	}
 	return string(line)
+}
+
+// Plural reads "1 node" or "2 nodes".
+func Plural[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/muster/muster/internal/gang"
@@ -24,7 +23,7 @@ func (r *run) start() {
 func (r *run) enterStarting(pods int) {
 	hosts := slices.Compact(slices.Sorted(slices.Values(r.rec.State.Seats.Nodes)))
 	hosts = slices.DeleteFunc(hosts, func(node string) bool { return node == "" })
-	r.enter(gang.Starting, gang.ReasonPlaced, "%d of %d pods placed on %s", pods, r.rec.Size, plural(len(hosts), "node"))
+	r.enter(gang.Starting, gang.ReasonPlaced, "%d of %d pods placed on %s", pods, r.rec.Size, gang.Plural(len(hosts), "node"))
 }
 
 // resumeStart rebuilds what start wrote from the pods that were bound.
@@ -151,11 +150,4 @@ func (r *run) lateStart(m *member.Member) *loss {
 		what += ": " + m.Blocked
 	}
 	return &loss{rank: m.Rank, pod: m, fault: &member.Fault{Reason: gang.ReasonStartTimeout, What: what}}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/gang"
 )
 
 //go:embed page.html
@@ -155,7 +157,7 @@ func (a axis) bars(runs []Run, perNode int) (bars []bar, omitted int) {
 	for _, r := range order {
 		b := bar{
 			X: fmt.Sprintf("%.1f", a.x(r.Start)), Width: fmt.Sprintf("%.1f", max(a.x(r.end())-a.x(r.Start), 1)), Kind: r.kind(perNode),
-			Text: fmt.Sprintf("%s\n%s, waited %.2f h, ran %.2f h", r.Name, plural(r.GPUs, "GPU"), r.WaitHours(), r.Duration.Hours()),
+			Text: fmt.Sprintf("%s\n%s, waited %.2f h, ran %.2f h", r.Name, gang.Plural(r.GPUs, "GPU"), r.WaitHours(), r.Duration.Hours()),
 		}
 		first := len(bars)
 		for _, pod := range r.Pods {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/muster/muster/internal/gang"
 )
 
 // Summary is the outcome of a replay.
@@ -163,7 +165,7 @@ func (s Summary) Setting() string {
 	if s.Declare > 0 {
 		limits = fmt.Sprintf("limits declared at %v times the duration", s.Declare)
 	}
-	return fmt.Sprintf("%s on %s of %s, %s.", plural(s.Jobs, "job"), plural(s.Nodes, "node"), plural(s.GPUsPerNode, "GPU"), limits)
+	return fmt.Sprintf("%s on %s of %s, %s.", gang.Plural(s.Jobs, "job"), gang.Plural(s.Nodes, "node"), gang.Plural(s.GPUsPerNode, "GPU"), limits)
 }
 
 // Notes are the sentences that follow the table.
@@ -175,14 +177,7 @@ func (s Summary) Notes() []string {
 	if s.TooLarge == 0 {
 		return []string{use + "."}
 	}
-	return []string{use + ".", fmt.Sprintf("Left out: %s too large for this cluster.", plural(s.TooLarge, "job"))}
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return []string{use + ".", fmt.Sprintf("Left out: %s too large for this cluster.", gang.Plural(s.TooLarge, "job"))}
 }
 
 // WriteText prints the summary for a terminal.

@@ -129,7 +129,7 @@ func (p *picture) holders(n *inspect.Node) (text screen.Text) {
 		name := h.Gang
 		switch {
 		case h.Gang == "":
-			name = plural(h.Pods, "other pod")
+			name = gang.Plural(h.Pods, "other pod")
 		case h.Namespace != p.namespace:
 			name = keyOf(h).String()
 		}
@@ -175,9 +175,9 @@ func totals(nodes []*inspect.Node) string {
 		}
 	}
 	if len(nodes) > 0 && nodes[0].Free == nil {
-		return plural(held, "GPU") + " held."
+		return gang.Plural(held, "GPU") + " held."
 	}
-	text := fmt.Sprintf("%d of %s free, with %s.", free, plural(all, "GPU"), plural(wholeNodes, "whole node"))
+	text := fmt.Sprintf("%d of %s free, with %s.", free, gang.Plural(all, "GPU"), gang.Plural(wholeNodes, "whole node"))
 	if unusable > 0 {
 		text += fmt.Sprintf(" %d more are on nodes that take no pods.", unusable)
 	}

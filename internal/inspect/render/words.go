@@ -87,13 +87,6 @@ func size(g *inspect.Gang) string {
 	return strconv.Itoa(g.Size)
 }
 
-func plural[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // ranges writes sorted numbers as "0-3,7".
 func ranges(numbers []int) string {
 	var parts []string
