@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
 )
 
 // scheduler asks for a pod to be bound that Muster never planned. No API shows
@@ -47,14 +48,14 @@ func (e *exam) scheduler(ctx context.Context) (finding Finding) {
 		if latest, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
 			pod = latest
 		}
-		return pod.Spec.NodeName != "" || refusal(pod) != "", nil
+		return pod.Spec.NodeName != "" || member.Refusal(pod) != "", nil
 	})
 	return e.judgeProbe(pod)
 }
 
 func (e *exam) judgeProbe(pod *corev1.Pod) Finding {
 	const merge = "run `muster scheduler-config --merge FILE` on its configuration and restart it."
-	message := refusal(pod)
+	message := member.Refusal(pod)
 	called := strings.Contains(message, `Post "`)
 	switch {
 	case pod.Spec.NodeName != "":
@@ -76,16 +77,6 @@ func (e *exam) judgeProbe(pod *corev1.Pod) Finding {
 	}
 	return warning("Run the check again when a node has room for one more pod.",
 		"%q takes pods, but had no node to ask Muster about: %s", e.schedulerName, message)
-}
-
-// refusal is why the scheduler has not bound a pod, or empty if it has not tried.
-func refusal(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
-			return c.Message
-		}
-	}
-	return ""
 }
 
 func mayDeletePods(ctx context.Context, client kubernetes.Interface, namespace string) bool {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -75,7 +76,7 @@ func memberOf(pod *corev1.Pod, record *gang.Record, gpus []corev1.ResourceName) 
 	m.Address = m.address()
 	state, health, detail := m.state()
 	m.State, m.Health, m.Detail = plain(state), health, plain(detail)
-	m.Ready = pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+	m.Ready = pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning && member.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	return m
 }
 
@@ -162,7 +163,7 @@ func (m *Member) state() (state string, health Health, detail string) {
 
 func unboundState(pod *corev1.Pod) (state string, health Health, detail string) {
 	if len(pod.Spec.SchedulingGates) == 0 {
-		return "Scheduling", Waiting, condition(pod, corev1.PodScheduled).Message
+		return "Scheduling", Waiting, member.Condition(pod, corev1.PodScheduled).Message
 	}
 	for _, gate := range pod.Spec.SchedulingGates {
 		if gate.Name != gang.Gate {
@@ -198,13 +199,4 @@ func startingState(pod *corev1.Pod) (state string, health Health, detail string)
 // container back until the record has the addresses of its peers.
 func awaitsPeers(message string) bool {
 	return strings.Contains(message, "couldn't find key "+gang.ValuePrefix)
-}
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
 )
 
 var (
@@ -109,8 +110,7 @@ func gangOf(object runtime.Object) (gang.Key, bool) {
 	case *corev1.ConfigMap:
 		return gang.Key{Namespace: o.Namespace, Name: o.Data["gang"]}, gang.IsRecord(o)
 	case *corev1.Pod:
-		name := o.Annotations[gang.AnnotationGang]
-		return gang.Key{Namespace: o.Namespace, Name: name}, name != "" && o.Labels[gang.Label] != ""
+		return gang.Key{Namespace: o.Namespace, Name: o.Annotations[gang.AnnotationGang]}, member.Is(o)
 	}
 	return gang.Key{}, false
 }

@@ -174,14 +174,15 @@ func pendingOf(pod *corev1.Pod) Pending {
 
 // Refusal is kube-scheduler's reason for leaving a pod without a node, or empty.
 func Refusal(pod *corev1.Pod) string {
-	c := condition(pod, corev1.PodScheduled)
+	c := Condition(pod, corev1.PodScheduled)
 	if c.Status != corev1.ConditionFalse || c.Reason == corev1.PodReasonSchedulingGated {
 		return ""
 	}
 	return c.Message
 }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+// Condition is a pod's condition of one type, or the zero value.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == kind {
 			return c

@@ -106,7 +106,7 @@ func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
 	removal := removalOf(pod)
 	// An exit after the pod was told to go is a consequence, whatever its code.
 	// The kubelet reports its own evictions only afterwards, so their time says nothing.
-	byKubelet := condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet
+	byKubelet := Condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet
 	if removal != nil && (byKubelet || exits.at.IsZero() || !exits.at.Before(removal.At)) {
 		s.Fault = removal
 	} else if s.Fault = exits.crash; s.Fault == nil {
@@ -179,7 +179,7 @@ func crashOf(container string, end *corev1.ContainerStateTerminated) *Fault {
 func removalOf(pod *corev1.Pod) *Fault {
 	// An eviction that went no further leaves its condition behind, so the condition alone is no loss.
 	leaving := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	if c := condition(pod, corev1.DisruptionTarget); leaving && c.Status == corev1.ConditionTrue {
+	if c := Condition(pod, corev1.DisruptionTarget); leaving && c.Status == corev1.ConditionTrue {
 		what := "was evicted (" + gang.PlainText(c.Reason, detailLimit) + ")"
 		return &Fault{Reason: gang.ReasonMemberEvicted, What: what, At: c.LastTransitionTime.Time}
 	}
