@@ -15,7 +15,6 @@ import (
 
 const (
 	probeName        = "muster-check"
-	sizeKey          = gang.Prefix + "size"
 	anotherNamespace = "Name a namespace in which you can create pods, with -n."
 )
 
@@ -34,7 +33,7 @@ func (e *exam) webhook(ctx context.Context) Finding {
 	}
 	// A quota or a policy refused the pod. Those come after Muster, so a pod
 	// that Muster itself must refuse still shows whether it answers.
-	if _, refusal := e.dryRun(ctx, "none"); refusal != nil && strings.Contains(refusal.Error(), sizeKey) {
+	if _, refusal := e.dryRun(ctx, "none"); refusal != nil && strings.Contains(refusal.Error(), gang.KeySize) {
 		e.answered = true
 		return ok("refused a bad setting in %s (a dry run)", e.probeNamespace())
 	}
@@ -44,7 +43,7 @@ func (e *exam) webhook(ctx context.Context) Finding {
 func (e *exam) dryRun(ctx context.Context, size string) (*corev1.Pod, error) {
 	pod := probePod()
 	pod.Labels = map[string]string{gang.Label: probeName}
-	pod.Annotations = map[string]string{sizeKey: size}
+	pod.Annotations = map[string]string{gang.KeySize: size}
 	return e.Client.CoreV1().Pods(e.probeNamespace()).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 

@@ -154,7 +154,7 @@ func hasLog(s corev1.ContainerStatus) bool {
 // silence says why a gang has no log.
 func silence(g *Gang) string {
 	if g.Phase.Ended() {
-		return fmt.Sprintf("%s has %s, and no pod with that log is left: the key %scleanup says which are kept", g.Metadata.Name, g.Phase, gang.Prefix)
+		return fmt.Sprintf("%s has %s, and no pod with that log is left: the key %s says which are kept", g.Metadata.Name, g.Phase, gang.KeyCleanup)
 	}
 	return fmt.Sprintf("%s is %s and has no such log yet (%s): -f waits for it", g.Metadata.Name, g.Phase, cmp.Or(g.Message, string(g.Reason)))
 }

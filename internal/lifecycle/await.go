@@ -104,13 +104,13 @@ func (r *run) settleSize(reference *member.Member) bool {
 	size, known := r.sizeFor(reference)
 	switch hosts := len(r.spec.Hosts); {
 	case !known:
-		r.hold(gang.Invalid, gang.ReasonBadSetting, "pod %s needs %ssize: it has no Job, StatefulSet or Deployment to take it from", reference.Name, gang.Prefix)
+		r.hold(gang.Invalid, gang.ReasonBadSetting, "pod %s needs %s: it has no Job, StatefulSet or Deployment to take it from", reference.Name, gang.KeySize)
 	case size > gang.MaxSize:
 		r.hold(gang.Invalid, gang.ReasonBadSetting, "the gang has %d members, and the limit is %d", size, gang.MaxSize)
 	case hosts > 0 && hosts != size:
-		r.hold(gang.Invalid, gang.ReasonBadSetting, "%shosts places %d ranks, but the gang has %d", gang.Prefix, hosts, size)
+		r.hold(gang.Invalid, gang.ReasonBadSetting, "%s places %d ranks, but the gang has %d", gang.KeyHosts, hosts, size)
 	case r.spec.MinSize > size:
-		r.hold(gang.Invalid, gang.ReasonBadSetting, "%smin-size is %d, but the gang has only %d members", gang.Prefix, r.spec.MinSize, size)
+		r.hold(gang.Invalid, gang.ReasonBadSetting, "%s is %d, but the gang has only %d members", gang.KeyMinSize, r.spec.MinSize, size)
 	default:
 		r.rec.Size = size
 		return true

@@ -104,7 +104,7 @@ func (r *run) agrees(m, reference *member.Member, out *roster) bool {
 		return false
 	}
 	if size, ok := r.sizeFor(m); ok && size != r.rec.Size {
-		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on %ssize: %d and %d", reference.Name, m.Name, gang.Prefix, r.rec.Size, size)
+		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %d and %d", reference.Name, m.Name, gang.KeySize, r.rec.Size, size)
 		return false
 	}
 	return true
