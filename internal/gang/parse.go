@@ -14,7 +14,7 @@ import (
 
 // Defaults are the server's settings that a pod's keys fall back on.
 type Defaults struct {
-	// GPUResources are counted for the default of procs-per-pod.
+	// GPUResources decide the default of procs-per-pod, and which container counts.
 	GPUResources []corev1.ResourceName
 }
 

@@ -27,7 +27,8 @@ func (p Phase) Ended() bool { return p == Succeeded || p == Failed }
 func (p Phase) Active() bool { return p == Starting || p == Running }
 
 // Reason says why a gang is in its phase. It is also the reason of the event,
-// and a heading in docs/troubleshooting.md.
+// and a heading in docs/troubleshooting.md. The groups below go by the usual
+// phase: Suspended, ListTooLong and BindFailed are also given in others.
 type Reason string
 
 // Why a gang is Assembling.

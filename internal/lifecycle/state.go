@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/internal/queue"
 )
 
-// Settings are the operator's limits on how long things may take.
+// Settings are the operator's limits on how long things may take, and the cluster's DNS domain.
 type Settings struct {
 	// BindTimeout bounds how long a gang is partly bound.
 	BindTimeout time.Duration
