@@ -45,7 +45,7 @@ func (r *run) backOff() time.Duration {
 		state.Streak = 0
 	}
 	state.Streak++
-	return min(r.RestartDelay<<min(state.Streak-1, 20), longestDelay)
+	return min(min(r.RestartDelay, longestDelay)<<min(state.Streak-1, 20), longestDelay)
 }
 
 // takeDown ends the attempt for a cause that is no failure.

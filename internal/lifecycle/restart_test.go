@@ -112,3 +112,12 @@ func TestOnlyAPollAfterTheDeadlineIsAStall(t *testing.T) {
 	w.Report.At = w.Now
 	w.expect(gang.Restarting, gang.ReasonStalled, "step 1")
 }
+
+func TestALongRestartDelayStaysAtItsCap(t *testing.T) {
+	r := &run{State: &State{}, Settings: Settings{RestartDelay: 3 * time.Hour}, rec: &gang.Record{}}
+	for fault := range 30 {
+		if got := r.backOff(); got != longestDelay {
+			t.Fatalf("the delay after %d faults is %s, want %s", fault+1, got, longestDelay)
+		}
+	}
+}
