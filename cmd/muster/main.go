@@ -13,7 +13,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
+	streams := genericiooptions.IOStreams{In: interruptible(ctx, os.Stdin), Out: os.Stdout, ErrOut: os.Stderr}
 	err := newRoot(os.Args[0], streams).ExecuteContext(ctx)
 	stop()
 	if err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -73,11 +72,4 @@ func schedulerConfig(stdin io.Reader, merge string, o schedconfig.Options) ([]by
 		return nil, fmt.Errorf("merging into %s: %w", merge, err)
 	}
 	return merged, nil
-}
-
-func readFileOrStdin(stdin io.Reader, name string) ([]byte, error) {
-	if name == "-" {
-		return io.ReadAll(stdin)
-	}
-	return os.ReadFile(name)
 }
