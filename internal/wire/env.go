@@ -55,12 +55,30 @@ func (e *env) ownAddress() source {
 	return annotation(annotationAddress)
 }
 
-// set adds a variable unless the user has it.
+// set adds a variable unless the user has it. One that repeats an earlier valueFrom
+// refers to that entry instead, which the API server handles at a fraction of the cost.
 func (e *env) set(name string, value source) {
-	if _, own := e.user[name]; !own {
-		value.Name = name
-		e.before = append(e.before, value)
+	if _, own := e.user[name]; own {
+		return
 	}
+	if i := slices.IndexFunc(e.before, func(earlier corev1.EnvVar) bool { return sameSource(earlier.ValueFrom, value.ValueFrom) }); i >= 0 {
+		value = literal("$(" + e.before[i].Name + ")")
+	}
+	value.Name = name
+	e.before = append(e.before, value)
+}
+
+// sameSource reports whether two entries are sure to read one value. An optional key may leave its variable unset.
+func sameSource(a, b *corev1.EnvVarSource) bool {
+	switch {
+	case a == nil || b == nil:
+		return false
+	case a.FieldRef != nil && b.FieldRef != nil:
+		return *a.FieldRef == *b.FieldRef
+	case a.ConfigMapKeyRef != nil && b.ConfigMapKeyRef != nil:
+		return a.ConfigMapKeyRef.Optional == nil && *a.ConfigMapKeyRef == *b.ConfigMapKeyRef
+	}
+	return false
 }
 
 // compose adds a variable that the kubelet puts together from others. If the

@@ -48,6 +48,8 @@ var contracts = map[string]struct {
 	"twins follow a source": {scene{keys: "size: 2", env: []corev1.EnvVar{
 		{Name: "MASTER_ADDR", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}},
 	}}, 1, []string{"PET_MASTER_ADDR=pod-1"}},
+	"no variable follows the user's MUSTER_RANK": {scene{keys: "size: 2", env: vars("MUSTER_RANK=7")}, 1, []string{
+		"MUSTER_RANK=7", "RANK=1", "NODE_RANK=1", "PET_NODE_RANK=1"}},
 	"workers follow the master's own port": {scene{keys: "size: 2", each: func(rank int, pod *corev1.Pod) {
 		pod.Spec.Containers[0].Env = vars("MASTER_PORT=1234")[rank:]
 	}}, 1, []string{"MASTER_PORT=1234"}},
@@ -218,5 +220,23 @@ func TestWhoServesAndWhoIsListed(t *testing.T) {
 		if got := fmt.Sprintf("success %s, serving %v, listed %v", spec.Success, serving, listed); got != want {
 			t.Errorf("%s: got %s, want %s", keys, got, want)
 		}
+	}
+}
+
+func TestEachSourceIsReadOnce(t *testing.T) {
+	pod := scene{keys: "size: 2"}.pod()
+	admit(t, pod, 0)
+	readers := map[string]string{}
+	for _, entry := range pod.Spec.Containers[0].Env {
+		if entry.ValueFrom == nil {
+			continue
+		}
+		if first, again := readers[entry.ValueFrom.String()]; again {
+			t.Errorf("%s reads what %s has read", entry.Name, first)
+		}
+		readers[entry.ValueFrom.String()] = entry.Name
+	}
+	if len(readers) == 0 {
+		t.Error("no variable has a source")
 	}
 }
