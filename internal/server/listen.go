@@ -32,7 +32,9 @@ func newWebhookServer(address string, store *certs.Store, o webhook.Options) (ct
 	if err != nil || port == 0 {
 		return nil, fmt.Errorf("--webhook-bind-address: %q is no port", portText)
 	}
-	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: int(port), TLSOpts: useCertificate(store)})
+	// The API server calls a Service over HTTP/1.1, and this port is open to anyone.
+	noHTTP2 := func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }
+	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: int(port), TLSOpts: append(useCertificate(store), noHTTP2)})
 	webhook.Register(server, o)
 	return server, nil
 }
