@@ -123,23 +123,23 @@ spec:
   - expression: oldObject.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
     message: Muster may change only Jobs whose pod template has the label muster.dev/gang
     reason: Forbidden
-  - expression: dyn(object.metadata).all(f, f in ['annotations', 'managedFields',
-      'resourceVersion', 'generation'] || f in dyn(oldObject.metadata) && dyn(object.metadata)[f]
-      == dyn(oldObject.metadata)[f]) && dyn(oldObject.metadata).all(f, f in ['annotations',
-      'managedFields', 'resourceVersion', 'generation'] || f in dyn(object.metadata))
-      && (variables.annotationsWritten + variables.annotationsRemoved).all(k, k.startsWith('status.muster.dev/'))
+  - expression: dyn(object.metadata).transformMap(f, value, !(f in ['annotations',
+      'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f,
+      value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']),
+      value) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
+      k.startsWith('status.muster.dev/'))
     message: of a Job's metadata Muster may change only its own annotations
     reason: Forbidden
-  - expression: dyn(object.spec).all(f, f in ['suspend', 'backoffLimit'] || f in dyn(oldObject.spec)
-      && dyn(object.spec)[f] == dyn(oldObject.spec)[f]) && dyn(oldObject.spec).all(f,
-      f in ['suspend', 'backoffLimit'] || f in dyn(object.spec))
+  - expression: dyn(object.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']),
+      value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']),
+      value)
     message: of a Job's spec Muster may change only suspend and backoffLimit
     reason: Forbidden
-  - expression: dyn(object.status).all(f, f in ['conditions'] || f in dyn(oldObject.status)
-      && dyn(object.status)[f] == dyn(oldObject.status)[f]) && dyn(oldObject.status).all(f,
-      f in ['conditions'] || f in dyn(object.status)) && object.status.?conditions.orValue([]).filter(c,
-      !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) == oldObject.status.?conditions.orValue([]).filter(c,
-      !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
+  - expression: dyn(object.status).transformMap(f, value, !(f in ['conditions']),
+      value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions']),
+      value) && object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet',
+      'FailureTarget'])) == oldObject.status.?conditions.orValue([]).filter(c, !(c.type
+      in ['SuccessCriteriaMet', 'FailureTarget']))
     message: of a Job's status Muster may change only the conditions SuccessCriteriaMet
       and FailureTarget
     reason: Forbidden
@@ -272,7 +272,7 @@ spec:
       waiting, delete the pod'
     reason: Forbidden
   - expression: |-
-      !variables.muster || dyn(object.metadata).all(f, f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(oldObject.metadata) && dyn(object.metadata)[f] == dyn(oldObject.metadata)[f]) && dyn(oldObject.metadata).all(f, f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation'] || f in dyn(object.metadata)) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
+      !variables.muster || dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
         k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     message: of a member's metadata Muster may change only its own annotations
     reason: Forbidden
@@ -282,15 +282,14 @@ spec:
     message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
     reason: Forbidden
   - expression: '!variables.muster || variables.removedGates.all(g, g == ''muster.dev/gang'')
-      && dyn(object.spec).all(f, f in [''schedulingGates'', ''activeDeadlineSeconds'']
-      || f in dyn(oldObject.spec) && dyn(object.spec)[f] == dyn(oldObject.spec)[f])
-      && dyn(oldObject.spec).all(f, f in [''schedulingGates'', ''activeDeadlineSeconds'']
-      || f in dyn(object.spec))'
+      && dyn(object.spec).transformMap(f, value, !(f in [''schedulingGates'', ''activeDeadlineSeconds'']),
+      value) == dyn(oldObject.spec).transformMap(f, value, !(f in [''schedulingGates'',
+      ''activeDeadlineSeconds'']), value)'
     message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
     reason: Forbidden
-  - expression: '!variables.muster || dyn(object.status).all(f, f in [''nominatedNodeName'']
-      || f in dyn(oldObject.status) && dyn(object.status)[f] == dyn(oldObject.status)[f])
-      && dyn(oldObject.status).all(f, f in [''nominatedNodeName''] || f in dyn(object.status))'
+  - expression: '!variables.muster || object.status == oldObject.status || dyn(object.status).transformMap(f,
+      value, !(f in [''nominatedNodeName'']), value) == dyn(oldObject.status).transformMap(f,
+      value, !(f in [''nominatedNodeName'']), value)'
     message: of a member's status Muster may change only nominatedNodeName
     reason: Forbidden
   variables:
@@ -362,11 +361,10 @@ spec:
       again'''
     reason: Forbidden
   - expression: '!variables.muster || request.operation == ''UPDATE'' && object.spec
-      == oldObject.spec && object.status == oldObject.status && dyn(object.metadata).all(f,
-      f in [''annotations'', ''managedFields'', ''resourceVersion'', ''generation'']
-      || f in dyn(oldObject.metadata) && dyn(object.metadata)[f] == dyn(oldObject.metadata)[f])
-      && dyn(oldObject.metadata).all(f, f in [''annotations'', ''managedFields'',
-      ''resourceVersion'', ''generation''] || f in dyn(object.metadata)) && (variables.annotationsWritten
+      == oldObject.spec && object.status == oldObject.status && dyn(object.metadata).transformMap(f,
+      value, !(f in [''annotations'', ''managedFields'', ''resourceVersion'', ''generation'']),
+      value) == dyn(oldObject.metadata).transformMap(f, value, !(f in [''annotations'',
+      ''managedFields'', ''resourceVersion'', ''generation'']), value) && (variables.annotationsWritten
       + variables.annotationsRemoved).all(k, k == ''status.muster.dev/wake'')'
     message: on a pod that is in no gang Muster may only set the annotation status.muster.dev/wake
     reason: Forbidden

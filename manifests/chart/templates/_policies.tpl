@@ -29,9 +29,8 @@ Takes (list field exceptions): every field below that one is as it was, but for 
 Fields that a later Kubernetes adds are covered without being named.
 */}}
 {{- define "muster.sameExcept" -}}
-{{- $new := printf "dyn(object.%s)" (first .) }}
-{{- $old := printf "dyn(oldObject.%s)" (first .) -}}
-{{ $new }}.all(f, f in {{ last . }} || f in {{ $old }} && {{ $new }}[f] == {{ $old }}[f]) && {{ $old }}.all(f, f in {{ last . }} || f in {{ $new }})
+{{- $rest := printf "%s).transformMap(f, value, !(f in %s), value)" (first .) (last .) -}}
+dyn(object.{{ $rest }} == dyn(oldObject.{{ $rest }}
 {{- end }}
 
 {{- define "muster.onlyAnnotated" -}}

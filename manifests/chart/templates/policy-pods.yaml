@@ -59,7 +59,7 @@
     reason: Forbidden
     message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
   - expression: >-
-      !variables.muster ||
+      !variables.muster || object.status == oldObject.status ||
       {{ include "muster.sameExcept" (list "status" "['nominatedNodeName']") }}
     reason: Forbidden
     message: of a member's status Muster may change only nominatedNodeName
