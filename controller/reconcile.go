@@ -65,7 +65,20 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	t.poller.Follow(ctx, key, decision.Poll)
 	u.count(decision.Record)
 	u.againAt(decision.Again)
-	return u.act(ctx, decision)
+	if err := u.act(ctx, decision); err != nil {
+		return err
+	}
+	u.letGather(decision.Record)
+	return nil
+}
+
+// letGather has the next members of a large gang share one decision, which costs as much as the gang is large.
+// The pause is shorter than the API server needs to create those that are missing.
+func (u *turn) letGather(rec *gang.Record) {
+	const large, perMissing, longest = 100, 100 * time.Microsecond, 100 * time.Millisecond
+	if rec != nil && rec.Phase == gang.Assembling && len(u.state.Members) >= large {
+		time.Sleep(min(time.Duration(rec.Size-len(u.state.Members))*perMissing, longest))
+	}
 }
 
 func (u *turn) gather() {
