@@ -5,12 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
@@ -146,21 +148,41 @@ func (r *run) play(random *rand.Rand, workloads []workload, faults []fault) {
 	supervisor.Wait()
 }
 
-// excuses are the faults that end a gang with no restart, perhaps before all its ranks have started.
+// excuses are the faults that end a gang of bare pods, perhaps before all its ranks have started.
 var excuses = []gang.Reason{
 	gang.ReasonNodeLost, gang.ReasonBindFailed, gang.ReasonPreempted, gang.ReasonMemberFailed, gang.ReasonMemberDeleted, gang.ReasonMemberEvicted,
+}
+
+// lastAttempt matches the two causes for which a Job is not restarted.
+var lastAttempt = regexp.MustCompile(`max-restarts \(3\) is spent|never reruns a pod that succeeded`)
+
+// jobFailures has the message of each workload whose Job failed.
+func jobFailures(history History) map[string]string {
+	messages := map[string]string{}
+	for _, change := range history.Changes {
+		if job, ok := change.Object.(*batchv1.Job); ok {
+			if i := slices.IndexFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailed }); i >= 0 {
+				messages[job.Labels[LabelWorkload]] = job.Status.Conditions[i].Message
+			}
+		}
+	}
+	return messages
 }
 
 func (r *run) judge(workloads []workload, started time.Time) {
 	history := r.observer.History()
 	verdict := Judge(history, Limits{PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Outages: r.outages})
 	whole, cutShort := 0, map[gang.Reason]int{}
+	failedJobs := jobFailures(history)
 	for _, w := range workloads {
+		message, jobFailed := failedJobs[w.id]
 		switch reason := verdict.Failed[w.id]; {
+		case jobFailed && w.leavesAfter == 0 && !lastAttempt.MatchString(message):
+			r.T.Errorf("invariant %d: %+v could have restarted, but its Job failed: %s", NothingLeft, w, message)
 		case verdict.Whole[w.id]:
 			whole++
 		case w.leavesAfter > 0 || context.Cause(r.ctx) != nil:
-		case slices.Contains(excuses, reason):
+		case jobFailed, w.kind == bare && slices.Contains(excuses, reason):
 			cutShort[reason]++
 		default:
 			r.T.Errorf("invariant %d: %+v never ran whole, and its record gave the reason %q", NothingLeft, w, reason)
@@ -173,12 +195,12 @@ func (r *run) judge(workloads []workload, started time.Time) {
 		r.T.Error("the observer had nothing to judge")
 	}
 	r.T.Logf(`seed %d, %s, %d violations
-gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts
+gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts, %d Jobs failed
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
 observed: %d changes with %d gaps, %d environments, %d pods outside gangs
 longest, without outages: partly bound %s, a pod outside gangs unscheduled %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
-		len(workloads), whole, cutShort, verdict.Attempts,
+		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
 		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others,
 		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond))
