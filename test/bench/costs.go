@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/process"
 )
@@ -21,16 +22,30 @@ const (
 	idleTime    = 20 * time.Second
 )
 
-// measureCosts runs Muster alone, on one cluster that is filled step by step.
-func measureCosts(ctx context.Context, s settings) (err error) {
+// step measures and prints a cost, on a cluster of so many nodes.
+type step func(r *rig, ctx context.Context, nodes int) error
+
+// measureCosts runs Muster alone. The work grows with the nodes, so two runs show how the costs scale.
+func measureCosts(ctx context.Context, s settings) error {
+	fmt.Printf("%d nodes\n", s.nodes)
+	if err := runSteps(ctx, s, (*rig).costOfLargest); err != nil {
+		return err
+	}
+	return runSteps(ctx, s, (*rig).costOfGangs, (*rig).costOfPods, (*rig).costOfWaiting)
+}
+
+// runSteps fills one cluster step by step.
+func runSteps(ctx context.Context, s settings, steps ...step) (err error) {
 	r, err := newRig(ctx, s.nodes, true, false)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Stop()) }()
-	fmt.Printf("%d nodes\n", s.nodes)
-	for _, step := range []func(context.Context, int) error{r.costOfGangs, r.costOfPods, r.costOfWaiting} {
-		if err := step(ctx, s.nodes); err != nil {
+	for i, measure := range steps {
+		if err := r.enter(ctx, fmt.Sprint("step-", i)); err != nil {
+			return err
+		}
+		if err := measure(r, ctx, s.nodes); err != nil {
 			return err
 		}
 	}
@@ -39,6 +54,21 @@ func measureCosts(ctx context.Context, s settings) (err error) {
 
 func (r *rig) scrape(ctx context.Context) (cluster.Metrics, error) {
 	return r.Muster.Replicas[0].Metrics(ctx)
+}
+
+// costOfLargest starts a gang of the largest size there is on 5,000 nodes, and in proportion on fewer.
+func (r *rig) costOfLargest(ctx context.Context, nodes int) error {
+	size := max(1, min(gang.MaxSize, gang.MaxSize*nodes/5000))
+	cpu := r.cpuTimes()
+	pods := cluster.NewPod(r.namespace, "largest").GPUs(4).Gang("largest").Set("size", strconv.Itoa(size)).Pods(size)
+	times, err := r.submit(ctx, []batch{{pods: pods}})
+	if err != nil {
+		return err
+	}
+	m, err := r.scrape(ctx)
+	fmt.Printf("one gang of %d, last create to last bind: %.1f s, %.0f MiB resident; CPU: %s\n", size,
+		times.bound.Sub(times.created).Seconds(), m.Sum("process_resident_memory_bytes")/(1<<20), r.cpuTimes().since(cpu))
+	return err
 }
 
 func (r *rig) costOfGangs(ctx context.Context, _ int) error {
@@ -71,7 +101,7 @@ func percentile99(m cluster.Metrics, histogram string, labels ...string) float64
 func (r *rig) costOfPods(ctx context.Context, nodes int) error {
 	var pods []*corev1.Pod
 	for _, node := range cluster.NewNode("node").Nodes(nodes) {
-		pod := cluster.NewPod(otherNamespace, node.Name).On(node.Name).Request(corev1.ResourceCPU, "100m").Request(corev1.ResourceMemory, "64Mi")
+		pod := cluster.NewPod(r.namespace, node.Name).On(node.Name).Request(corev1.ResourceCPU, "100m").Request(corev1.ResourceMemory, "64Mi")
 		pods = append(append(pods, pod.Pods(podsPerNode-1)...), pod.Name(node.Name+"-gpu").GPUs(1).Pod())
 	}
 	if err := r.create(ctx, []batch{{pods: pods}}); err != nil {

@@ -1,5 +1,5 @@
 // Bench puts the same work through Muster and through Kubernetes' own gang
-// scheduling, alternately and each time on a new control plane, and compares them.
+// scheduling, alternately and on a control plane each, and compares them.
 // With -costs it measures what Muster itself uses instead.
 package main
 
@@ -66,40 +66,64 @@ func compare(ctx context.Context, s settings) error {
 			if len(batch) == 0 {
 				continue
 			}
-			figures := map[bool][]float64{}
 			// Whichever goes first finds the machine in another state, so they take turns.
-			for _, withMuster := range []bool{round%2 == 0, round%2 != 0} {
-				var err error
-				if figures[withMuster], err = runBatch(ctx, s, withMuster, batch); err != nil {
-					return err
-				}
+			pairs, err := runBatch(ctx, s, batch, round%2 == 0)
+			if err != nil {
+				return err
 			}
 			for i, t := range batch {
-				results[t.name] = append(results[t.name], pair{figures[true][i], figures[false][i]})
+				results[t.name] = append(results[t.name], pairs[i])
 			}
 		}
 	}
 	return report(s, chosen, results)
 }
 
-func runBatch(ctx context.Context, s settings, withMuster bool, batch []trial) (figures []float64, err error) {
-	r, err := newRig(ctx, s.nodes, withMuster, batch[0].defaultLimits)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, r.Stop()) }()
-	for _, t := range batch {
-		r.settle()
-		cpu := r.cpuTimes()
-		profiled := r.profile(ctx, s.profiles, t.name)
-		figure, err := t.run(ctx, r)
-		if err = errors.Join(err, profiled()); err != nil {
-			return nil, fmt.Errorf("%s with %s: %w", t.name, r, err)
+// runBatch keeps both clusters up, so that the halves of a pair are seconds apart. One rests while the other works.
+func runBatch(ctx context.Context, s settings, batch []trial, musterFirst bool) (pairs []pair, err error) {
+	var rigs []*rig
+	defer func() {
+		for _, r := range rigs {
+			err = errors.Join(err, r.Stop())
 		}
-		fmt.Printf("%-14s %-10s %7.1f %-6s  CPU: %s\n", t.name, r, figure, t.unit, r.cpuTimes().since(cpu))
-		figures = append(figures, figure)
+	}()
+	for _, withMuster := range []bool{musterFirst, !musterFirst} {
+		r, err := newRig(ctx, s.nodes, withMuster, batch[0].defaultLimits)
+		if err != nil {
+			return nil, err
+		}
+		rigs = append(rigs, r)
 	}
-	return figures, nil
+	for _, t := range batch {
+		var p pair
+		for _, r := range rigs {
+			figure := &p.peer
+			if r.Muster != nil {
+				figure = &p.muster
+			}
+			if *figure, err = r.measure(ctx, t, s.profiles); err != nil {
+				return nil, fmt.Errorf("%s with %s: %w", t.name, r, err)
+			}
+		}
+		pairs = append(pairs, p)
+	}
+	return pairs, nil
+}
+
+// measure leaves the cluster at rest.
+func (r *rig) measure(ctx context.Context, t trial, profiles string) (float64, error) {
+	if err := r.enter(ctx, t.name); err != nil {
+		return 0, err
+	}
+	cpu := r.cpuTimes()
+	profiled := r.profile(ctx, profiles, t.name)
+	figure, err := t.run(ctx, r)
+	if err = errors.Join(err, profiled()); err != nil {
+		return 0, err
+	}
+	r.settle()
+	fmt.Printf("%-14s %-10s %7.1f %-6s  CPU: %s\n", t.name, r, figure, t.unit, r.cpuTimes().since(cpu))
+	return figure, nil
 }
 
 func report(s settings, chosen []trial, results map[string][]pair) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,17 +16,21 @@ import (
 
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/controlplane"
+	"github.com/muster/muster/test/cluster/process"
 )
 
 const (
-	gangNamespace, otherNamespace = "gangs", "others"
 	// creators is how many pods are being created at any time.
 	creators = 16
-	patience = 5 * time.Minute
+	patience = 10 * time.Minute
 )
 
 // rig is a cluster with one of the two systems. Its nodes have 8 GPUs and no kubelet.
-type rig struct{ *cluster.Cluster }
+type rig struct {
+	*cluster.Cluster
+	// namespace is where the work goes.
+	namespace string
+}
 
 func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *rig, err error) {
 	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true}
@@ -40,24 +45,36 @@ func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{c}
+	r := &rig{Cluster: c}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, r.Stop())
 		}
 	}()
-	for _, name := range []string{gangNamespace, otherNamespace} {
-		if err := c.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
-			return nil, err
-		}
-	}
 	if err := c.AddNodes(ctx, cluster.NewNode("node").GPUs(8).Nodes(nodes)...); err != nil {
 		return nil, err
 	}
-	r.settle()
+	if err := r.enter(ctx, "warm"); err != nil {
+		return nil, err
+	}
 	// The first gang opens connections and fills caches, in either system.
 	_, err = r.submit(ctx, []batch{r.gang("warm", 8)})
+	r.settle()
 	return r, err
+}
+
+// enter moves on to a new namespace, once the cluster is at rest.
+func (r *rig) enter(ctx context.Context, name string) error {
+	r.namespace = strings.ToLower(name)
+	if err := r.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}); err != nil {
+		return err
+	}
+	r.settle()
+	// No pod is admitted before this account exists.
+	return process.Poll(ctx, patience, func(ctx context.Context) error {
+		_, err := r.Client.CoreV1().ServiceAccounts(r.namespace).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
 }
 
 func (r *rig) String() string {
@@ -75,11 +92,11 @@ type batch struct {
 
 // gang is pods that each take a whole node.
 func (r *rig) gang(name string, size int) batch {
-	pod := cluster.NewPod(gangNamespace, name).GPUs(8)
+	pod := cluster.NewPod(r.namespace, name).GPUs(8)
 	if r.Muster != nil {
 		return batch{pods: pod.Gang(name).Set("size", strconv.Itoa(size)).Pods(size)}
 	}
-	group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: gangNamespace, Name: name}}
+	group := &schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}}
 	group.Spec.SchedulingPolicy.Gang = &schedulingv1beta1.GangSchedulingPolicy{MinCount: int32(size)}
 	return batch{group, pod.Edit(func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &name} }).Pods(size)}
 }
@@ -100,7 +117,7 @@ func (r *rig) submit(ctx context.Context, work []batch) (t timing, err error) {
 		}
 	}
 	t.pods = len(waiting)
-	pods := r.Client.CoreV1().Pods(work[0].pods[0].Namespace)
+	pods := r.Client.CoreV1().Pods(r.namespace)
 	before, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return t, err
@@ -147,7 +164,7 @@ func (r *rig) create(ctx context.Context, work []batch) error {
 	group.SetLimit(creators)
 	for _, b := range work {
 		if b.group != nil {
-			if _, err := r.Client.SchedulingV1beta1().PodGroups(gangNamespace).Create(ctx, b.group, metav1.CreateOptions{}); err != nil {
+			if _, err := r.Client.SchedulingV1beta1().PodGroups(r.namespace).Create(ctx, b.group, metav1.CreateOptions{}); err != nil {
 				return errors.Join(group.Wait(), err)
 			}
 		}

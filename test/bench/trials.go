@@ -53,7 +53,7 @@ func loneWait(ctx context.Context, r *rig) (float64, error) {
 }
 
 func unlabelled(ctx context.Context, r *rig) (float64, error) {
-	return r.rate(ctx, []batch{{pods: cluster.NewPod(otherNamespace, "plain").Request(corev1.ResourceCPU, "100m").Pods(1000)}})
+	return r.rate(ctx, []batch{{pods: cluster.NewPod(r.namespace, "plain").Request(corev1.ResourceCPU, "100m").Pods(1000)}})
 }
 
 // rate is the pods a second from the first create to the last bind.
