@@ -2,6 +2,7 @@
 
 NODES ?= 4
 SEED ?= 1
+FUZZ_TIME ?= 30s
 # For example: make test TEST_FLAGS=-race
 TEST_FLAGS ?=
 ARGS ?=
@@ -9,7 +10,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 TOOLS := hack/tools/release hack/tools/cert-manager
 
 .DEFAULT_GOAL := build
-.PHONY: help build demo cluster test e2e release-test e2e-frameworks chaos bench lint vet generate verify image dist clean
+.PHONY: help build demo cluster test e2e release-test e2e-frameworks chaos fuzz bench lint vet generate verify image dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +44,10 @@ e2e-frameworks: ## Every other framework on those kubelets (root)
 
 chaos: ## Random gangs and faults from SEED; ARGS='-gangs 2000 -faults 200' is the long run
 	go test -timeout 4h -count 1 -v ./test/chaos -seed $(SEED) $(ARGS)
+
+fuzz: ## Every fuzzer in turn, for FUZZ_TIME each
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" || exit 1; done
 
 bench: ## Muster beside Kubernetes' own gang scheduling; writes bin/bench.json
 	go run ./test/bench $(ARGS)
