@@ -106,6 +106,19 @@ func (s *Scope) NoneBound(name string) func() error {
 	}
 }
 
+// Undisturbed is a check that the very same pods still run.
+func (s *Scope) Undisturbed(pods ...*corev1.Pod) func() error {
+	return func() error {
+		running := Where(s.Pods(), Running)
+		for _, pod := range pods {
+			if !slices.ContainsFunc(running, func(p *corev1.Pod) bool { return p.UID == pod.UID }) {
+				return fmt.Errorf("%s no longer runs", pod.Name)
+			}
+		}
+		return nil
+	}
+}
+
 // WaitPod waits until a pod is in a state.
 func (s *Scope) WaitPod(name string, state func(*corev1.Pod) bool) (pod *corev1.Pod) {
 	s.T.Helper()
@@ -184,6 +197,14 @@ func (s *Scope) waitCount(what string, n int, count func() int) {
 func (s *Scope) Exit(pod *corev1.Pod, code int) {
 	s.T.Helper()
 	s.Eventually(func() error { return s.Kubelet.Exit(pod, "", code) })
+}
+
+// ExitAll is Exit for each of some pods.
+func (s *Scope) ExitAll(pods []*corev1.Pod, code int) {
+	s.T.Helper()
+	for _, pod := range pods {
+		s.Exit(pod, code)
+	}
 }
 
 // Env waits until a pod's first container has started, and gives the environment that it got.

@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +38,8 @@ type Scope struct {
 	*cluster.Cluster
 	T         testing.TB
 	Namespace string
+	// Nodes names the nodes that WithNodes added.
+	Nodes []string
 }
 
 // Parallel marks the test as parallel and gives it a scope in the shared cluster.
@@ -116,6 +123,14 @@ func (s *Scope) Must(err error) {
 	}
 }
 
+// Equal marks the test as failed if two values differ, and lets it go on.
+func (s *Scope) Equal(what string, got, want any) {
+	s.T.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.T.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
 // Eventually is the function of that name, for this test.
 func (s *Scope) Eventually(check func() error) {
 	s.T.Helper()
@@ -136,6 +151,13 @@ func (s *Scope) AddNodes(nodes ...*corev1.Node) (names []string) {
 		names = append(names, node.Name)
 	}
 	return names
+}
+
+// WithNodes adds n nodes of 8 GPUs, with the short names n-0 and up.
+func (s *Scope) WithNodes(n int) *Scope {
+	s.T.Helper()
+	s.Nodes = s.AddNodes(s.Node("n").Nodes(n)...)
+	return s
 }
 
 // Create creates objects in order, and fills in what the server added.
@@ -206,4 +228,29 @@ func (s *Scope) Hold(verb, podPrefix string) *faults.Hold {
 	})
 	s.T.Cleanup(hold.Release)
 	return hold
+}
+
+// RestartWith restarts Muster with more flags, until the end of a Serial test.
+func (s *Scope) RestartWith(flags ...string) {
+	s.T.Helper()
+	s.T.Cleanup(func() { s.Must(s.Muster.Restart(context.Background())) })
+	for _, replica := range s.Muster.Replicas {
+		args := replica.Args
+		s.T.Cleanup(func() { replica.Args = args })
+		replica.Args = slices.Concat(args, flags)
+	}
+	s.Must(s.Muster.Restart(s.T.Context()))
+}
+
+// Serve answers HTTP on a port of a simulated pod's address, in the pod's place.
+func (s *Scope) Serve(pod *corev1.Pod, port string, handler http.HandlerFunc) {
+	s.T.Helper()
+	listener, err := net.Listen("tcp", net.JoinHostPort(pod.Status.PodIP, port))
+	s.Must(err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
+	server.Start()
+	s.T.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 }

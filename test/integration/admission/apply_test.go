@@ -112,7 +112,7 @@ func TestScalingDownAndDeletingAreNeverBlocked(t *testing.T) {
 }
 
 func TestADryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	pod := s.Gang("dry").HostNetwork().Set("address", "dns").Pods(1)[0]
 	s.Must(s.Objects.Create(t.Context(), pod, client.DryRunAll))
 	if c := pod.Spec.Containers[0]; !clustertest.Gated(pod) || len(c.Ports) != 1 || c.Env[0].Name != "MUSTER_GANG" {
@@ -126,7 +126,7 @@ func TestADryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
 }
 
 func TestACopyOfABoundMemberJoinsItsOwnGang(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("first").Set("host-ports", "2").Set("address", "dns").Env("MASTER_PORT", "1234").Pods(1)...)
 	original := expectGang(s, "first", 1)[0]
 

@@ -55,7 +55,7 @@ func TestEveryRankHasAName(t *testing.T) {
 		"the host network": func(b cluster.PodBuilder) []client.Object { return []client.Object{b.HostNetwork().GPUs(8).Job(2)} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := withNodes(t, 2)
+			s := clustertest.Parallel(t).WithNodes(2)
 			s.Create(objects(s.Gang("g").Set("address", "dns").Set("framework", "paddle").Set("mode", "direct"))...)
 			pods := expectGang(s, "g", 2)
 			names := strings.Split(s.Env(pods[0])["PADDLE_TRAINERS"], ",")
@@ -73,7 +73,7 @@ func TestEveryRankHasAName(t *testing.T) {
 }
 
 func TestMustersServiceGoesWithTheGangAndTheUsersStays(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	own := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "own"},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: map[string]string{cluster.AppLabel: "b"}},

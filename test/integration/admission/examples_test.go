@@ -32,7 +32,7 @@ func TestExamples(t *testing.T) {
 	// The demo has its own test.
 	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.Contains(file, "allreduce") }) {
 		t.Run(strings.TrimPrefix(file, root), func(t *testing.T) {
-			s := withNodes(t, 1)
+			s := clustertest.Parallel(t).WithNodes(1)
 			c, heard := listening(s)
 			size := 0
 			for _, object := range load(s, file) {

@@ -19,14 +19,6 @@ func TestMain(m *testing.M) {
 	clustertest.Main(m, cluster.Options{Flags: []string{"--cluster-domain=" + clusterDomain}})
 }
 
-// withNodes is a parallel scope with n nodes of 8 GPUs.
-func withNodes(t *testing.T, n int) *clustertest.Scope {
-	t.Helper()
-	s := clustertest.Parallel(t)
-	s.AddNodes(s.Node("n").GPUs(8).Nodes(n)...)
-	return s
-}
-
 // expectEnv compares what a pod's first container started with to NAME=value pairs.
 func expectEnv(s *clustertest.Scope, pod *corev1.Pod, pairs ...string) {
 	s.T.Helper()

@@ -27,7 +27,7 @@ func expectRoomFreed(s *clustertest.Scope) {
 }
 
 func TestRolesAcrossJobs(t *testing.T) {
-	s := withNodes(t, 2)
+	s := clustertest.Parallel(t).WithNodes(2)
 	const roles = "ps=2,worker=2"
 	s.Create(role(s, "tensorflow", roles, "worker").GPUs(8).Job(2))
 	s.WaitReason("g", gang.Assembling, gang.ReasonMembersMissing, "ps 0-1")
@@ -49,7 +49,7 @@ func TestRolesAcrossJobs(t *testing.T) {
 }
 
 func TestServersOfAStatefulSetAreStoppedAtTheEnd(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	const roles = "ps=1,worker=1"
 	s.Create(role(s, "paddle", roles, "ps").StatefulSet(1), role(s, "paddle", roles, "worker").Job(1))
 	s.Exit(expectGang(s, "g", 2)[1], 0)
@@ -59,7 +59,7 @@ func TestServersOfAStatefulSetAreStoppedAtTheEnd(t *testing.T) {
 }
 
 func TestPaddleListsThePortsThatWereAllocated(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	const roles = "ps=1,worker=2"
 	s.Create(role(s, "paddle", roles, "ps").HostNetwork().Job(1), role(s, "paddle", roles, "worker").HostNetwork().Job(2))
 	pods := expectGang(s, "g", 3)
@@ -84,7 +84,7 @@ func TestTheLauncherDecides(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[int]batchv1.JobConditionType{0: batchv1.JobComplete, 3: batchv1.JobFailed} {
 		t.Run(string(want), func(t *testing.T) {
-			s := withNodes(t, 1)
+			s := clustertest.Parallel(t).WithNodes(1)
 			const roles = "launcher=1,worker=2"
 			s.Create(role(s, "mpi", roles, "launcher").Set("on-failure", "fail").Job(1), role(s, "mpi", roles, "worker").Set("on-failure", "fail").GPUs(4).Job(2))
 			pods := expectGang(s, "g", 3)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestBarePodsKeepTheRanksTheyAskFor(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	member := s.Pod("").Gang("g").Set("size", "3")
 	s.CreatePods(member.Name("a").Set("rank", "2").Pod(), member.Name("b").Pod(), member.Name("c").Set("rank", "0").Pod())
 	pods := expectGang(s, "g", 3)
@@ -37,7 +37,7 @@ func TestJobs(t *testing.T) {
 		"on failure":  func(j *batchv1.Job) { j.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := withNodes(t, 1)
+			s := clustertest.Parallel(t).WithNodes(1)
 			job := s.Gang("train").Job(3, edit)
 			s.Create(job)
 			if perIndex := job.Spec.BackoffLimitPerIndex; *job.Spec.BackoffLimit < 1e6 || (perIndex != nil) != (name == "indexed") {
@@ -56,7 +56,7 @@ func TestJobs(t *testing.T) {
 }
 
 func TestOverlappingRunsOfACronJobAreSeparateGangs(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	cron := &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "nightly"},
 		Spec:       batchv1.CronJobSpec{Schedule: "@yearly", JobTemplate: batchv1.JobTemplateSpec{Spec: s.Gang("nightly").Job(2).Spec}},
@@ -87,7 +87,7 @@ func TestOverlappingRunsOfACronJobAreSeparateGangs(t *testing.T) {
 }
 
 func TestAStatefulSetCountsRanksFromItsFirstOrdinal(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	s.Create(s.Gang("llm").Set("host-ports", "2").StatefulSet(3, func(set *appsv1.StatefulSet) { set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 9} }))
 	pods := expectGang(s, "llm", 3)
 	for rank, pod := range pods {
@@ -125,7 +125,7 @@ func TestEachAdmittedRolloutFinishes(t *testing.T) {
 		"just enough": {RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(2)), MaxUnavailable: new(intstr.FromInt32(1))}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := withNodes(t, 1)
+			s := clustertest.Parallel(t).WithNodes(1)
 			deployment := s.Gang("web").Deployment(3, func(d *appsv1.Deployment) { d.Spec.Strategy = strategy })
 			s.Create(deployment)
 			old := gangs(s, 1)[0]
@@ -145,7 +145,7 @@ func TestEachAdmittedRolloutFinishes(t *testing.T) {
 }
 
 func TestPodsOfAForeignController(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "operator-made"}}
 	s.Create(owner)
 	member := s.Gang("").Edit(func(p *corev1.Pod) {
@@ -157,7 +157,7 @@ func TestPodsOfAForeignController(t *testing.T) {
 }
 
 func TestAGangBehindAnotherGateReservesNothing(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	kueue := corev1.PodSchedulingGate{Name: "kueue.x-k8s.io/admission"}
 	held := s.Gang("held").GPUs(4).Edit(func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{kueue} }).Pods(2)
 	s.CreatePods(held...)
@@ -180,7 +180,7 @@ func TestAGangBehindAnotherGateReservesNothing(t *testing.T) {
 }
 
 func TestNoAddressSurvivesIntoTheNextRun(t *testing.T) {
-	s := withNodes(t, 1)
+	s := clustertest.Parallel(t).WithNodes(1)
 	seen := map[string]bool{}
 	for range 2 {
 		job := s.Gang("train").Job(2)

@@ -3,9 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -167,7 +165,9 @@ func TestProgressIsShown(t *testing.T) {
 	s := clustertest.Parallel(t)
 	s.AddNodes(s.Node("n").Node())
 	s.Create(s.Gang("llama").Set("progress", "18766/").Set("stall-timeout", "1h").Job(1))
-	serveProgress(s, s.WaitRunning("llama", 1)[0].Status.PodIP+":18766", `{"step": 120, "total": 1000}`)
+	s.Serve(s.WaitRunning("llama", 1)[0], "18766", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"step": 120, "total": 1000}`)
+	})
 	record := s.WaitRecord("llama", func(r *gang.Record) error {
 		if r.Progress == "" {
 			return fmt.Errorf("%s has no progress", r.Gang)
@@ -176,13 +176,4 @@ func TestProgressIsShown(t *testing.T) {
 	})
 	admin(s).succeeds("get").prints(`Started ` + regexp.QuoteMeta(record.Progress) + `$`)
 	admin(s).succeeds("describe").prints(`^Progress: .*120.*1000.*\(moved \w+ ago\)$`)
-}
-
-func serveProgress(s *clustertest.Scope, address, reply string) {
-	listener, err := net.Listen("tcp", address)
-	s.Must(err)
-	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
-	server.Start()
-	s.T.Cleanup(server.Close)
 }

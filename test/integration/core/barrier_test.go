@@ -41,7 +41,7 @@ func oneAfterTheOther(s *ct.Scope) {
 	members := s.WaitRunning(first, size)
 	s.WaitReason(second, gang.Queued, gang.ReasonNoRoom)
 
-	exitAll(s, members[1:], 0)
+	s.ExitAll(members[1:], 0)
 	s.WaitMembers(first, size-1, ct.Ended)
 	s.Consistently(moment, s.NoneBound(second))
 	s.Exit(members[0], 0)
@@ -49,7 +49,7 @@ func oneAfterTheOther(s *ct.Scope) {
 
 	members = s.WaitRunning(second, size)
 	checkWiring(s, members)
-	exitAll(s, members, 0)
+	s.ExitAll(members, 0)
 	s.WaitPhase(second, gang.Succeeded)
 }
 
@@ -61,7 +61,7 @@ func TestBundledSchedulerRunsGangsOneAfterTheOther(t *testing.T) {
 }
 
 func TestNobodyIsBoundUntilAllHaveArrived(t *testing.T) {
-	s, _ := pool(t, 3)
+	s := ct.Parallel(t).WithNodes(3)
 	late := s.Hold(faults.Bind, "train-2")
 	pods := s.Gang("train").GPUs(8).Pods(3)
 	s.CreatePods(pods...)
@@ -76,27 +76,27 @@ func TestNobodyIsBoundUntilAllHaveArrived(t *testing.T) {
 	})
 	late.Release()
 	members := s.WaitRunning("train", 3)
-	equal(t, "pods", each(pods, uidOf), each(members, uidOf))
-	equal(t, "the first Binding", members[0].Name, s.Muster.API.Exchanges(faults.Request{Resource: bindings.Resource, Namespace: s.Namespace})[0].Name)
+	s.Equal("pods", each(members, uidOf), each(pods, uidOf))
+	s.Equal("the first Binding", s.Muster.API.Exchanges(faults.Request{Resource: bindings.Resource, Namespace: s.Namespace})[0].Name, members[0].Name)
 }
 
 // takeHostBeforeFilter lets one member reach the barrier, and gives the other's host away before it is ungated.
-func takeHostBeforeFilter(s *ct.Scope, nodes []string) *corev1.Pod {
+func takeHostBeforeFilter(s *ct.Scope) *corev1.Pod {
 	late, early := s.Inject(faults.Rule{Match: ungating("train-1"), Hold: true}), s.Hold(faults.Bind, "train-0")
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
 	taken := s.WaitHeld(early, 1)[0].Nodes[0]
 	early.Release()
-	thief := runs(s, s.Pod("thief").GPUs(1).On(nodes[1-slices.Index(nodes, taken)]))
+	thief := runs(s, s.Pod("thief").GPUs(1).On(s.Nodes[1-slices.Index(s.Nodes, taken)]))
 	late.Lift()
 	return thief
 }
 
 // takeHostBeforeBind gives a host away when kube-scheduler has already assumed both members.
-func takeHostBeforeBind(s *ct.Scope, nodes []string) *corev1.Pod {
+func takeHostBeforeBind(s *ct.Scope) *corev1.Pod {
 	all := s.Hold(faults.Bind, "train")
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
 	s.WaitHeld(all, 2)
-	thief := runs(s, s.Pod("thief").GPUs(1).On(nodes[1]))
+	thief := runs(s, s.Pod("thief").GPUs(1).On(s.Nodes[1]))
 	s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
 	all.Release()
 	return thief
@@ -104,10 +104,10 @@ func takeHostBeforeBind(s *ct.Scope, nodes []string) *corev1.Pod {
 
 func TestHostTakenBetweenPlanAndBindLeavesNoMemberBound(t *testing.T) {
 	t.Parallel()
-	for name, take := range map[string]func(*ct.Scope, []string) *corev1.Pod{"before the filter": takeHostBeforeFilter, "before the bind": takeHostBeforeBind} {
+	for name, take := range map[string]func(*ct.Scope) *corev1.Pod{"before the filter": takeHostBeforeFilter, "before the bind": takeHostBeforeBind} {
 		t.Run(name, func(t *testing.T) {
-			s, nodes := pool(t, 2)
-			thief := take(s, nodes)
+			s := ct.Parallel(t).WithNodes(2)
+			thief := take(s)
 			s.WaitReason("train", gang.Queued, gang.ReasonNoRoom, "1 of 2 pods fit")
 			s.Consistently(moment, s.NoneBound("train"))
 
@@ -117,13 +117,13 @@ func TestHostTakenBetweenPlanAndBindLeavesNoMemberBound(t *testing.T) {
 			if slices.Contains(each(members, nodeOf), nodeOf(thief)) {
 				t.Errorf("a member shares %s with the pod that took it", nodeOf(thief))
 			}
-			s.Must(undisturbed(s, thief)())
+			s.Must(s.Undisturbed(thief)())
 		})
 	}
 }
 
 func TestMemberDeletedAtTheBarrierLeavesNoneBound(t *testing.T) {
-	s, _ := pool(t, 3)
+	s := ct.Parallel(t).WithNodes(3)
 	late := s.Hold(faults.Bind, "train-2")
 	pods := s.Gang("train").GPUs(8).Pods(3)
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(3)...)
@@ -150,20 +150,20 @@ func TestFailedWriteIsRetried(t *testing.T) {
 		"the record's reply is lost":   {Match: record, LoseReply: true, Times: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 3)
+			s := ct.Parallel(t).WithNodes(3)
 			fault := s.Inject(rule)
 			pods := s.Gang("train").GPUs(8).Pods(3)
 			s.CreatePods(pods...)
 			members := s.WaitRunning("train", 3)
-			equal(t, "faults", rule.Times, fault.Hits())
-			equal(t, "pods", each(pods, uidOf), each(members, uidOf))
+			s.Equal("faults", fault.Hits(), rule.Times)
+			s.Equal("pods", each(members, uidOf), each(pods, uidOf))
 			checkWiring(s, members)
 		})
 	}
 }
 
 func TestGangThatCannotBeBoundWholeIsTakenDown(t *testing.T) {
-	s, _ := alone(t, 3)
+	s := alone(t, 3)
 	fault := s.Inject(faults.Rule{Match: bindings, Code: http.StatusInternalServerError, Skip: 2})
 	s.Create(s.Gang("train").GPUs(8).Job(3, noRetries))
 	s.WaitMembers("train", 2, ct.Bound)
@@ -177,7 +177,7 @@ func TestGangThatCannotBeBoundWholeIsTakenDown(t *testing.T) {
 }
 
 func TestOtherPodsAreKeptOffPlannedRoomAndWokenAfterwards(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	held := s.Inject(faults.Rule{Match: ungating("train-0"), Hold: true})
 	member := s.Gang("train").GPUs(8).Pods(1)[0]
 	s.Create(member)
@@ -193,7 +193,7 @@ func TestOtherPodsAreKeptOffPlannedRoomAndWokenAfterwards(t *testing.T) {
 }
 
 func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
-	s, nodes := pool(t, 2)
+	s := ct.Parallel(t).WithNodes(2)
 	var preemptCalls atomic.Int32
 	t.Cleanup(s.Muster.Extender.Intercept(func(_ context.Context, call faults.Call) []byte {
 		if call.Verb == faults.Preempt && call.Namespace == s.Namespace {
@@ -205,8 +205,8 @@ func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
 	all := s.Hold(faults.Bind, "train")
 	s.CreatePods(s.Gang("train").GPUs(8).Priority(s.PriorityClass(100)).Pods(2)...)
 	s.WaitHeld(all, 2)
-	weak := runs(s, s.Pod("weak").GPUs(8).On(nodes[0]))
-	strong := runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(200)).On(nodes[1]))
+	weak := runs(s, s.Pod("weak").GPUs(8).On(s.Nodes[0]))
+	strong := runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(200)).On(s.Nodes[1]))
 	s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
 	all.Release()
 
@@ -216,13 +216,13 @@ func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
 		}
 		return nil
 	})
-	s.Consistently(moment, undisturbed(s, weak, strong))
+	s.Consistently(moment, s.Undisturbed(weak, strong))
 	s.Must(s.NoneBound("train")())
 }
 
 func TestOtherPodsStillPreemptEachOther(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	runs(s, s.Pod("weak").GPUs(8))
 	runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(100)))
-	equal(t, "pods", []string{"strong"}, each(s.Pods(), (*corev1.Pod).GetName))
+	s.Equal("pods", each(s.Pods(), (*corev1.Pod).GetName), []string{"strong"})
 }

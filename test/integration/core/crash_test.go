@@ -56,7 +56,7 @@ func TestKilledMusterFinishesWhatItBegan(t *testing.T) {
 	scopes, pods := map[string]*ct.Scope{}, map[string][]string{}
 	var resume []func()
 	for name, step := range steps {
-		s, _ := alone(t, 3)
+		s := alone(t, 3)
 		resume = append(resume, step(s, func() { s.Create(s.Gang("train").GPUs(8).Job(3)) }))
 		scopes[name], pods[name] = s, distinct(each(s.WaitMembers("train", 3, ct.Exists), uidOf))
 	}
@@ -71,15 +71,15 @@ func TestKilledMusterFinishesWhatItBegan(t *testing.T) {
 	for name, s := range scopes {
 		t.Logf("killed %s, in %s", name, s.Namespace)
 		members := s.WaitRunning("train", 3)
-		equal(t, "pods", pods[name], distinct(each(members, uidOf)))
+		s.Equal("pods", distinct(each(members, uidOf)), pods[name])
 		checkWiring(s, members)
-		exitAll(s, members, 0)
+		s.ExitAll(members, 0)
 		s.WaitPhase("train", gang.Succeeded)
 	}
 }
 
 func TestKilledMusterReleasesAGangThatCannotBeFinished(t *testing.T) {
-	s, _ := alone(t, 3)
+	s := alone(t, 3)
 	fault := s.Inject(faults.Rule{Match: bindings, Skip: 1, Hold: true})
 	pods := s.Gang("train").GPUs(8).Pods(3)
 	s.CreatePods(pods...)
@@ -94,7 +94,7 @@ func TestKilledMusterReleasesAGangThatCannotBeFinished(t *testing.T) {
 }
 
 func TestWhileMusterIsDown(t *testing.T) {
-	s, _ := alone(t, 2)
+	s := alone(t, 2)
 	s.Create(s.Gang("finishes").Job(2), s.Gang("fails").Job(2, noRetries))
 	finishes, fails := s.WaitRunning("finishes", 2), s.WaitRunning("fails", 2)
 	hold := s.Hold(faults.Bind, "released")
@@ -109,7 +109,7 @@ func TestWhileMusterIsDown(t *testing.T) {
 		t.Error("a member was created without the webhook")
 	}
 	s.Consistently(moment, s.NoneBound("released"))
-	exitAll(s, finishes, 0)
+	s.ExitAll(finishes, 0)
 	s.Exit(fails[1], 3)
 	s.WaitJob("fails", batchv1.JobFailed)
 
@@ -120,7 +120,7 @@ func TestWhileMusterIsDown(t *testing.T) {
 }
 
 func TestNothingIsServedBeforeTheCachesAreFull(t *testing.T) {
-	s, nodes := alone(t, 1)
+	s := alone(t, 1)
 	member := s.Gang("train").GPUs(8).Pods(1)[0]
 	hold := s.Hold(faults.Bind, "train")
 	s.Create(member)
@@ -128,7 +128,7 @@ func TestNothingIsServedBeforeTheCachesAreFull(t *testing.T) {
 	s.Muster.Kill()
 	hold.Release()
 	// A Muster that planned from its empty cache of pods would take the node to be free.
-	resident := runs(s, s.Pod("resident").GPUs(8).On(nodes[0]))
+	resident := runs(s, s.Pod("resident").GPUs(8).On(s.Nodes[0]))
 
 	pods := s.Muster.API.Inject(faults.Rule{Match: faults.Request{Resource: "pods"}, Hold: true})
 	defer pods.Lift()
@@ -146,7 +146,7 @@ func TestNothingIsServedBeforeTheCachesAreFull(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), moment)
 		defer cancel()
 		var result extenderv1.ExtenderFilterResult
-		if call(ctx, s, faults.Filter, extenderv1.ExtenderArgs{Pod: member, NodeNames: &nodes}, &result) == nil && result.NodeNames != nil && len(*result.NodeNames) > 0 {
+		if call(ctx, s, faults.Filter, extenderv1.ExtenderArgs{Pod: member, NodeNames: &s.Nodes}, &result) == nil && result.NodeNames != nil && len(*result.NodeNames) > 0 {
 			return fmt.Errorf("a member passes on %v", *result.NodeNames)
 		}
 		return nil
@@ -159,7 +159,7 @@ func TestNothingIsServedBeforeTheCachesAreFull(t *testing.T) {
 }
 
 func TestSchedulerKilledAtTheBarrier(t *testing.T) {
-	s, _ := alone(t, 3)
+	s := alone(t, 3)
 	late := s.Hold(faults.Bind, "train-2")
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(3)...)
 	s.WaitHeld(late, 1)
@@ -172,14 +172,14 @@ func TestSchedulerKilledAtTheBarrier(t *testing.T) {
 }
 
 func TestDeletedRecordIsRebuiltFromThePods(t *testing.T) {
-	s, _ := pool(t, 2)
+	s := ct.Parallel(t).WithNodes(2)
 	s.Create(s.Gang("train").GPUs(8).Job(2))
 	members := s.WaitRunning("train", 2)
 	before := s.WaitPhase("train", gang.Running)
 	s.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: gang.RecordName("train")}})
-	equal(t, "shared values", before.Values, s.WaitPhase("train", gang.Running).Values)
-	s.Must(undisturbed(s, members...)())
-	exitAll(s, members, 0)
+	s.Equal("shared values", s.WaitPhase("train", gang.Running).Values, before.Values)
+	s.Must(s.Undisturbed(members...)())
+	s.ExitAll(members, 0)
 	if message := s.WaitPhase("train", gang.Succeeded).Message; !strings.Contains(message, "2 of 2") {
 		t.Errorf("message %q", message)
 	}

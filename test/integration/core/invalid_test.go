@@ -32,7 +32,7 @@ func TestWrongKeyIsRefusedByName(t *testing.T) {
 }
 
 func TestDryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	pod := s.Gang("train").Pods(1)[0]
 	s.Must(s.Objects.Create(t.Context(), pod, client.DryRunAll))
 	if !ct.Gated(pod) || pod.Spec.SchedulerName != "muster" || len(pod.Spec.Containers[0].Env) == 0 {
@@ -47,16 +47,16 @@ func TestDryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
 }
 
 func TestUnlabelledPodIsLeftAlone(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	pod := runs(s, s.Pod("plain").GPUs(1).HostNetwork())
 	if main := pod.Spec.Containers[0]; len(main.Env)+len(main.Ports)+len(pod.Annotations) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
 		t.Errorf("the pod was changed: %v", pod)
 	}
-	equal(t, "Muster's writes", 0, len(s.Muster.API.Exchanges(faults.Request{Verb: faults.Write, Namespace: s.Namespace})))
+	s.Equal("Muster's writes", len(s.Muster.API.Exchanges(faults.Request{Verb: faults.Write, Namespace: s.Namespace})), 0)
 }
 
 func TestCopiedPodIsWiredAfresh(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("train").Pods(2)...)
 	original := s.WaitRunning("train", 2)[1]
 	copied := &corev1.Pod{
@@ -67,7 +67,7 @@ func TestCopiedPodIsWiredAfresh(t *testing.T) {
 	s.Create(copied)
 	members := s.WaitRunning("copy", 1)
 	checkWiring(s, members)
-	equal(t, "number of variables", len(original.Spec.Containers[0].Env), len(members[0].Spec.Containers[0].Env))
+	s.Equal("number of variables", len(members[0].Spec.Containers[0].Env), len(original.Spec.Containers[0].Env))
 }
 
 // In each case the last pod is the wrong one, and "right" mends the gang.
@@ -85,7 +85,7 @@ func TestMembersThatDisagreeHoldNothing(t *testing.T) {
 	t.Parallel()
 	for name, tc := range disagreements {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 2)
+			s := ct.Parallel(t).WithNodes(2)
 			member := s.Pod("").Gang("train").Set("size", "2").GPUs(8)
 			wrong := tc.wrong(member.Name("wrong")).Pod()
 			s.Create(member.Name("first").Set("rank", "0").Pod(), wrong)
@@ -94,7 +94,7 @@ func TestMembersThatDisagreeHoldNothing(t *testing.T) {
 			s.WaitMembers("train", 2, ct.Gated)
 			proveFree(s, 2)
 
-			exitAll(s, s.Members("next"), 0)
+			s.ExitAll(s.Members("next"), 0)
 			s.Delete(wrong)
 			s.Create(member.Name("right").Pod())
 			checkWiring(s, s.WaitRunning("train", 2))
@@ -115,7 +115,7 @@ func TestMoreMembersThanTheSize(t *testing.T) {
 }
 
 func TestLatecomerNeverDisturbsARunningGang(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("train").Pods(2)...)
 	members := s.WaitRunning("train", 2)
 	values := s.WaitPhase("train", gang.Running).Values
@@ -126,15 +126,15 @@ func TestLatecomerNeverDisturbsARunningGang(t *testing.T) {
 	for name, tc := range disagreements {
 		s.Create(tc.wrong(member.Name(strings.ReplaceAll(name, " ", "-"))).Pod())
 	}
-	s.Consistently(moment, undisturbed(s, members...))
+	s.Consistently(moment, s.Undisturbed(members...))
 	s.WaitMembers("train", 1+len(disagreements), ct.Gated)
-	equal(t, "shared values", values, s.WaitPhase("train", gang.Running).Values)
-	exitAll(s, members, 0)
+	s.Equal("shared values", s.WaitPhase("train", gang.Running).Values, values)
+	s.ExitAll(members, 0)
 	s.WaitPhase("train", gang.Succeeded)
 }
 
 func TestGangThatNeverAssemblesSaysWhoIsMissing(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	member := func(rank int) *corev1.Pod {
 		return s.Pod(fmt.Sprint("rank", rank)).Gang("train").GPUs(2).Set("size", "4").Set("rank", fmt.Sprint(rank)).Set("assemble-timeout", "1s").Pod()
 	}
@@ -154,14 +154,14 @@ func TestSecondOwnerOfAnAutoNameIsInvalid(t *testing.T) {
 }
 
 func TestSomebodyElsesConfigMapIsNeverTouched(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	theirs := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: gang.RecordName("train")}, Data: map[string]string{"mine": "yes"}}
 	s.Create(theirs, s.Gang("train").Job(2))
 	version := theirs.ResourceVersion
 	s.WaitEvent(gang.ReasonNameTaken, theirs.Name)
 	s.Consistently(moment, s.NoneBound("train"))
 	s.Refresh(theirs)
-	equal(t, "resource version", version, theirs.ResourceVersion)
+	s.Equal("resource version", theirs.ResourceVersion, version)
 	s.Delete(theirs)
 	s.WaitRunning("train", 2)
 }

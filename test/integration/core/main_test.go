@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,26 +28,11 @@ func TestMain(m *testing.M) {
 	}})
 }
 
-// pool gives a parallel test n nodes of 8 GPUs.
-func pool(t *testing.T, n int) (*ct.Scope, []string) {
-	t.Helper()
-	s := ct.Parallel(t)
-	return s, s.AddNodes(s.Node("n").Nodes(n)...)
-}
-
-// alone is pool for a test that kills something or moves the clock.
-func alone(t *testing.T, n int) (*ct.Scope, []string) {
+// alone gives n nodes to a test that kills something or moves the clock.
+func alone(t *testing.T, n int) *ct.Scope {
 	t.Helper()
 	t.Cleanup(ct.Shared(t).Muster.ResetClock)
-	s := ct.Serial(t)
-	return s, s.AddNodes(s.Node("n").Nodes(n)...)
-}
-
-func equal[T any](t testing.TB, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	return ct.Serial(t).WithNodes(n)
 }
 
 func each[T any](pods []*corev1.Pod, get func(*corev1.Pod) T) (values []T) {
@@ -67,26 +51,6 @@ func distinct(values []string) []string { return slices.Compact(slices.Sorted(sl
 func ungated(pod *corev1.Pod) bool { return !ct.Gated(pod) }
 
 func noRetries(job *batchv1.Job) { job.Spec.BackoffLimit = new(int32(0)) }
-
-func exitAll(s *ct.Scope, pods []*corev1.Pod, code int) {
-	s.T.Helper()
-	for _, pod := range pods {
-		s.Exit(pod, code)
-	}
-}
-
-// undisturbed is a check that the very same pods still run.
-func undisturbed(s *ct.Scope, pods ...*corev1.Pod) func() error {
-	return func() error {
-		running := each(ct.Where(s.Pods(), ct.Running), uidOf)
-		for _, pod := range pods {
-			if !slices.Contains(running, uidOf(pod)) {
-				return fmt.Errorf("%s no longer runs", pod.Name)
-			}
-		}
-		return nil
-	}
-}
 
 // runs creates a pod that is in no gang, and waits until it runs.
 func runs(s *ct.Scope, pod cluster.PodBuilder) *corev1.Pod {
@@ -121,9 +85,9 @@ func checkWiring(s *ct.Scope, members []*corev1.Pod) {
 	}
 	for rank, pod := range members {
 		env := s.Env(pod)
-		equal(s.T, "rank, size, master and port of "+pod.Name,
-			[]string{fmt.Sprint(rank), fmt.Sprint(len(members)), master, s.Env(members[0])["MUSTER_MASTER_PORT"]},
-			[]string{env["MUSTER_RANK"], env["MUSTER_SIZE"], env["MUSTER_MASTER_ADDR"], env["MUSTER_MASTER_PORT"]})
+		s.Equal("rank, size, master and port of "+pod.Name,
+			[]string{env["MUSTER_RANK"], env["MUSTER_SIZE"], env["MUSTER_MASTER_ADDR"], env["MUSTER_MASTER_PORT"]},
+			[]string{fmt.Sprint(rank), fmt.Sprint(len(members)), master, s.Env(members[0])["MUSTER_MASTER_PORT"]})
 		for name, value := range env {
 			if value == "" {
 				s.T.Errorf("%s started with an empty %s", pod.Name, name)

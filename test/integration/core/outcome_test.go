@@ -38,10 +38,10 @@ func onlyThese(s *ct.Scope, pods []*corev1.Pod) func() error {
 }
 
 func TestSuccessIsCountedAgainstTheDeclaredSize(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("train").Pods(3)...)
 	members := s.WaitRunning("train", 3)
-	exitAll(s, members[:2], 0)
+	s.ExitAll(members[:2], 0)
 	s.WaitRecord("train", func(r *gang.Record) error {
 		if len(r.State.Done) != 2 {
 			return fmt.Errorf("ranks %v are done", r.State.Done)
@@ -62,7 +62,7 @@ func TestLeaderDecidesSuccess(t *testing.T) {
 		"no retries":  noRetries,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 3)
+			s := ct.Parallel(t).WithNodes(3)
 			s.Create(s.Gang("train").GPUs(8).Set("success", "leader").Job(3, edit))
 			members := s.WaitRunning("train", 3)
 			s.Must(s.Kubelet.Print(members[0], "", "trained\n"))
@@ -70,7 +70,7 @@ func TestLeaderDecidesSuccess(t *testing.T) {
 			s.WaitPhase("train", gang.Succeeded)
 			s.WaitJob("train", batchv1.JobComplete)
 			s.Consistently(moment, onlyThese(s, members))
-			equal(t, "the leader's log", "trained\n", s.Log(members[0]))
+			s.Equal("the leader's log", s.Log(members[0]), "trained\n")
 			proveFree(s, 3)
 		})
 	}
@@ -88,13 +88,13 @@ func TestSidecarDoesNotKeepTheGangRunning(t *testing.T) {
 		"native sidecar":     {sidecar: func(b builder) builder { return b.Sidecar("exporter", "sleep", "1000") }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 2)
+			s := ct.Parallel(t).WithNodes(2)
 			s.Create(tc.sidecar(s.Gang("train").GPUs(8).Shell("echo trained $RANK")).Job(2, tc.edits...))
 			s.WaitPhase("train", gang.Succeeded)
 			s.WaitJob("train", batchv1.JobComplete)
 			members := s.WaitMembers("train", 2, ct.Ended)
 			s.Consistently(moment, onlyThese(s, members))
-			equal(t, "logs", []string{"trained 0\n", "trained 1\n"}, each(members, s.Log))
+			s.Equal("logs", each(members, s.Log), []string{"trained 0\n", "trained 1\n"})
 			proveFree(s, 2)
 		})
 	}
@@ -111,7 +111,7 @@ func TestFailureStopsTheSurvivorsAndKeepsTheCulprit(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 3)
+			s := ct.Parallel(t).WithNodes(3)
 			s.Create(build(s.Gang("train").GPUs(8)))
 			members := s.WaitRunning("train", 3)
 			culprit := members[1]
@@ -119,19 +119,19 @@ func TestFailureStopsTheSurvivorsAndKeepsTheCulprit(t *testing.T) {
 			s.Exit(culprit, 42)
 
 			failure := s.WaitReason("train", gang.Failed, gang.ReasonMemberFailed, culprit.Name, "42").Failure
-			equal(t, "pod, rank and exit code", fmt.Sprint(culprit.Name, 1, 42), fmt.Sprint(failure.Pod, failure.Rank, failure.ExitCode))
-			equal(t, "type of the event", corev1.EventTypeWarning, s.WaitEvent(gang.ReasonMemberFailed, culprit.Name, "42").Type)
+			s.Equal("pod, rank and exit code", fmt.Sprint(failure.Pod, failure.Rank, failure.ExitCode), fmt.Sprint(culprit.Name, 1, 42))
+			s.Equal("type of the event", s.WaitEvent(gang.ReasonMemberFailed, culprit.Name, "42").Type, corev1.EventTypeWarning)
 			s.WaitJob("train", batchv1.JobFailed)
 			s.WaitMembers("train", 0, ct.HoldsRoom)
 			s.Consistently(moment, onlyThese(s, members))
-			equal(t, "the culprit's log", "out of memory\n", s.Log(culprit))
+			s.Equal("the culprit's log", s.Log(culprit), "out of memory\n")
 			proveFree(s, 3)
 		})
 	}
 }
 
 func TestBareGangFailsWhenAMemberIsDeleted(t *testing.T) {
-	s, _ := pool(t, 2)
+	s := ct.Parallel(t).WithNodes(2)
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
 	members := s.WaitRunning("train", 2)
 	s.Delete(members[1])
@@ -155,7 +155,7 @@ func TestCleanup(t *testing.T) {
 		{"on-failure", succeeds, []int{0}}, {"on-failure", fails, nil},
 	} {
 		t.Run(fmt.Sprint(tc.cleanup, " after exit code ", tc.exitCode), func(t *testing.T) {
-			s, _ := pool(t, 1)
+			s := ct.Parallel(t).WithNodes(1)
 			s.Create(s.Gang("train").Set("success", "leader").Set("on-failure", "fail").Set("cleanup", tc.cleanup).Job(2))
 			s.Exit(s.WaitRunning("train", 2)[0], tc.exitCode)
 			s.WaitPhase("train", []gang.Phase{gang.Succeeded, gang.Failed}[tc.exitCode])
@@ -173,7 +173,7 @@ func TestCleanup(t *testing.T) {
 }
 
 func TestTimeToLive(t *testing.T) {
-	s, _ := alone(t, 1)
+	s := alone(t, 1)
 	job := s.Gang("short").Set("ttl", "1h").Command("true").Job(2)
 	s.Create(job)
 	s.CreatePods(s.Gang("default").Command("true").Pods(1)...)
@@ -184,7 +184,7 @@ func TestTimeToLive(t *testing.T) {
 	s.Muster.Advance(50 * time.Minute)
 	s.Must(s.Muster.Restart(t.Context()))
 	s.Consistently(moment, inPhase(s, "short", gang.Succeeded))
-	equal(t, "pods before the ttl", 3, len(s.Pods()))
+	s.Equal("pods before the ttl", len(s.Pods()), 3)
 	s.Muster.Advance(11 * time.Minute)
 	waitNoRecord(s, "short")
 	s.WaitMembers("short", 0, ct.Exists)
@@ -210,11 +210,11 @@ func TestDeletingAJobAndApplyingItAgain(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*ct.Scope, []*corev1.Pod){
 		"while it runs": func(*ct.Scope, []*corev1.Pod) {},
-		"after success": func(s *ct.Scope, pods []*corev1.Pod) { exitAll(s, pods, 0); s.WaitPhase("train", gang.Succeeded) },
+		"after success": func(s *ct.Scope, pods []*corev1.Pod) { s.ExitAll(pods, 0); s.WaitPhase("train", gang.Succeeded) },
 		"after failure": func(s *ct.Scope, pods []*corev1.Pod) { s.Exit(pods[0], 1); s.WaitPhase("train", gang.Failed) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 4)
+			s := ct.Parallel(t).WithNodes(4)
 			// The old pods take two seconds to go, so they are still there when the new ones come.
 			members := s.Gang("train").GPUs(4).Shell("trap '' TERM; sleep 1000").Edit(func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(2)) })
 			job := members.Job(2, noRetries)
@@ -229,14 +229,14 @@ func TestDeletingAJobAndApplyingItAgain(t *testing.T) {
 				t.Errorf("the record carries the old run: %+v", record)
 			}
 			s.WaitMembers("train", 3, ct.Exists)
-			exitAll(s, again, 0)
+			s.ExitAll(again, 0)
 			s.WaitReason("train", gang.Succeeded, gang.ReasonCompleted, "3 of 3")
 		})
 	}
 }
 
 func TestDeletingBarePodsAndApplyingThemAgain(t *testing.T) {
-	s, _ := pool(t, 2)
+	s := ct.Parallel(t).WithNodes(2)
 	for range 3 {
 		s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
 		checkWiring(s, s.WaitRunning("train", 2))
@@ -246,7 +246,7 @@ func TestDeletingBarePodsAndApplyingThemAgain(t *testing.T) {
 }
 
 func TestDeletingAQueuedJobLeavesNothing(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	job := s.Gang("train").GPUs(8).Job(2)
 	s.Create(job)
 	s.WaitPhase("train", gang.Queued)
@@ -256,9 +256,9 @@ func TestDeletingAQueuedJobLeavesNothing(t *testing.T) {
 }
 
 func TestGangNameThatIsNoObjectName(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	for i, name := range []string{"Run_1", "run.1_" + strings.Repeat("x", 57)} {
 		s.CreatePods(s.Pod(fmt.Sprint("p", i)).Gang(name).Set("size", "2").Pods(2)...)
-		equal(t, "MUSTER_GANG", name, s.Env(s.WaitRunning(name, 2)[0])["MUSTER_GANG"])
+		s.Equal("MUSTER_GANG", s.Env(s.WaitRunning(name, 2)[0])["MUSTER_GANG"], name)
 	}
 }

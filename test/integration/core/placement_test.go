@@ -22,18 +22,18 @@ func TestRanksLandOnTheNamedHostnames(t *testing.T) {
 			a, b := s.NodeName("a"), s.NodeName("b")
 			s.AddNodes(s.Node("a").Label(corev1.LabelHostname, b).Node(), s.Node("b").Label(corev1.LabelHostname, a).Node(), s.Node("c").Node())
 			s.Create(s.Gang("train").GPUs(1).Set("hosts", fmt.Sprintf(hosts, a, b)).Job(3))
-			equal(t, "nodes by rank", []string{a, a, b}, each(s.WaitRunning("train", 3), nodeOf))
+			s.Equal("nodes by rank", each(s.WaitRunning("train", 3), nodeOf), []string{a, a, b})
 		})
 	}
 }
 
 func TestGangsArePackedTightly(t *testing.T) {
-	s, nodes := pool(t, 4)
-	runs(s, s.Pod("resident").GPUs(4).On(nodes[2]))
+	s := ct.Parallel(t).WithNodes(4)
+	runs(s, s.Pod("resident").GPUs(4).On(s.Nodes[2]))
 	s.Create(s.Gang("small").GPUs(1).Job(4))
-	equal(t, "nodes of the small gang", nodes[2:3], distinct(each(s.WaitRunning("small", 4), nodeOf)))
+	s.Equal("nodes of the small gang", distinct(each(s.WaitRunning("small", 4), nodeOf)), s.Nodes[2:3])
 	s.Create(s.Gang("medium").GPUs(2).Job(4))
-	equal(t, "number of nodes of the medium gang", 1, len(distinct(each(s.WaitRunning("medium", 4), nodeOf))))
+	s.Equal("number of nodes of the medium gang", len(distinct(each(s.WaitRunning("medium", 4), nodeOf))), 1)
 	proveFree(s, 2)
 }
 
@@ -59,7 +59,7 @@ func TestPlanKeepsToWhatNodesAllow(t *testing.T) {
 	s.WaitReason("large", gang.Queued, "", "2 of 3 pods fit")
 	s.WaitMembers("large", 3, ct.Gated)
 	s.CreatePods(members.Pods(2)...)
-	equal(t, "nodes", fit, distinct(each(s.WaitRunning("train", 2), nodeOf)))
+	s.Equal("nodes", distinct(each(s.WaitRunning("train", 2), nodeOf)), fit)
 }
 
 func TestMostConstrainedMemberGetsItsNode(t *testing.T) {
@@ -72,16 +72,16 @@ func TestMostConstrainedMemberGetsItsNode(t *testing.T) {
 		member.Name("other-half").Set("rank", "2").GPUs(4).Pod(),
 		member.Name("picky").Set("rank", "3").GPUs(8).Select("disk", "fast").Pod(),
 	)
-	equal(t, "nodes by rank", []string{nodes[2], nodes[1], nodes[1], nodes[0]}, each(s.WaitRunning("train", 4), nodeOf))
+	s.Equal("nodes by rank", each(s.WaitRunning("train", 4), nodeOf), []string{nodes[2], nodes[1], nodes[1], nodes[0]})
 }
 
 func TestGangThatDoesNotFitSaysWhatIsShortAndHoldsNoNode(t *testing.T) {
-	s, nodes := pool(t, 2)
-	resident := runs(s, s.Pod("resident").GPUs(1).On(nodes[0]))
+	s := ct.Parallel(t).WithNodes(2)
+	resident := runs(s, s.Pod("resident").GPUs(1).On(s.Nodes[0]))
 	s.Create(s.Gang("train").GPUs(1).Job(16))
 	const why = "15 of 16 pods fit: short of 1 nvidia.com/gpu"
 	s.WaitReason("train", gang.Queued, gang.ReasonNoRoom, why)
-	equal(t, "the event's object", "train", s.WaitEvent(gang.ReasonNoRoom, why).InvolvedObject.Name)
+	s.Equal("the event's object", s.WaitEvent(gang.ReasonNoRoom, why).InvolvedObject.Name, "train")
 	s.WaitMembers("train", 16, ct.Gated)
 	runs(s, s.Pod("web").Request(corev1.ResourceCPU, "60"))
 	s.Delete(resident)
@@ -89,7 +89,7 @@ func TestGangThatDoesNotFitSaysWhatIsShortAndHoldsNoNode(t *testing.T) {
 }
 
 func TestGangThatCanNeverFitBlocksNobody(t *testing.T) {
-	s, _ := pool(t, 2)
+	s := ct.Parallel(t).WithNodes(2)
 	s.Create(s.Gang("huge").GPUs(1).Job(17))
 	s.WaitReason("huge", gang.Queued, gang.ReasonNeverFits, "16 of 17 pods fit: short of 1 nvidia.com/gpu")
 	plain := runs(s, s.Pod("plain").GPUs(8))
@@ -97,7 +97,7 @@ func TestGangThatCanNeverFitBlocksNobody(t *testing.T) {
 	s.WaitMembers("huge", 17, ct.Gated)
 
 	s.Delete(plain)
-	exitAll(s, s.Members("next"), 0)
+	s.ExitAll(s.Members("next"), 0)
 	s.AddNodes(s.Node("new").Node())
 	s.WaitRunning("huge", 17)
 }
@@ -121,57 +121,57 @@ func repel(s *ct.Scope, nodes ...string) (pods []*corev1.Pod) {
 }
 
 func TestPlanFollowsTheSchedulersRefusal(t *testing.T) {
-	s, nodes := pool(t, 8)
-	repel(s, nodes[:6]...)
+	s := ct.Parallel(t).WithNodes(8)
+	repel(s, s.Nodes[:6]...)
 	s.Create(s.Gang("train").GPUs(7).Job(2))
 	members := s.WaitRunning("train", 2)
-	equal(t, "nodes", nodes[6:], distinct(each(members, nodeOf)))
+	s.Equal("nodes", distinct(each(members, nodeOf)), s.Nodes[6:])
 	checkWiring(s, members)
 }
 
 func TestGangThatTheSchedulerRefusesSaysSoAndStartsLater(t *testing.T) {
-	s, nodes := pool(t, 2)
-	hermit := repel(s, nodes[0])[0]
+	s := ct.Parallel(t).WithNodes(2)
+	hermit := repel(s, s.Nodes[0])[0]
 	pods := s.Gang("train").GPUs(7).Pods(2)
 	s.CreatePods(pods...)
 	s.WaitReason("train", gang.Queued, gang.ReasonSchedulerRefused, "kube-scheduler")
 	s.Consistently(moment, s.NoneBound("train"))
 	s.Delete(hermit)
-	equal(t, "pods", distinct(each(pods, uidOf)), distinct(each(s.WaitRunning("train", 2), uidOf)))
+	s.Equal("pods", distinct(each(s.WaitRunning("train", 2), uidOf)), distinct(each(pods, uidOf)))
 }
 
 // Above 100 nodes that fit, kube-scheduler offers the extender only a sample.
 func TestSampledCluster(t *testing.T) {
 	const size = 160
-	s, nodes := pool(t, size)
+	s := ct.Parallel(t).WithNodes(size)
 	finish := func(members []*corev1.Pod) {
-		exitAll(s, members, 0)
+		s.ExitAll(members, 0)
 		s.WaitPhase(members[0].Annotations[gang.AnnotationGang], gang.Succeeded)
 	}
 
 	t.Log("ranks land on named hosts, wherever the sample begins")
-	named := []string{nodes[159], nodes[3], nodes[80], nodes[120], nodes[41], nodes[99]}
+	named := []string{s.Nodes[159], s.Nodes[3], s.Nodes[80], s.Nodes[120], s.Nodes[41], s.Nodes[99]}
 	hosts := named[0]
 	for _, node := range named[1:] {
 		hosts += "," + node
 	}
 	s.CreatePods(s.Gang("named").GPUs(8).Set("hosts", hosts).Pods(len(named))...)
 	members := s.WaitRunning("named", len(named))
-	equal(t, "nodes by rank", named, each(members, nodeOf))
+	s.Equal("nodes by rank", each(members, nodeOf), named)
 	finish(members)
 
 	t.Log("small gangs fill the one node that is in use")
-	resident := runs(s, s.Pod("resident").GPUs(2).On(nodes[130]))
+	resident := runs(s, s.Pod("resident").GPUs(2).On(s.Nodes[130]))
 	members = nil
 	for _, name := range []string{"small-a", "small-b", "small-c"} {
 		s.CreatePods(s.Gang(name).GPUs(1).Pods(2)...)
 		members = append(members, s.WaitRunning(name, 2)...)
 	}
-	equal(t, "nodes", nodes[130:131], distinct(each(members, nodeOf)))
+	s.Equal("nodes", distinct(each(members, nodeOf)), s.Nodes[130:131])
 	finish(append(members, resident))
 
 	t.Log("a refused host is planned around")
-	refused := []string{nodes[0], nodes[1], nodes[50], nodes[100], nodes[150], nodes[155]}
+	refused := []string{s.Nodes[0], s.Nodes[1], s.Nodes[50], s.Nodes[100], s.Nodes[150], s.Nodes[155]}
 	hermits := repel(s, refused...)
 	s.CreatePods(s.Gang("train").GPUs(7).Pods(4)...)
 	members = s.WaitRunning("train", 4)
@@ -183,6 +183,6 @@ func TestSampledCluster(t *testing.T) {
 	t.Log("one gang takes every node")
 	s.CreatePods(s.Gang("all").GPUs(8).Set("address", "node-ip").Pods(size)...)
 	members = s.WaitMembers("all", size, ct.Bound)
-	equal(t, "nodes used", size, len(distinct(each(members, nodeOf))))
-	equal(t, "last rank", size-1, ct.Rank(members[size-1]))
+	s.Equal("nodes used", len(distinct(each(members, nodeOf))), size)
+	s.Equal("last rank", ct.Rank(members[size-1]), size-1)
 }

@@ -54,7 +54,7 @@ func call[Args, Result any](ctx context.Context, s *ct.Scope, verb string, args 
 }
 
 func TestMalformedRequestsGetA4xx(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	replica := s.Muster.Replicas[0]
 	bodies := map[string]string{
 		"empty": "", "text": "hello", "cut short": `{"Pod": {"metadata":`, "null": "null", "a list": "[]", "an empty object": "{}",
@@ -84,13 +84,13 @@ func TestMalformedRequestsGetA4xx(t *testing.T) {
 }
 
 func TestExtenderBindsOnlyWhatItPlanned(t *testing.T) {
-	s, nodes := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	waiting, plain := s.Gang("train").Pods(2)[0], s.Pod("plain").GPUs(9).Pod()
 	s.Create(waiting, plain)
 	s.WaitPhase("train", gang.Assembling)
 	for _, pod := range s.Pods() {
 		var result extenderv1.ExtenderBindingResult
-		s.Must(call(t.Context(), s, faults.Bind, extenderv1.ExtenderBindingArgs{PodNamespace: s.Namespace, PodName: pod.Name, PodUID: pod.UID, Node: nodes[0]}, &result))
+		s.Must(call(t.Context(), s, faults.Bind, extenderv1.ExtenderBindingArgs{PodNamespace: s.Namespace, PodName: pod.Name, PodUID: pod.UID, Node: s.Nodes[0]}, &result))
 		if s.Refresh(pod); result.Error == "" || ct.Bound(pod) {
 			t.Errorf("%s: the reply is %q, and the node %q", pod.Name, result.Error, nodeOf(pod))
 		}
@@ -98,7 +98,7 @@ func TestExtenderBindsOnlyWhatItPlanned(t *testing.T) {
 }
 
 func TestMetricsFollowAGang(t *testing.T) {
-	s, _ := alone(t, 2)
+	s := alone(t, 2)
 	scrape := func() cluster.Metrics {
 		metrics, err := s.Muster.Replicas[0].Metrics(t.Context())
 		s.Must(err)

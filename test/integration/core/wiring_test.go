@@ -31,14 +31,14 @@ func TestTwoGangsAllReduceOnTheSameNodes(t *testing.T) {
 		"host ports":   func(b cluster.PodBuilder) cluster.PodBuilder { return b.Set("host-ports", "2") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 2)
+			s := ct.Parallel(t).WithNodes(2)
 			gangs := []string{"a", "b"}
 			for _, name := range gangs {
 				s.Create(network(s.Gang(name)).GPUs(2).Command(allreduce, "-steps=2").Job(4))
 			}
 			for _, name := range gangs {
 				s.WaitJob(name, batchv1.JobComplete)
-				equal(t, "attempt", 0, s.WaitReason(name, gang.Succeeded, gang.ReasonCompleted, "4 of 4").Attempt)
+				s.Equal("attempt", s.WaitReason(name, gang.Succeeded, gang.ReasonCompleted, "4 of 4").Attempt, 0)
 				for rank, pod := range s.WaitMembers(name, 4, ct.Ended) {
 					if want := fmt.Sprintf("step 2: rank %d of 4 gave %d, the sum is 20\n", rank, 2*(rank+1)); !strings.HasSuffix(s.Log(pod), want) {
 						t.Errorf("%s printed %q, want %q at the end", pod.Name, s.Log(pod), want)
@@ -50,36 +50,36 @@ func TestTwoGangsAllReduceOnTheSameNodes(t *testing.T) {
 	}
 }
 
-func expectEnv(t *testing.T, got, want simnode.Env) {
-	t.Helper()
+func expectEnv(s *ct.Scope, got, want simnode.Env) {
+	s.T.Helper()
 	chosen := simnode.Env{}
 	for name := range want {
 		chosen[name] = got[name]
 	}
-	equal(t, "environment", want, chosen)
+	s.Equal("environment", chosen, want)
 }
 
 func TestOneLabelWiresPyTorch(t *testing.T) {
-	s, _ := pool(t, 3)
+	s := ct.Parallel(t).WithNodes(3)
 	s.Create(s.Gang("llama").GPUs(8).Job(3))
 	members := s.WaitRunning("llama", 3)
 	master := members[0].Status.PodIP
 	for i, pod := range members {
 		rank := fmt.Sprint(i)
-		equal(t, "completion index", rank, pod.Annotations[batchv1.JobCompletionIndexAnnotation])
-		expectEnv(t, s.Env(pod), simnode.Env{
+		s.Equal("completion index", pod.Annotations[batchv1.JobCompletionIndexAnnotation], rank)
+		expectEnv(s, s.Env(pod), simnode.Env{
 			"MUSTER_GANG": "llama", "MUSTER_RANK": rank, "MUSTER_SIZE": "3", "MUSTER_ROLE": "worker", "MUSTER_ATTEMPT": "0",
 			"MUSTER_MASTER_ADDR": master, "MUSTER_MASTER_PORT": "29500", "MUSTER_PORTS": "",
 			"RANK": rank, "WORLD_SIZE": "3", "MASTER_ADDR": master, "MASTER_PORT": "29500",
 			"PET_NODE_RANK": rank, "PET_NNODES": "3", "PET_NPROC_PER_NODE": "8", "PET_MASTER_ADDR": master, "PET_MASTER_PORT": "29500",
 		})
-		equal(t, "Muster's finalizers", -1, slices.IndexFunc(pod.Finalizers, func(f string) bool { return strings.Contains(f, "muster") }))
+		s.Equal("Muster's finalizers", slices.IndexFunc(pod.Finalizers, func(f string) bool { return strings.Contains(f, "muster") }), -1)
 	}
 	checkWiring(s, members)
 	record := s.WaitPhase("llama", gang.Running)
 	gpus := record.Demand[cluster.GPU]
-	equal(t, "size and GPUs in the record", []int{3, 24}, []int{record.Size, int(gpus.Value())})
-	equal(t, "the event's object", "Job", s.WaitEvent(gang.ReasonStarted, "3 of 3").InvolvedObject.Kind)
+	s.Equal("size and GPUs in the record", []int{record.Size, int(gpus.Value())}, []int{3, 24})
+	s.Equal("the event's object", s.WaitEvent(gang.ReasonStarted, "3 of 3").InvolvedObject.Kind, "Job")
 }
 
 func TestKeysShapeTheEnvironment(t *testing.T) {
@@ -106,43 +106,43 @@ func TestKeysShapeTheEnvironment(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _ := pool(t, 1)
+			s := ct.Parallel(t).WithNodes(1)
 			s.Create(tc.edit(s.Gang("train")).Job(2))
-			expectEnv(t, s.Env(s.WaitRunning("train", 2)[1]), tc.want)
+			expectEnv(s, s.Env(s.WaitRunning("train", 2)[1]), tc.want)
 		})
 	}
 }
 
 func TestRankIsExpandedInArguments(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("train").Command("echo", "--rank=$(MUSTER_RANK)").Pods(2)...)
-	equal(t, "logs", []string{"--rank=0\n", "--rank=1\n"}, each(s.WaitMembers("train", 2, ct.Ended), s.Log))
+	s.Equal("logs", each(s.WaitMembers("train", 2, ct.Ended), s.Log), []string{"--rank=0\n", "--rank=1\n"})
 }
 
 func TestOnlyTheNamedContainersAreWired(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.CreatePods(s.Gang("train").Init("fetch").Container("trainer").Set("containers", "trainer").Pods(1)...)
 	pod := s.WaitRunning("train", 1)[0]
 	for container, want := range map[string]string{"fetch": "", cluster.MainContainer: "", "trainer": "0"} {
 		env, err := s.Kubelet.Env(pod, container)
 		s.Must(err)
-		equal(t, "rank in "+container, want, env["MUSTER_RANK"])
+		s.Equal("rank in "+container, env["MUSTER_RANK"], want)
 	}
 }
 
 func TestRankKeyOverridesTheOrderOfCreation(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	for i, name := range []string{"a", "b", "c"} {
 		s.Create(s.Pod(name).Gang("train").Set("size", "3").Set("rank", fmt.Sprint(2-i)).Pod())
 	}
 	members := s.WaitRunning("train", 3)
-	equal(t, "pods by rank", []string{"c", "b", "a"}, each(members, (*corev1.Pod).GetName))
+	s.Equal("pods by rank", each(members, (*corev1.Pod).GetName), []string{"c", "b", "a"})
 	checkWiring(s, members)
-	equal(t, "the event's object", "c", s.WaitEvent(gang.ReasonStarted).InvolvedObject.Name)
+	s.Equal("the event's object", s.WaitEvent(gang.ReasonStarted).InvolvedObject.Name, "c")
 }
 
 func TestNoContainerStartsBeforeTheMasterHasAnAddress(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	// The record exists by the time that the gang is whole, so only the write of the address is left to hold.
 	pods := s.Gang("train").Pods(2)
 	s.Create(pods[0])
@@ -178,14 +178,14 @@ func hostPorts(pod *corev1.Pod) (ports []string) {
 }
 
 func TestMembersShareANodeOnPortsOfTheirOwn(t *testing.T) {
-	s, _ := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	s.Create(s.Gang("a").Set("host-ports", "3").Job(4), s.Gang("b").Set("host-ports", "3").HostNetwork().Job(4))
 	holders := map[string]string{}
 	for _, name := range []string{"a", "b"} {
 		members := s.WaitRunning(name, 4)
 		checkWiring(s, members)
 		for _, pod := range members {
-			equal(t, "MUSTER_PORTS", strings.Join(hostPorts(pod), ","), s.Env(pod)["MUSTER_PORTS"])
+			s.Equal("MUSTER_PORTS", s.Env(pod)["MUSTER_PORTS"], strings.Join(hostPorts(pod), ","))
 			for _, port := range pod.Spec.Containers[0].Ports {
 				if port.HostPort < firstPort || port.HostPort > lastPort || port.ContainerPort != port.HostPort {
 					t.Errorf("%s has the port %v", pod.Name, port)
@@ -193,16 +193,16 @@ func TestMembersShareANodeOnPortsOfTheirOwn(t *testing.T) {
 				holders[fmt.Sprint(port.HostPort)] = pod.Name
 			}
 		}
-		equal(t, "holder of MASTER_PORT", members[0].Name, holders[s.Env(members[3])["MASTER_PORT"]])
+		s.Equal("holder of MASTER_PORT", holders[s.Env(members[3])["MASTER_PORT"]], members[0].Name)
 	}
-	equal(t, fmt.Sprint("different ports among ", slices.Sorted(maps.Keys(holders))), 24, len(holders))
+	s.Equal(fmt.Sprint("different ports among ", slices.Sorted(maps.Keys(holders))), len(holders), 24)
 }
 
 func TestPortThatBlocksPlacementIsNamed(t *testing.T) {
-	s, nodes := pool(t, 1)
+	s := ct.Parallel(t).WithNodes(1)
 	pods := s.Gang("train").HostNetwork().Pods(2)
 	s.Create(pods[0])
-	squatter := runs(s, s.Pod("squatter").On(nodes[0]).Edit(func(p *corev1.Pod) { p.Spec.Containers[0].Ports = pods[0].Spec.Containers[0].Ports }))
+	squatter := runs(s, s.Pod("squatter").On(s.Nodes[0]).Edit(func(p *corev1.Pod) { p.Spec.Containers[0].Ports = pods[0].Spec.Containers[0].Ports }))
 	s.Create(pods[1])
 	s.WaitReason("train", gang.Queued, "", hostPorts(pods[0])[0])
 	s.Must(s.NoneBound("train")())

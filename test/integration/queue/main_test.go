@@ -25,35 +25,19 @@ const aWhile = 1500 * time.Millisecond
 type scene struct{ *clustertest.Scope }
 
 // parallel has a pool of nodes with 8 GPUs, named n-0 and up.
-func parallel(t *testing.T, nodes int) scene { return scene{clustertest.Parallel(t)}.withNodes(nodes) }
+func parallel(t *testing.T, nodes int) scene { return scene{clustertest.Parallel(t).WithNodes(nodes)} }
 
 // serial is for a test that moves the clock or sets flags.
 func serial(t *testing.T, nodes int) scene {
 	c := clustertest.Shared(t)
-	replica := c.Muster.Replicas[0]
-	args := replica.Args
 	t.Cleanup(func() {
-		replica.Kill()
-		replica.Args = args
+		c.Muster.Kill()
 		c.Muster.ResetClock()
 		if err := c.Muster.Start(context.Background()); err != nil {
 			t.Error(err)
 		}
 	})
-	return scene{clustertest.Serial(t)}.withNodes(nodes)
-}
-
-func (s scene) withNodes(n int) scene {
-	s.AddNodes(s.Node("n").Nodes(n)...)
-	return s
-}
-
-// serve restarts Muster with more flags until the end of a serial test.
-func (s scene) serve(flags ...string) {
-	s.T.Helper()
-	replica := s.Muster.Replicas[0]
-	replica.Args = slices.Concat(replica.Args, flags)
-	s.Must(s.Muster.Restart(s.T.Context()))
+	return scene{clustertest.Serial(t).WithNodes(nodes)}
 }
 
 // submit creates a Job of n pods.
@@ -74,13 +58,6 @@ func (s scene) run(b cluster.PodBuilder, n int) []*corev1.Pod {
 func (s scene) enqueue(b cluster.PodBuilder, n int, reason gang.Reason, parts ...string) *gang.Record {
 	s.T.Helper()
 	return s.WaitReason(s.submit(b, n).Name, gang.Queued, reason, parts...)
-}
-
-func (s scene) finish(pods []*corev1.Pod) {
-	s.T.Helper()
-	for _, pod := range pods {
-		s.Exit(pod, 0)
-	}
 }
 
 // expectOn compares the nodes of some pods, by their short names.
@@ -115,19 +92,6 @@ func (s scene) expectOrder(names ...string) {
 		}
 		return nil
 	})
-}
-
-// untouched checks that some pods still run.
-func (s scene) untouched(pods []*corev1.Pod) func() error {
-	return func() error {
-		running := clustertest.Where(s.Pods(), clustertest.Running)
-		for _, pod := range pods {
-			if !slices.ContainsFunc(running, func(p *corev1.Pod) bool { return p.UID == pod.UID }) {
-				return fmt.Errorf("%s no longer runs", pod.Name)
-			}
-		}
-		return nil
-	}
 }
 
 // unschedulable is the state of a pod for which kube-scheduler found no node, and said some text.

@@ -20,27 +20,27 @@ func TestPriorityAndThenLeastWorkGoFirst(t *testing.T) {
 	s.enqueue(s.Gang("short").GPUs(8).Set("max-runtime", "1h"), 1, gang.ReasonNoRoom)
 	s.expectOrder("head", "short", "long")
 	s.enqueue(s.Gang("urgent").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
-	s.finish(busy)
-	s.finish(s.WaitRunning("urgent", 1))
+	s.ExitAll(busy, 0)
+	s.ExitAll(s.WaitRunning("urgent", 1), 0)
 	s.WaitRunning("short", 1)
 }
 
 func TestAgeingReordersButNeverPreempts(t *testing.T) {
 	s := serial(t, 1)
-	s.serve("--priority-ageing=3600000") // 1,000 a second
+	s.RestartWith("--priority-ageing=3600000") // 1,000 a second
 	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
 	s.enqueue(s.Gang("old").GPUs(8), 1, gang.ReasonNoRoom)
-	s.Consistently(aWhile, s.untouched(busy))
+	s.Consistently(aWhile, s.Undisturbed(busy...))
 	s.enqueue(s.Gang("new").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
 	s.expectOrder("old", "new")
-	s.finish(busy)
+	s.ExitAll(busy, 0)
 	s.WaitRunning("old", 1)
 }
 
 func TestFairShareGoesByWeight(t *testing.T) {
 	s := serial(t, 3)
 	other := scene{clustertest.NewScope(t, s.Cluster)}
-	s.serve("--namespace-weight=" + other.Namespace + "=2")
+	s.RestartWith("--namespace-weight=" + other.Namespace + "=2")
 	guest := func(name string) cluster.PodBuilder {
 		return other.Gang(name).GPUs(8).Select(clustertest.PoolLabel, s.Namespace)
 	}
@@ -58,20 +58,20 @@ func TestFairShareGoesByWeight(t *testing.T) {
 func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
 	s := serial(t, 2)
 	other := scene{clustertest.NewScope(t, s.Cluster)}
-	s.serve("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler", "--autoscaler-delay=1ms")
+	s.RestartWith("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler", "--autoscaler-delay=1ms")
 	first := s.run(s.Gang("first").GPUs(4), 2)
 	s.enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
 	other.run(other.Gang("guest").GPUs(8).Select(clustertest.PoolLabel, s.Namespace), 1)
 	if !clustertest.Gated(s.Members("second")[0]) {
 		t.Error("a gang that waits for its cap was shown to the autoscaler")
 	}
-	s.finish(first)
+	s.ExitAll(first, 0)
 	s.WaitRunning("second", 1)
 }
 
 func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 	s := serial(t, 1)
-	s.serve("--autoscaler", "--autoscaler-delay=100ms")
+	s.RestartWith("--autoscaler", "--autoscaler-delay=100ms")
 	s.CreatePods(s.Gang("partial").Set("size", "2").Pods(1)...)
 	s.submit(s.Gang("wide").GPUs(8), 3)
 	s.WaitMembers("wide", 3, unschedulable(""))
@@ -105,7 +105,7 @@ func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {
 		versions[record] = record.ResourceVersion
 	}
 	s.Muster.Advance(10 * time.Minute)
-	s.finish(s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "5m"), 1))
+	s.ExitAll(s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "5m"), 1), 0)
 	s.WaitPhase("backfill", gang.Succeeded)
 	for record, version := range versions {
 		if s.Refresh(record); record.ResourceVersion != version {

@@ -49,9 +49,9 @@ func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 	release()
 	s.WaitEvent(gang.ReasonPreempted)
 	s.WaitReason("wide", gang.Queued, gang.ReasonNoRoom)
-	s.Must(s.untouched(small)())
+	s.Must(s.Undisturbed(small...)())
 
-	s.finish(urgent)
+	s.ExitAll(urgent, 0)
 	s.WaitRunning("wide", 2)
 	if r := s.WaitPhase("wide", gang.Running); r.Restarts != 0 {
 		t.Errorf("being preempted spent %d restarts", r.Restarts)
@@ -77,7 +77,7 @@ func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
 	s.WaitPod(slow[0].Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	s.Exit(slow[0], 143)
 	s.expectOn(s.WaitRunning("urgent", 2), "n-1 n-2")
-	s.Must(s.untouched(spared)())
+	s.Must(s.Undisturbed(spared...)())
 }
 
 func TestNobodyIsEvicted(t *testing.T) {
@@ -111,7 +111,7 @@ func TestNobodyIsEvicted(t *testing.T) {
 			preemptor := arrange(s)
 			running := clustertest.Where(s.Pods(), clustertest.Running)
 			s.enqueue(preemptor, 2, gang.ReasonNoRoom)
-			s.Consistently(aWhile, s.untouched(running))
+			s.Consistently(aWhile, s.Undisturbed(running...))
 		})
 	}
 }
@@ -139,7 +139,7 @@ func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
 	guarded := s.run(s.Gang("guarded").GPUs(4), 2)
 	s.allowDisruptions("guarded", 0)
 	s.expectOn(s.run(s.urgent(), 1), "n-0")
-	s.Must(s.untouched(guarded)())
+	s.Must(s.Undisturbed(guarded...)())
 }
 
 // unlabelledPodsAreEvicted needs --preempt-unlabelled.
@@ -153,5 +153,5 @@ func TestAnElasticGangShrinksBeforeItIsPreempted(t *testing.T) {
 	s := parallel(t, 3)
 	elastic := s.run(s.Gang("elastic").GPUs(8).Set("min-size", "2"), 3)
 	s.expectOn(s.run(s.urgent(), 1), "n-2")
-	s.Must(s.untouched(elastic[:2])())
+	s.Must(s.Undisturbed(elastic[:2]...)())
 }

@@ -62,8 +62,8 @@ func TestFreedRoomGoesToTheHeadBeforeUnlabelledPods(t *testing.T) {
 	s := parallel(t, 2)
 	busy := s.reserveAll()
 	s.turnAway("ordinary")
-	s.finish(busy)
-	s.finish(s.WaitRunning("head", 2))
+	s.ExitAll(busy, 0)
+	s.ExitAll(s.WaitRunning("head", 2), 0)
 	s.WaitPod("ordinary", clustertest.Running)
 }
 

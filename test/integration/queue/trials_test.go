@@ -20,16 +20,16 @@ func TestTrials(t *testing.T) {
 	})
 	t.Run("preempt unlabelled", func(t *testing.T) {
 		t.Parallel()
-		unlabelledPodsAreEvicted(scene{clustertest.NewScope(t, bundled)}.withNodes(1))
+		unlabelledPodsAreEvicted(scene{clustertest.NewScope(t, bundled).WithNodes(1)})
 	})
 	for name, c := range map[string]*cluster.Cluster{"shared": clustertest.Shared(t), "bundled": bundled} {
 		t.Run(name+" fragments", func(t *testing.T) {
 			t.Parallel()
-			smallJobsLeaveWholeNodes(scene{clustertest.NewScope(t, c)}.withNodes(4))
+			smallJobsLeaveWholeNodes(scene{clustertest.NewScope(t, c).WithNodes(4)})
 		})
 		t.Run(name+" stream", func(t *testing.T) {
 			t.Parallel()
-			aStreamDoesNotPass(scene{clustertest.NewScope(t, c)}.withNodes(2))
+			aStreamDoesNotPass(scene{clustertest.NewScope(t, c).WithNodes(2)})
 		})
 	}
 }
@@ -50,8 +50,8 @@ func aStreamDoesNotPass(s scene) {
 	for i := range stream {
 		s.enqueue(s.Gang(fmt.Sprint("small-", i)).GPUs(1), 1, gang.ReasonBehindOthers)
 	}
-	s.finish(first)
-	s.finish(s.WaitRunning("large", 2))
+	s.ExitAll(first, 0)
+	s.ExitAll(s.WaitRunning("large", 2), 0)
 	for i := range stream {
 		s.WaitRunning(fmt.Sprint("small-", i), 1)
 	}

@@ -18,7 +18,7 @@ var budgets = scenarios{
 			}
 			s.unwatched(func() { s.crash(pods[i%2]) })
 			state := s.reached(train, i+1, gang.Restarting, gang.ReasonMemberFailed).State
-			s.equal("delay", state.RetryAt.Sub(state.Since), delay)
+			s.Equal("delay", state.RetryAt.Sub(state.Since), delay)
 			if early := state.RetryAt.Sub(s.reached(train, i+1, gang.Starting, "").State.Since); early > 0 {
 				s.T.Fatalf("attempt %d started %s before its delay was over", i+1, early)
 			}
@@ -59,9 +59,9 @@ var budgets = scenarios{
 		first := s.running(train, 0, 2)
 		s.crash(first[1])
 		second := s.running(train, 1, 2)
-		s.equal("hosts after one failure", hosts(second), hosts(first))
+		s.Equal("hosts after one failure", hosts(second), hosts(first))
 		s.unwatched(func() { s.crash(second[1]) })
-		s.equal("hosts after two", hosts(s.running(train, 2, 2)), []string{first[0].Spec.NodeName, spare(nodes, first)})
+		s.Equal("hosts after two", hosts(s.running(train, 2, 2)), []string{first[0].Spec.NodeName, spare(nodes, first)})
 	},
 
 	"max-runtime counts across a restart": func(s *scene) {

@@ -21,10 +21,10 @@ var elasticity = scenarios{
 		s.unwatched(func() { s.nodes("c", 2) })
 		all := s.running(train, 0, 5)
 		s.reached(train, 0, gang.Running, gang.ReasonResized)
-		s.equal("the first pods", uids(all[:3]), uids(first))
+		s.Equal("the first pods", uids(all[:3]), uids(first))
 		for _, pod := range all {
 			env := s.Env(pod)
-			s.equal("the rendezvous", []string{env["PET_RDZV_BACKEND"], env["PET_NNODES"], env["PET_RDZV_ENDPOINT"]},
+			s.Equal("the rendezvous", []string{env["PET_RDZV_BACKEND"], env["PET_NNODES"], env["PET_RDZV_ENDPOINT"]},
 				[]string{"c10d", "2:5", all[0].Status.PodIP + ":29500"})
 		}
 	},
@@ -53,7 +53,7 @@ var elasticity = scenarios{
 		s.running(train, 0, 4)
 		s.unwatched(func() { s.scale(set, 2) })
 		s.WaitRecord(train, func(r *gang.Record) error { return unless(r.Size == 2, "the size is %d", r.Size) })
-		s.equal("the pods that stay", uids(s.running(train, 0, 2)), uids(before[:2]))
+		s.Equal("the pods that stay", uids(s.running(train, 0, 2)), uids(before[:2]))
 		s.spent(0)
 		s.Create(s.members(rival).StatefulSet(2))
 		s.running(rival, 0, 2)
@@ -70,7 +70,7 @@ var elasticity = scenarios{
 		s.unwatched(func() { lose(before[2]) })
 		s.waitForNewPods(1)
 		s.stays(train, 0, gang.Running)
-		s.equal("the pods that carry on", uids(s.past.pods(train, clustertest.Running)), uids(before[:2]))
+		s.Equal("the pods that carry on", uids(s.past.pods(train, clustertest.Running)), uids(before[:2]))
 		s.unwatched(func() { lose(before[1]) })
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberFailed)
 		s.released(train)
@@ -99,7 +99,7 @@ var elasticity = scenarios{
 		s.stays(train, 0, gang.Running)
 		s.letGo(before[2:]...)
 		s.running(rival, 0, 2)
-		s.equal("the pods that carry on", uids(s.past.pods(train, clustertest.Running)), uids(before[:2]))
+		s.Equal("the pods that carry on", uids(s.past.pods(train, clustertest.Running)), uids(before[:2]))
 		s.Delete(urgent)
 		s.running(train, 0, 4)
 		s.spent(0)

@@ -25,7 +25,7 @@ var nodeFaults = scenarios{
 		s.stays(train, 0, gang.Running)
 		s.advance(nodeTimeout / 2)
 		s.stays(train, 0, gang.Running)
-		s.equal("pods", uids(s.WaitMembers(train, 2, clustertest.Running)), uids(before))
+		s.Equal("pods", uids(s.WaitMembers(train, 2, clustertest.Running)), uids(before))
 	},
 
 	"a drain moves the gang and spends no restart": func(s *scene) {
@@ -38,7 +38,7 @@ var nodeFaults = scenarios{
 		})
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
 		s.letGo(before...)
-		s.equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
+		s.Equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
 		s.spent(0)
 	},
 
@@ -79,7 +79,7 @@ var nodeFaults = scenarios{
 		s.unwatched(func() { s.Delete(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: before[1].Spec.NodeName}}) })
 		s.says(s.reached(train, 1, gang.Restarting, gang.ReasonNodeLost), before[1].Spec.NodeName)
 		s.advance(terminationTimeout)
-		s.equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
+		s.Equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
 		s.spent(0)
 	},
 
@@ -109,9 +109,9 @@ var nodeFaults = scenarios{
 		before := s.running(train, 0, 2)
 		s.setHealth(before[1].Spec.NodeName, simnode.Unreachable)
 		s.crash(before[0])
-		s.equal("restarts spent at first", s.reached(train, 1, gang.Restarting, gang.ReasonMemberFailed).Restarts, 1)
+		s.Equal("restarts spent at first", s.reached(train, 1, gang.Restarting, gang.ReasonMemberFailed).Restarts, 1)
 		s.advance(nodeTimeout)
-		s.equal("the rank to blame", s.reached(train, 1, gang.Restarting, gang.ReasonNodeLost).Failure.Rank, 1)
+		s.Equal("the rank to blame", s.reached(train, 1, gang.Restarting, gang.ReasonNodeLost).Failure.Rank, 1)
 		s.advance(terminationTimeout)
 		s.running(train, 1, 2)
 		s.spent(0)
@@ -143,7 +143,7 @@ func outlivesDeadNode(workload func(cluster.PodBuilder) client.Object) func(*sce
 		s.advance(terminationTimeout / 2)
 		s.stays(train, 1, gang.Restarting)
 		s.advance(terminationTimeout / 2)
-		s.equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
+		s.Equal("hosts", hosts(s.running(train, 1, 2)), []string{before[0].Spec.NodeName, spare(nodes, before)})
 		s.spent(0)
 	}
 }

@@ -3,9 +3,7 @@ package recovery
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -27,7 +25,7 @@ const (
 var progress = scenarios{
 	"a gang that moves runs on and one that stalls restarts": func(s *scene) {
 		var step atomic.Int32
-		s.serve(s.reporting(train)[0].Status.PodIP, func(w http.ResponseWriter, r *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/progress" {
 				fmt.Fprintf(w, `{"step": %d, "total": 1000}`, 120+step.Load())
 			}
@@ -42,13 +40,13 @@ var progress = scenarios{
 		s.advance(stallTimeout)
 		s.says(s.reached(train, 1, gang.Restarting, gang.ReasonStalled), "122")
 		s.running(train, 1, 2)
-		s.equal("the progress of the new attempt", s.record(train).Progress, "")
+		s.Equal("the progress of the new attempt", s.record(train).Progress, "")
 		s.spent(1)
 	},
 
 	"time in which nobody asked is no stall": func(s *scene) {
 		var step atomic.Int32
-		s.serve(s.reporting(train)[0].Status.PodIP, func(w http.ResponseWriter, _ *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, `{"step": %d}`, step.Add(1))
 		})
 		first := s.shows(train).State.Moved
@@ -60,7 +58,7 @@ var progress = scenarios{
 	},
 
 	"named steps are shown as plain text": func(s *scene) {
-		s.serve(s.reporting(train)[0].Status.PodIP, func(w http.ResponseWriter, _ *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, `{"steps": [{"name": "load", "state": "done"}, {"name": "fit\u001b[2J\n%s", "state": "running"}]}`)
 		})
 		s.interrupt()
@@ -70,12 +68,12 @@ var progress = scenarios{
 
 	"a pod that hangs stalls its own gang and delays no other": func(s *scene) {
 		var hung, step atomic.Int32
-		s.serve(s.reporting(train)[0].Status.PodIP, func(_ http.ResponseWriter, r *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(_ http.ResponseWriter, r *http.Request) {
 			hung.Add(1)
 			<-r.Context().Done()
 		})
 		s.Eventually(func() error { return unless(hung.Load() > 0, "rank 0 has not been asked") })
-		s.serve(s.reporting(rival)[0].Status.PodIP, func(w http.ResponseWriter, _ *http.Request) {
+		s.Serve(s.reporting(rival)[0], progressPort, func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, `{"step": %d}`, step.Add(1))
 		})
 		s.shows(rival)
@@ -86,7 +84,7 @@ var progress = scenarios{
 
 	"a redirect is not followed": func(s *scene) {
 		var followed atomic.Bool
-		s.serve(s.reporting(train)[0].Status.PodIP, func(w http.ResponseWriter, r *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/progress" {
 				http.Redirect(w, r, "/elsewhere", http.StatusFound)
 			} else {
@@ -95,12 +93,12 @@ var progress = scenarios{
 		})
 		s.advance(stallTimeout)
 		s.says(s.reached(train, 1, gang.Restarting, gang.ReasonStalled), "302")
-		s.equal("the redirect was followed", followed.Load(), false)
+		s.Equal("the redirect was followed", followed.Load(), false)
 	},
 
 	"a reply that is too long is no progress": func(s *scene) {
 		var step atomic.Int32
-		s.serve(s.reporting(train)[0].Status.PodIP, func(w http.ResponseWriter, _ *http.Request) {
+		s.Serve(s.reporting(train)[0], progressPort, func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, `{"step": %d, "notes": %q}`, step.Add(1), strings.Repeat("x", 4<<20))
 		})
 		s.advance(stallTimeout)
@@ -112,7 +110,7 @@ var progress = scenarios{
 		var polls [2]atomic.Int32
 		pods := s.reporting(train)
 		for rank, pod := range pods {
-			s.serve(pod.Status.PodIP, func(w http.ResponseWriter, _ *http.Request) {
+			s.Serve(pod, progressPort, func(w http.ResponseWriter, _ *http.Request) {
 				fmt.Fprintf(w, `{"step": %d}`, polls[rank].Add(1))
 			})
 		}
@@ -127,7 +125,7 @@ var progress = scenarios{
 		s.stays(train, 0, gang.Succeeded)
 		last := polls[0].Load()
 		s.Consistently(slowestPoll+moment, func() error { return unless(polls[0].Load() == last, "rank 0 is still polled") })
-		s.equal("polls of rank 1", polls[1].Load(), int32(0))
+		s.Equal("polls of rank 1", polls[1].Load(), int32(0))
 	},
 }
 
@@ -137,19 +135,6 @@ func (s *scene) reporting(name string) []*corev1.Pod {
 	s.nodes(name, 2)
 	s.Create(s.members(name).Set("progress", progressPort+"/progress").Set("stall-timeout", stallTimeout.String()).Job(2))
 	return s.running(name, 0, 2)
-}
-
-// serve answers in place of the simulated pod with that address.
-func (s *scene) serve(ip string, handler http.HandlerFunc) {
-	s.T.Helper()
-	listener, err := net.Listen("tcp", net.JoinHostPort(ip, progressPort))
-	s.Must(err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
-	server.Start()
-	s.T.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
 }
 
 // shows waits for a report with all the given parts.

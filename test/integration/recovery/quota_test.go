@@ -46,7 +46,7 @@ var quotas = scenarios{
 		for _, pod := range bare[2:] {
 			s.Eventually(func() error { return s.Objects.Create(s.T.Context(), pod) })
 		}
-		s.equal("pods", uids(s.running(train, 0, 4)), uids(bare))
+		s.Equal("pods", uids(s.running(train, 0, 4)), uids(bare))
 	},
 
 	"bare pods are never deleted for a quota": func(s *scene) {
@@ -62,7 +62,7 @@ var quotas = scenarios{
 			s.says(s.reached(name, 0, gang.Assembling, gang.ReasonAssembleTimeout), "2 of 4")
 			s.stays(name, 0, gang.Assembling)
 		}
-		s.equal("pods", uids(clustertest.Where(s.Pods(), clustertest.Gated)), uids(before))
+		s.Equal("pods", uids(clustertest.Where(s.Pods(), clustertest.Gated)), uids(before))
 	},
 }
 

@@ -16,8 +16,8 @@ var replacements = scenarios{
 		s.says(s.reached(train, 0, gang.Running, gang.ReasonReplacing), "rank 2", before[2].Name)
 		s.interrupt()
 		after := s.running(train, 0, 3)
-		s.equal("hosts", hosts(after), hosts(before))
-		s.equal("the pods that carry on", uids(after[:2]), uids(before[:2]))
+		s.Equal("hosts", hosts(after), hosts(before))
+		s.Equal("the pods that carry on", uids(after[:2]), uids(before[:2]))
 		s.neverStarted(rival)
 		s.spent(1)
 		for _, pod := range after {
@@ -34,8 +34,8 @@ var replacements = scenarios{
 		s.unwatched(func() { s.crash(before[1]) })
 		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
 		after := s.running(train, 0, 3)
-		s.equal("hosts", hosts(after), hosts(before))
-		s.equal("the rank of the new pod", s.Env(after[1])["MUSTER_RANK"], "1")
+		s.Equal("hosts", hosts(after), hosts(before))
+		s.Equal("the rank of the new pod", s.Env(after[1])["MUSTER_RANK"], "1")
 		s.Must(unless(after[1].UID != before[1].UID, "the pod that failed was not replaced"))
 	},
 
@@ -50,8 +50,8 @@ var replacements = scenarios{
 		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
 		s.letGo(before[1])
 		after := s.running(train, 0, 2)
-		s.equal("rank 0", after[0].UID, before[0].UID)
-		s.equal("the new host", after[1].Spec.NodeName, spare(nodes, before))
+		s.Equal("rank 0", after[0].UID, before[0].UID)
+		s.Equal("the new host", after[1].Spec.NodeName, spare(nodes, before))
 		s.spent(0)
 	},
 
@@ -66,7 +66,7 @@ var replacements = scenarios{
 		s.stays(train, 0, gang.Running)
 		s.waitForNewPods(1)
 		s.letGo(before[1])
-		s.equal("hosts", hosts(s.running(train, 0, 2)), hosts(before))
+		s.Equal("hosts", hosts(s.running(train, 0, 2)), hosts(before))
 	},
 
 	"losing rank 0 restarts a gang that replaces": func(s *scene) {

@@ -44,7 +44,7 @@ var restarts = scenarios{
 		s.unwatched(func() {
 			s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.T.Context(), before[1].Name, *metav1.NewDeleteOptions(0)))
 		})
-		s.equal("the rank that failed first", s.reached(train, 1, gang.Restarting, gang.ReasonMemberDeleted).Failure.Rank, 1)
+		s.Equal("the rank that failed first", s.reached(train, 1, gang.Restarting, gang.ReasonMemberDeleted).Failure.Rank, 1)
 		s.running(train, 1, 2)
 		s.spent(1)
 	},
@@ -86,7 +86,7 @@ var restarts = scenarios{
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberFailed)
 		s.released(train)
 		s.interrupt()
-		s.equal("hosts", hosts(s.running(train, 1, 2)), hosts(before))
+		s.Equal("hosts", hosts(s.running(train, 1, 2)), hosts(before))
 		s.neverStarted(rival)
 	},
 
@@ -101,7 +101,7 @@ var restarts = scenarios{
 		s.crash(before[1])
 		s.running(train, 1, 2)
 		s.Refresh(notebook)
-		s.equal("the node of the pod in no gang", notebook.Spec.NodeName, "")
+		s.Equal("the node of the pod in no gang", notebook.Spec.NodeName, "")
 	},
 
 	"a gang that has lost its room keeps its place": func(s *scene) {
@@ -157,7 +157,7 @@ var restarts = scenarios{
 			s.letGo(pods[0])
 		})
 		s.waitSuspended(job, false)
-		s.equal("Muster's mark on the Job", job.Annotations[gang.AnnotationSuspended], "")
+		s.Equal("Muster's mark on the Job", job.Annotations[gang.AnnotationSuspended], "")
 		s.WaitRunning(train, 2)
 	},
 
@@ -195,16 +195,16 @@ func restartsOnce(c cause) func(*scene) {
 
 		s.unwatched(func() { c.strike(s, before[1]) })
 		failure := s.reached(train, 1, gang.Restarting, c.reason).Failure
-		s.equal("the rank that failed first", failure.Rank, 1)
+		s.Equal("the rank that failed first", failure.Rank, 1)
 		s.waitSuspended(job, true)
 		s.interrupt()
 		s.letGo(before...)
 
 		after := s.running(train, 1, 3)
-		s.equal("hosts", hosts(after), hosts(before))
+		s.Equal("hosts", hosts(after), hosts(before))
 		s.stays(train, 1, gang.Running)
 		s.spent(c.spends)
-		s.equal("the failure on record", s.record(train).Failure, failure)
+		s.Equal("the failure on record", s.record(train).Failure, failure)
 		for _, pod := range after {
 			s.Exit(pod, 0)
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -63,7 +62,7 @@ func (s *scene) running(name string, attempt, n int) (pods []*corev1.Pod) {
 	})
 	for _, pod := range pods {
 		env := s.Env(pod)
-		s.equal("attempt, rank and master of "+pod.Name,
+		s.Equal("attempt, rank and master of "+pod.Name,
 			[]string{env["MUSTER_ATTEMPT"], env["MUSTER_RANK"], env["MUSTER_MASTER_ADDR"]},
 			[]string{strconv.Itoa(attempt), pod.Annotations[gang.AnnotationRank], pods[0].Status.PodIP})
 		if len(pod.Spec.Containers[0].Command) > 0 {
@@ -143,7 +142,7 @@ func (s *scene) queueRival(n int) {
 
 func (s *scene) spent(restarts int) {
 	s.T.Helper()
-	s.equal("restarts spent", s.record(train).Restarts, restarts)
+	s.Equal("restarts spent", s.record(train).Restarts, restarts)
 }
 
 // crash makes pods exit with an error, and waits until the API shows it.
@@ -202,13 +201,6 @@ func (s *scene) limitPods(n int64) {
 		err := s.Objects.Create(s.T.Context(), s.Pod("probe").Pod(), client.DryRunAll)
 		return unless(err != nil && strings.Contains(err.Error(), "exceeded quota"), "the quota is not enforced: %v", err)
 	})
-}
-
-func (s *scene) equal(what string, got, want any) {
-	s.T.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.T.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 func (s *scene) says(r *gang.Record, parts ...string) {

@@ -43,10 +43,10 @@ var services = scenarios{
 		s.Create(set)
 		s.running(train, 0, 2)
 		s.scale(set, 3)
-		s.equal("the size after scaling up", s.Env(s.running(train, 1, 3)[0])["WORLD_SIZE"], "3")
+		s.Equal("the size after scaling up", s.Env(s.running(train, 1, 3)[0])["WORLD_SIZE"], "3")
 		s.unwatched(func() { s.scale(set, 2) })
 		s.reached(train, 2, gang.Restarting, gang.ReasonScaled)
-		s.equal("the size after scaling down", s.Env(s.running(train, 2, 2)[0])["WORLD_SIZE"], "2")
+		s.Equal("the size after scaling down", s.Env(s.running(train, 2, 2)[0])["WORLD_SIZE"], "2")
 		s.spent(0)
 	},
 
@@ -57,7 +57,7 @@ var services = scenarios{
 		s.running(train, 0, 3)
 		s.unwatched(func() { s.Patch(set, func() { set.Spec.Template.Spec.Containers[0].Image = nextImage }) })
 		s.reached(train, 1, gang.Restarting, gang.ReasonNewRevision)
-		s.equal("the image", s.running(train, 1, 3)[0].Spec.Containers[0].Image, nextImage)
+		s.Equal("the image", s.running(train, 1, 3)[0].Spec.Containers[0].Image, nextImage)
 		s.Eventually(func() error {
 			s.Refresh(set)
 			return unless(set.Status.CurrentRevision == set.Status.UpdateRevision && set.Status.ReadyReplicas == 3, "the rollout is not over: %v", &set.Status)
@@ -73,7 +73,7 @@ var services = scenarios{
 		s.unwatched(func() {
 			s.Patch(set, func() { set.Spec.Template = s.members(train).Image(nextImage).StatefulSet(2).Spec.Template })
 		})
-		s.equal("the image", s.running(train, 0, 2)[0].Spec.Containers[0].Image, nextImage)
+		s.Equal("the image", s.running(train, 0, 2)[0].Spec.Containers[0].Image, nextImage)
 	},
 
 	"a Deployment rolls by recreating":                   rolls(2, gang.Auto, recreate),
@@ -112,7 +112,7 @@ func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*sc
 		name := s.gangWithImage(nextImage)
 		record := s.WaitPhase(name, gang.Running)
 		s.running(name, record.Attempt, 2)
-		s.equal("restarts spent", record.Restarts, 0)
+		s.Equal("restarts spent", record.Restarts, 0)
 		if name != old {
 			s.Eventually(func() error {
 				_, err := s.Record(old)

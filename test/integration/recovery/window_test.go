@@ -102,5 +102,5 @@ func (s *scene) zone(name string) *time.Location {
 
 func (s *scene) nextStart(attempt int, want time.Time) {
 	s.T.Helper()
-	s.equal("the next start", s.reached(train, attempt, gang.Queued, gang.ReasonOutsideWindow).NextStart, want)
+	s.Equal("the next start", s.reached(train, attempt, gang.Queued, gang.ReasonOutsideWindow).NextStart, want)
 }
