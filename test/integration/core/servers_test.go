@@ -60,7 +60,7 @@ func TestMalformedRequestsGetA4xx(t *testing.T) {
 		"empty": "", "text": "hello", "cut short": `{"Pod": {"metadata":`, "null": "null", "a list": "[]", "an empty object": "{}",
 		"wrong types": `{"Pod": 1, "PodName": [], "request": "x"}`, "not UTF-8": "\xff\xfe{}",
 		"deeply nested": `{"Pod":` + strings.Repeat("[", 100_000),
-		"oversized":     `{"Pod": {"metadata": {"name": "` + strings.Repeat("x", 65<<20) + `"}}}`,
+		"oversized":     `{"Pod": {"metadata": {"name": "` + strings.Repeat("x", 9<<20) + `"}}}`,
 	}
 	for server, paths := range map[string][]string{
 		replica.WebhookURL:  {"/mutate-pod", "/mutate-job", "/validate-workload"},
