@@ -60,7 +60,13 @@ func TestBundledSchedulerRunsGangsOneAfterTheOther(t *testing.T) {
 	oneAfterTheOther(ct.NewScope(t, ct.Start(t, cluster.Options{Bundled: true})))
 }
 
-func TestNobodyIsBoundUntilAllHaveArrived(t *testing.T) {
+func TestPlansThatExpire(t *testing.T) {
+	ct.Serial(t).RestartWith("--barrier-timeout=" + shortBarrier.String())
+	t.Run("nobody is bound until all have arrived", nobodyIsBoundUntilAllHaveArrived)
+	t.Run("a refused gang says so and starts later", refusedGangSaysSoAndStartsLater)
+}
+
+func nobodyIsBoundUntilAllHaveArrived(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(3)
 	late := s.Hold(faults.Bind, "train-2")
 	pods := s.Gang("train").GPUs(8).Pods(3)

@@ -18,13 +18,16 @@ import (
 const (
 	firstPort, lastPort = 21000, 28999
 	bindTimeout         = 10 * time.Minute
+	// The barrier keeps real time. No plan expires while a test holds it up, but in
+	// the tests that restart Muster with shortBarrier, which may expire any number of times.
+	longBarrier, shortBarrier = 45 * time.Second, 2 * time.Second
 	// moment is how long a test watches for something that must not happen.
 	moment = 1500 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
 	ct.Main(m, cluster.Options{FakeClock: true, Flags: []string{
-		fmt.Sprintf("--host-port-range=%d-%d", firstPort, lastPort), "--barrier-timeout=5s", "--bind-timeout=" + bindTimeout.String(),
+		fmt.Sprintf("--host-port-range=%d-%d", firstPort, lastPort), "--barrier-timeout=" + longBarrier.String(), "--bind-timeout=" + bindTimeout.String(),
 	}})
 }
 

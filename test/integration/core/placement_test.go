@@ -129,7 +129,7 @@ func TestPlanFollowsTheSchedulersRefusal(t *testing.T) {
 	checkWiring(s, members)
 }
 
-func TestGangThatTheSchedulerRefusesSaysSoAndStartsLater(t *testing.T) {
+func refusedGangSaysSoAndStartsLater(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(2)
 	hermit := repel(s, s.Nodes[0])[0]
 	pods := s.Gang("train").GPUs(7).Pods(2)
