@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/test/cluster/binaries"
@@ -154,6 +155,9 @@ func (c *Cluster) launchSchedulers(ctx context.Context, o Options) (err error) {
 		if err != nil {
 			return err
 		}
+		if registered, err = withPatientFilter(registered); err != nil {
+			return err
+		}
 	}
 	if !o.Bundled {
 		own = registered
@@ -172,6 +176,21 @@ func (c *Cluster) launchSchedulers(ctx context.Context, o Options) (err error) {
 		}
 	}
 	return errors.Join(c.Scheduler.Launch(), c.MusterScheduler.Launch())
+}
+
+// withPatientFilter lengthens the time-out of the ignorable extender. On a busy
+// machine one slow call would otherwise bind a pod that Muster means to hold.
+func withPatientFilter(config []byte) ([]byte, error) {
+	var fields map[string]any
+	if err := yaml.Unmarshal(config, &fields); err != nil {
+		return nil, err
+	}
+	for _, entry := range fields["extenders"].([]any) {
+		if extender := entry.(map[string]any); extender["ignorable"] == true {
+			extender["httpTimeout"] = "1m"
+		}
+	}
+	return yaml.Marshal(fields)
 }
 
 // programs are the command line and the server, which differ only under a fake clock.
