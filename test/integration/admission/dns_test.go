@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/faults"
 )
 
 // resolve applies the rule by which a cluster's DNS names a pod. EndpointSlices
@@ -101,4 +103,14 @@ func TestMustersServiceGoesWithTheGangAndTheUsersStays(t *testing.T) {
 	if s.Refresh(own); own.ResourceVersion != before {
 		t.Errorf("the user's Service was changed to %+v", own)
 	}
+}
+
+func TestRefusedServiceIsReportedAndMadeLater(t *testing.T) {
+	s := clustertest.Parallel(t).WithNodes(1)
+	refusal := s.Inject(faults.Rule{Match: faults.Request{Verb: "create", Resource: "services"}, Code: http.StatusForbidden})
+	s.Create(s.Gang("g").Set("address", "dns").Job(2))
+	s.Equal("the event's type", s.WaitEvent(gang.ReasonServiceRefused, gang.ServiceName("g")).Type, corev1.EventTypeWarning)
+	master := expectGang(s, "g", 2)[0]
+	refusal.Lift()
+	s.Equal("the master's addresses", resolve(s, s.Env(master)["MUSTER_MASTER_ADDR"]), []string{master.Status.PodIP})
 }

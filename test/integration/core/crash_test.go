@@ -171,6 +171,18 @@ func TestSchedulerKilledAtTheBarrier(t *testing.T) {
 	checkWiring(s, s.WaitRunning("train", 3))
 }
 
+func TestGangSaysThatNoSchedulerRuns(t *testing.T) {
+	s := alone(t, 2)
+	s.RestartWith("--barrier-timeout=" + shortBarrier.String())
+	s.Scheduler.Kill()
+	t.Cleanup(func() { s.Must(s.Scheduler.Start(context.Background())) })
+	pods := s.Gang("train").GPUs(8).Pods(2)
+	s.CreatePods(pods...)
+	s.WaitReason("train", gang.Queued, gang.ReasonNoScheduler, "muster check")
+	s.Must(s.Scheduler.Start(t.Context()))
+	s.Equal("pods", each(s.WaitRunning("train", 2), uidOf), each(pods, uidOf))
+}
+
 func TestDeletedRecordIsRebuiltFromThePods(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(2)
 	s.Create(s.Gang("train").GPUs(8).Job(2))

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -164,4 +165,15 @@ func TestSomebodyElsesConfigMapIsNeverTouched(t *testing.T) {
 	s.Equal("resource version", theirs.ResourceVersion, version)
 	s.Delete(theirs)
 	s.WaitRunning("train", 2)
+}
+
+func TestGangWhoseRecordIsRefusedSaysSoAndStartsLater(t *testing.T) {
+	s := ct.Parallel(t).WithNodes(1)
+	refusal := s.Inject(faults.Rule{Match: faults.Request{Verb: faults.Write, Resource: "configmaps"}, Code: http.StatusForbidden})
+	s.Create(s.Gang("train").Job(2))
+	event := s.WaitEvent(gang.ReasonRecordRefused, gang.RecordName("train"))
+	s.Equal("the event's type and object", []string{event.Type, event.InvolvedObject.Kind}, []string{corev1.EventTypeWarning, "Job"})
+	s.Consistently(moment, s.NoneBound("train"))
+	refusal.Lift()
+	checkWiring(s, s.WaitRunning("train", 2))
 }
