@@ -73,6 +73,8 @@ func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 	s := serial(t, 1)
 	s.RestartWith("--autoscaler", "--autoscaler-delay=100ms")
 	s.CreatePods(s.Gang("partial").Set("size", "2").Pods(1)...)
+	inHours := func(n int) string { return fmt.Sprintf("CRON_TZ=UTC 0 %d * * *", (s.Muster.Now().UTC().Hour()+n)%24) }
+	s.enqueue(s.Gang("nightly").GPUs(8).Set("start", inHours(6)).Set("stop", inHours(12)), 2, gang.ReasonOutsideWindow)
 	s.submit(s.Gang("wide").GPUs(8), 3)
 	s.WaitMembers("wide", 3, unschedulable(""))
 	s.AddNodes(s.Node("more").Node())
@@ -83,6 +85,7 @@ func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 	if !clustertest.Gated(s.Members("partial")[0]) {
 		t.Error("a gang that lacks members was shown to the autoscaler")
 	}
+	s.Equal("gated pods of a gang outside its window", len(clustertest.Where(s.Members("nightly"), clustertest.Gated)), 2)
 }
 
 func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {

@@ -61,6 +61,19 @@ func TestPreferredTopologyKeepsRanksTogether(t *testing.T) {
 	s.expectOn(s.run(s.Gang("train").GPUs(4).Set("prefer-topology", "zone,rack"), 6), "b-0 b-0 b-1 b-1 c-0 c-0")
 }
 
+func TestTheServersPreferredTopologyIsForGangsThatNameNone(t *testing.T) {
+	s := serial(t, 0)
+	s.RestartWith("--prefer-topology=zone,rack")
+	s.addRack("x", "a", 1)
+	s.addRack("y", "b", 1)
+	s.addRack("y", "c", 1)
+	s.addRack("z", "d", 1)
+	s.addRack("z", "e", 2)
+	pair := func(name string) cluster.PodBuilder { return s.Gang(name).GPUs(8) }
+	s.expectOn(s.run(pair("silent"), 2), "e-0 e-1")
+	s.expectOn(s.run(pair("own").Set("prefer-topology", "rack"), 2), "a-0 b-0")
+}
+
 func TestPodsWithoutGPUsKeepOffGPUNodes(t *testing.T) {
 	s := parallel(t, 1)
 	s.AddNodes(s.Node("plain").GPUs(0).Node())

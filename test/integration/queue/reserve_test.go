@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -48,6 +49,30 @@ func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
 	// The daemons will never leave, so the gang has nothing to wait for.
 	s.WaitPod("ordinary", clustertest.Running)
 	s.Must(s.Objects.DeleteAllOf(t.Context(), &appsv1.DaemonSet{}, client.InNamespace(s.Namespace)))
+}
+
+// The gangs are critical too, so that no pod passes them by its priority alone.
+func TestSystemPodsAreNeverHeld(t *testing.T) {
+	const critical = "system-cluster-critical"
+	s := parallel(t, 2)
+	s.run(s.Gang("busy").GPUs(1).Priority(critical), 1)
+	s.enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
+	s.turnAway("ordinary")
+
+	s.Create(s.Pod("critical").GPUs(1).Priority(critical).Pod())
+	s.WaitPod("critical", clustertest.Running)
+
+	addon := s.Pod(s.Namespace).GPUs(1).Pod()
+	addon.Namespace = metav1.NamespaceSystem
+	s.Create(addon)
+	t.Cleanup(func() { s.Must(s.Objects.Delete(context.Background(), addon, client.GracePeriodSeconds(0))) })
+	s.Eventually(func() error {
+		if s.Refresh(addon); !clustertest.Running(addon) {
+			return fmt.Errorf("the pod in %s does not run: %v", addon.Namespace, addon.Status.Conditions)
+		}
+		return nil
+	})
+	s.WaitPod("ordinary", unschedulable("reserved by Muster"))
 }
 
 func TestPodsThatWereTurnedAwayAreWokenWhenTheGangGoes(t *testing.T) {
