@@ -35,6 +35,36 @@ func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
 	}
 }
 
+func TestWhatTheWebhookCannotKnowMakesAGangInvalid(t *testing.T) {
+	unreadable := func(index int) func(*world) {
+		return func(w *world) { w.pod(index).Spec, w.pod(index).Problem = nil, "a key is unknown" }
+	}
+	for name, c := range map[string]struct {
+		keys    keys
+		arrange func(*world)
+		reason  gang.Reason
+		message string
+	}{
+		"the first pod's keys do not parse": {nil, unreadable(0), gang.ReasonBadSetting, "pod g-0: a key is unknown"},
+		"a later pod's keys do not parse":   {nil, unreadable(1), gang.ReasonBadSetting, "pod g-1: a key is unknown"},
+		"no owner gives the size": {nil, func(w *world) {
+			clear(w.Owners)
+			w.pod(0).Owner, w.pod(1).Owner = gang.OwnerRef{}, gang.OwnerRef{}
+		}, gang.ReasonBadSetting, "pod g-0 needs muster.dev/size"},
+		"the owner is too large":         {nil, func(w *world) { w.owner.Size = gang.MaxSize + 1 }, gang.ReasonBadSetting, "8193 members, and the limit is 8192"},
+		"hosts for another size":         {keys{"hosts": "a,b,c"}, func(*world) {}, gang.ReasonBadSetting, "places 3 ranks, but the gang has 2"},
+		"a minimum above the size":       {keys{"min-size": "3"}, func(*world) {}, gang.ReasonBadSetting, "is 3, but the gang has only 2"},
+		"a rank beyond the owner's size": {nil, func(w *world) { w.create(2) }, gang.ReasonRankOutOfRange, "g-2 has rank 2, but there are only 2 members"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "Job", 2, c.keys)
+			c.arrange(w)
+			w.expect(gang.Invalid, c.reason, c.message)
+			equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+		})
+	}
+}
+
 func TestAGangSaysWhoIsMissing(t *testing.T) {
 	w := newWorld(t, "", 1, keys{"size": "6"})
 	w.create(2)
