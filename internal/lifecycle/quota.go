@@ -27,10 +27,13 @@ type Contender struct {
 // Rival names the gang that me should give way to, or is empty. Among the gangs
 // that a quota keeps from assembling, all give way to one.
 func Rival(me string, contenders []Contender, quotas []corev1.ResourceQuota) string {
-	blocked := slices.DeleteFunc(slices.Clone(contenders), func(c Contender) bool { return !c.exceeds(quotas, 1, true) })
-	if !slices.ContainsFunc(blocked, func(c Contender) bool { return c.Record.Gang == me }) {
+	i := slices.IndexFunc(contenders, func(c Contender) bool { return c.Record.Gang == me })
+	if i < 0 || !contenders[i].exceeds(quotas, 1, true) {
 		return ""
 	}
+	// Giving way frees nothing of a quota that does not count this gang's pods.
+	shared := slices.DeleteFunc(slices.Clone(quotas), func(q corev1.ResourceQuota) bool { return !covers(q.Spec, contenders[i].Pod) })
+	blocked := slices.DeleteFunc(slices.Clone(contenders), func(c Contender) bool { return !c.exceeds(shared, 1, true) })
 	first := func(b bool) int {
 		if b {
 			return 0
@@ -57,6 +60,9 @@ func (c Contender) exceeds(quotas []corev1.ResourceQuota, pods int, besideUsed b
 	requests := resourcehelper.PodRequests(c.Pod, resourcehelper.PodResourcesOptions{})
 	limits := resourcehelper.PodLimits(c.Pod, resourcehelper.PodResourcesOptions{})
 	for _, quota := range quotas {
+		if !covers(quota.Spec, c.Pod) {
+			continue
+		}
 		for name, hard := range quota.Status.Hard {
 			need := requests[corev1.ResourceName(strings.TrimPrefix(string(name), "requests."))].DeepCopy()
 			if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
