@@ -22,9 +22,9 @@ type pass struct {
 	holds   []*hold // by safe
 	// views[n] is the cluster less what the first n+1 holds need.
 	views []*place.Cluster
-	// searches counts the costly attempts to reserve or preempt, and futile has those that failed.
+	// searches counts the costly attempts to reserve or preempt, and futile has the shortest runtime with which each failed.
 	searches, followers, preemptors int
-	futile                          map[attempt]bool
+	futile                          map[attempt]time.Duration
 	// fitting and rivalled last until the cluster or the holds change.
 	fitting, rivalled map[identity]bool
 

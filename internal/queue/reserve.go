@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -16,7 +18,7 @@ const (
 	followerBudget = 10_000
 )
 
-// attempt identifies searches that have the same outcome.
+// attempt identifies searches that have the same outcome, but for how long the gang would run.
 type attempt struct {
 	request  string
 	preempts bool
@@ -42,10 +44,10 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	key := r.Key()
 	var h *hold
 	if preempts {
-		h = p.try(attempt{request: key, preempts: true, priority: e.Priority}, func() *hold { return p.preempt(e, r) })
+		h = p.try(e, attempt{request: key, preempts: true, priority: e.Priority}, func() *hold { return p.preempt(e, r) })
 	}
 	if h == nil && reserves {
-		h = p.try(attempt{request: key, patience: p.patienceOf(e)}, func() *hold { return p.reserve(e, r, head) })
+		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *hold { return p.reserve(e, r, head) })
 	}
 	if h == nil {
 		return nil
@@ -68,17 +70,19 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	return h
 }
 
-func (p *pass) try(a attempt, search func() *hold) *hold {
-	if p.futile[a] {
+// try skips a search that has failed for a gang that runs no longer. A shorter one may still end before a hold begins.
+func (p *pass) try(e *entry, a attempt, search func() *hold) *hold {
+	runtime := cmp.Or(e.MaxRuntime, math.MaxInt64)
+	if shortest, failed := p.futile[a]; failed && runtime >= shortest {
 		return nil
 	}
 	p.searches++
 	h := search()
 	if h == nil {
 		if p.futile == nil {
-			p.futile = map[attempt]bool{}
+			p.futile = map[attempt]time.Duration{}
 		}
-		p.futile[a] = true
+		p.futile[a] = runtime
 	}
 	return h
 }

@@ -219,3 +219,26 @@ func TestBars(t *testing.T) {
 		t.Errorf("the next pass is at %v, want %v\n%s", result.Again, over, diff)
 	}
 }
+
+func TestALongGangsFailedSearchDoesNotSpeakForAShortOne(t *testing.T) {
+	// The head needs both nodes in five hours, and for ever. Until then a has a gap.
+	arrange := func(priority int32) *world {
+		w := newWorld("a", "b")
+		w.MaxDeferral = 0
+		w.run("soon", hour, 8, "a")
+		w.run("late", 5*hour, 8, "b").Priority = 9
+		w.submit("head", 0, 2, 8).Priority = 9
+		w.submit("long", 10*hour, 1, 8).Priority = priority
+		w.submit("short", hour, 1, 8).Priority = priority
+		return w
+	}
+	t.Run("to reserve", func(t *testing.T) {
+		short := arrange(0).expect(t, "head: NoRoom, keeps a b", "long: NoRoom", "short: NoRoom").Waits[2]
+		if want := noon.Add(hour); !short.Estimate.Equal(want) {
+			t.Errorf("the short gang is to start at %v, want %v", short.Estimate, want)
+		}
+	})
+	t.Run("to preempt", func(t *testing.T) {
+		arrange(5).expect(t, "soon is evicted from a for short", "head: NoRoom, keeps a b", "long: NoRoom", "short: Preempting, keeps a")
+	})
+}
