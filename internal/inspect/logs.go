@@ -48,6 +48,7 @@ type logSource struct {
 // Logs hands each line to emit, never two at once. A log that cannot be read
 // does not keep the others back: its error comes at the end.
 func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
+	r.Ranks = slices.Compact(slices.Sorted(slices.Values(r.Ranks)))
 	g, err := s.find(ctx, r)
 	if err != nil {
 		return err

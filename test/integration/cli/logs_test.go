@@ -29,6 +29,7 @@ func TestLogsOfAllRanksAndThenOfTheOneThatFailedFirst(t *testing.T) {
 	}
 	sh.succeeds("logs", "llama").printsExactly("[0] hello\n[0] from 0\n[1] hello\n[1] from 1\n[2] hello\n[2] from 2\n")
 	sh.succeeds("logs", "llama", "--rank", "1").printsExactly("hello\nfrom 1\n")
+	sh.succeeds("logs", "llama", "-r", "1,1").printsExactly("hello\nfrom 1\n")
 	sh.succeeds("logs", "llama", "-r", "2,0", "--tail", "1").printsExactly("[0] from 0\n[2] from 2\n")
 	s.Eventually(func() error { return s.Kubelet.Print(pods[0], "proxy", "listening\n") })
 	sh.succeeds("logs", "llama", "-r", "0", "-c", "proxy").printsExactly("listening\n")
