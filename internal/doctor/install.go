@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	applyManifests = "Install Muster, or restore what is missing: `muster manifests | kubectl apply -f -`."
+	applyManifests = "Install Muster, or restore what is missing with Helm or `muster manifests`. Give the values that it was installed with, or they are reset."
 	pollInterval   = 200 * time.Millisecond
 )
 

@@ -23,7 +23,7 @@ func (e *exam) webhook(ctx context.Context) Finding {
 	pod, err := e.dryRun(ctx, "1")
 	switch {
 	case err == nil && pod.Annotations[gang.AnnotationGang] == "":
-		return fault("If Muster is installed, take this namespace out of the webhook's namespaceSelector. If not: `muster manifests | kubectl apply -f -`.",
+		return fault("If Muster is installed, take this namespace out of the webhook's namespaceSelector. If not, install it with Helm or `muster manifests`.",
 			"a labelled pod in %s was admitted unchanged", pod.Namespace)
 	case err == nil:
 		e.answered, e.schedulerName = true, pod.Spec.SchedulerName
