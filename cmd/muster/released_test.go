@@ -31,6 +31,7 @@ func TestReleasedSurface(t *testing.T) {
 	released := sets.New(strings.Split(strings.TrimSpace(readFile(t, "testdata/released.txt")), "\n")...)
 	s := surface{t, sets.New[string]()}
 	s.keys()
+	s.reasons()
 	s.variables()
 	s.commands(newRoot("muster", genericiooptions.NewTestIOStreamsDiscard()))
 	s.routes()
@@ -72,16 +73,25 @@ func (s surface) keys() {
 	}
 }
 
+// reasons reads the constants from the source, as nothing lists them.
+func (s surface) reasons() {
+	for _, match := range regexp.MustCompile(`\bReason += "(\w+)"`).FindAllStringSubmatch(readFile(s.T, "../../internal/gang/phase.go"), -1) {
+		s.add("reason %s", match[1])
+	}
+}
+
 // variables wires a pod of every framework in each way that it accepts. A pod
 // that is running keeps its references, so where they point is pinned too.
 func (s surface) variables() {
 	settings := []string{
 		"size=4", "size=4 min-size=2", "size=4 host-ports=20", "size=4 mode=direct", "roles=launcher=1,worker=2 role=launcher",
 		"roles=ps=1,worker=2 role=ps", "roles=ps=1,worker=2 role=ps mode=direct", "roles=ps=1,worker=2,heter=1 role=worker mode=direct",
+		"roles=ps=1,worker=2 role=ps mode=launcher",
 	}
 	for _, framework := range wire.Frameworks() {
 		for _, setting := range settings {
-			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}}
+			// Elastic paddle is accepted only with an etcd.
+			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Args: []string{"--master=etcd://etcd:2379"}}}}}
 			pod.Name, pod.Labels, pod.Annotations = "p", map[string]string{gang.Label: "g"}, map[string]string{gang.KeyFramework: framework}
 			for pair := range strings.FieldsSeq(setting) {
 				key, value, _ := strings.Cut(pair, "=")
