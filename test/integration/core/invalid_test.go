@@ -131,7 +131,8 @@ func TestLatecomerNeverDisturbsARunningGang(t *testing.T) {
 	s.WaitMembers("train", 1+len(disagreements), ct.Gated)
 	s.Equal("shared values", s.WaitPhase("train", gang.Running).Values, values)
 	s.ExitAll(members, 0)
-	s.WaitPhase("train", gang.Succeeded)
+	// The record says so only for a moment: the latecomers are enough to begin a new run.
+	s.WaitEvent(gang.ReasonCompleted, "2 of 2")
 }
 
 func TestGangThatNeverAssemblesSaysWhoIsMissing(t *testing.T) {
