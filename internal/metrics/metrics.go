@@ -4,11 +4,17 @@ package metrics
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 var factory = promauto.With(ctrlmetrics.Registry)
+
+// controller-runtime adds these only for a program that uses its controllers.
+func init() {
+	ctrlmetrics.Registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
+}
 
 // The metrics of the controller and the ledger.
 var (

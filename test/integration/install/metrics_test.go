@@ -138,7 +138,7 @@ func TestEveryMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 	for _, replica := range s.Muster.Replicas {
 		metrics = append(metrics, must(replica.Metrics(t.Context()))...)
 	}
-	for _, query := range shippedQueries(t) {
+	for _, query := range append(shippedQueries(t), "process_resident_memory_bytes", "go_goroutines") {
 		if err := answers(metrics, query); err != nil {
 			t.Error(err)
 		}
