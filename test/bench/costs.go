@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
@@ -18,6 +17,7 @@ import (
 
 const (
 	podsPerNode = 10
+	serialPods  = 600
 	idleGangs   = 1000
 	idleTime    = 20 * time.Second
 )
@@ -28,10 +28,10 @@ type step func(r *rig, ctx context.Context, nodes int) error
 // measureCosts runs Muster alone. The work grows with the nodes, so two runs show how the costs scale.
 func measureCosts(ctx context.Context, s settings) error {
 	fmt.Printf("%d nodes\n", s.nodes)
-	if err := runSteps(ctx, s, (*rig).costOfLargest); err != nil {
+	if err := runSteps(ctx, s, (*rig).costOfGangs, (*rig).costOfCalls, (*rig).costOfPods, (*rig).costOfWaiting); err != nil {
 		return err
 	}
-	return runSteps(ctx, s, (*rig).costOfGangs, (*rig).costOfPods, (*rig).costOfWaiting)
+	return runSteps(ctx, s, (*rig).costOfLargest)
 }
 
 // runSteps fills one cluster step by step.
@@ -80,21 +80,31 @@ func (r *rig) costOfGangs(ctx context.Context, _ int) error {
 	members := m.Sum("muster_bindings_total", "result", "bound")
 	fmt.Printf("lone gang of 8, last create to last bind: %.0f ms\n", wait)
 	fmt.Printf("pod writes for each of %.0f members: %.2f\n", members, 1+m.Sum("rest_client_requests_total", "method", "PATCH")/members)
-	fmt.Printf("99th percentile, as a bucket's bound: webhook %.2f ms, filter %.2f ms\n",
-		1000*percentile99(m, "muster_admission_duration_seconds"), 1000*percentile99(m, "muster_extender_request_duration_seconds", "verb", "filter"))
 	return err
 }
 
-func percentile99(m cluster.Metrics, histogram string, labels ...string) float64 {
-	least := math.Inf(1)
-	for _, sample := range m {
-		text := string(sample.Metric[model.BucketLabel])
-		bound, err := strconv.ParseFloat(text, 64)
-		if err == nil && bound < least && m.Sum(histogram+"_bucket", append(labels, "le", text)...) >= 0.99*m.Sum(histogram+"_count", labels...) {
-			least = bound
+// costOfCalls sends one pod at a time, so that a call seldom waits for a core. Half of the pods are members.
+func (r *rig) costOfCalls(ctx context.Context, _ int) error {
+	before, err := r.scrape(ctx)
+	for i := 0; i < serialPods && err == nil; i++ {
+		work := r.gang(fmt.Sprint("single-", i), 1)
+		if i%2 == 0 {
+			work.pods = cluster.NewPod(r.namespace, fmt.Sprint("plain-", i)).Request(corev1.ResourceCPU, "100m").Pods(1)
 		}
+		_, err = r.submit(ctx, []batch{work})
 	}
-	return least
+	if err != nil {
+		return err
+	}
+	after, err := r.scrape(ctx)
+	summary := func(histogram string, labels ...string) string {
+		grew := func(series string, more ...string) float64 {
+			return after.Sum(histogram+series, slices.Concat(labels, more)...) - before.Sum(histogram+series, slices.Concat(labels, more)...)
+		}
+		return fmt.Sprintf("%.2f ms on average, %.1f%% of %.0f within 2 ms", 1000*grew("_sum")/grew("_count"), 100*grew("_bucket", "le", "0.002")/grew("_count"), grew("_count"))
+	}
+	fmt.Printf("webhook: %s\nfilter: %s\n", summary("muster_admission_duration_seconds"), summary("muster_extender_request_duration_seconds", "verb", "filter"))
+	return err
 }
 
 // costOfPods fills the cluster with pods that are born bound. One of each node's takes a GPU, so that no gang fits afterwards.
