@@ -22,7 +22,7 @@ var errBindArgs = errors.New("the request needs PodName, PodNamespace, PodUID an
 
 const (
 	// bindTimeout leaves room for the wait behind a large gang's other Bindings.
-	bindTimeout = 5 * time.Minute
+	bindTimeout = 10 * time.Minute
 	// maxBindings is how many are in flight at once.
 	maxBindings = 64
 )

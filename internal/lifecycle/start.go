@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
@@ -62,14 +63,20 @@ func (r *run) finishBinding() bool {
 	case len(r.current) == 0 && (r.Plan == nil || r.Plan.Stage == Reserved):
 		r.resetAttempt()
 		r.hold(gang.Queued, gang.ReasonBindFailed, "no pod could be bound; the gang is planned again")
-	case r.after(r.BindTimeout):
-		r.suffer(r.gangFailure(gang.ReasonBindFailed, "%s could not be bound within %s%s", rankList(unbound), r.BindTimeout, r.bindProblem()), true)
+	case r.after(r.bindLimit()):
+		r.suffer(r.gangFailure(gang.ReasonBindFailed, "%s could not be bound within %s%s", rankList(unbound), r.bindLimit(), r.bindProblem()), true)
 	case len(r.current) == 0:
 		r.keepOpening()
 	default:
 		r.wantRest(unbound)
 	}
 	return true
+}
+
+// bindLimit grows with the gang, as each member has a Binding of its own.
+func (r *run) bindLimit() time.Duration {
+	const perTimeout = 1024
+	return r.BindTimeout * time.Duration(max(1, (r.rec.Size+perTimeout-1)/perTimeout))
 }
 
 // keepOpening covers the time between the record's write and the first Binding.

@@ -39,6 +39,16 @@ func TestBindingsThatWereCutShort(t *testing.T) {
 		w.expect(gang.Restarting, gang.ReasonBindFailed, "ranks 1-2 could not be bound")
 		equal(w, "restarts", w.Record.Restarts, 0)
 	})
+	t.Run("the limit grows with the gang", func(t *testing.T) {
+		w := newWorld(t, "Job", 1025, nil)
+		w.assemble(nil)
+		w.bind(1)
+		w.Plan = nil
+		w.wait(2*settings.BindTimeout - 1)
+		w.expect(gang.Starting, gang.ReasonPlaced)
+		w.wait(1)
+		w.expect(gang.Restarting, gang.ReasonBindFailed, "within 2m0s")
+	})
 }
 
 func TestPodsWaitForTheMastersAddress(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 // Settings are the operator's limits on how long things may take, and the cluster's DNS domain.
 type Settings struct {
-	// BindTimeout bounds how long a gang is partly bound.
+	// BindTimeout bounds how long a gang is partly bound, for each 1,024 members.
 	BindTimeout time.Duration
 	// StartTimeout bounds the time from the Bindings until every member runs.
 	StartTimeout time.Duration

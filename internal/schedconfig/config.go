@@ -19,8 +19,9 @@ const (
 	kind             = "KubeSchedulerConfiguration"
 	defaultScheduler = "default-scheduler"
 
-	// bindTimeout outlasts the 50 s for which the barrier can hold a bind call.
-	bindTimeout = "60s"
+	// bindTimeout has to outlast a whole gang's way through kube-scheduler, which for the largest takes
+	// minutes. The barrier ends a wait that leads nowhere, and HTTP/2's pings end one on a frozen Muster.
+	bindTimeout = "10m"
 	// filterTimeout is what a hung Muster costs each pod of a shared scheduler.
 	filterTimeout = "2s"
 )

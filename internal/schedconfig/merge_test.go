@@ -68,7 +68,7 @@ func TestNew(t *testing.T) {
 	}
 	filter := binder
 	filter.FilterVerb, filter.Ignorable, filter.HTTPTimeout = "filter", true, metav1.Duration{Duration: 2 * time.Second}
-	binder.BindVerb, binder.HTTPTimeout = "bind", metav1.Duration{Duration: time.Minute}
+	binder.BindVerb, binder.HTTPTimeout = "bind", metav1.Duration{Duration: 10 * time.Minute}
 	binder.ManagedResources = []schedulerv1.ExtenderManagedResource{{Name: "muster.dev/member"}}
 
 	shared := decode(t, header)

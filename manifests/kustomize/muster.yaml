@@ -783,7 +783,7 @@ data:
       bindVerb: bind
       managedResources: [{name: muster.dev/member}]
       nodeCacheCapable: true
-      httpTimeout: 60s
+      httpTimeout: 10m
       enableHTTPS: true
       tlsConfig:
         caFile: /etc/muster/tls/ca.crt
@@ -947,7 +947,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/config: 8494b3ef11a644f1aa4f084094011d6d41761f3a933fd33f30d4b961a43c4944
+        checksum/config: 2026fdf2ba0c0577b8233884044240abb60ab7c22c5bc43d2f20e8c36f3601a2
       labels:
         app.kubernetes.io/name: muster-scheduler
     spec:

@@ -18,7 +18,7 @@ extenders:
   bindVerb: bind
   managedResources: [{name: muster.dev/member}]
   nodeCacheCapable: true
-  httpTimeout: 60s
+  httpTimeout: 10m
   enableHTTPS: true
   tlsConfig:
     caFile: /etc/muster/tls/ca.crt

@@ -144,7 +144,7 @@ type Hold struct {
 }
 
 // Hold keeps back the calls that match until Release. A held Filter stalls the
-// scheduler for every pod, and times out after 2 s; a held Bind stalls only its own.
+// scheduler for every pod; a held Bind stalls only its own.
 func (f *Front) Hold(match func(Call) bool) *Hold {
 	h, released := &Hold{}, make(chan struct{})
 	remove := f.Intercept(func(ctx context.Context, call Call) []byte {
