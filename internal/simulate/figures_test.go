@@ -4,7 +4,9 @@ package simulate_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -18,7 +20,9 @@ import (
 func trace(t *testing.T, name string) []simulate.Job {
 	t.Helper()
 	file, err := os.Open("../../../shared/traces/" + name + ".csv")
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("the traces are not part of the repository: %v", err)
+	} else if err != nil {
 		t.Fatal(err)
 	}
 	defer file.Close()
