@@ -91,10 +91,17 @@ func (r *run) stop(stopping, survivors []*member.Member) {
 		if !harmless && len(stopping) > 0 && job.BackoffLimit < math.MaxInt32 {
 			r.out.Jobs.Shield = append(r.out.Jobs.Shield, job)
 		}
-		if len(stopping) == 0 && (!r.allSucceeded() || r.after(jobPatience)) {
+		if len(stopping) == 0 && !r.completesUnaided() {
 			r.out.Jobs.Conclude = append(r.out.Jobs.Conclude, job)
 		}
 	}
+}
+
+// completesUnaided reports whether the Job controller can still be expected to end the Jobs itself.
+// One that lags, and finds an outcome on a Job whose pods it has not counted, may never finish that Job.
+func (r *run) completesUnaided() bool {
+	uncounted := func(m *member.Member) bool { return m.Tracked && !m.Gone }
+	return r.allSucceeded() && (slices.ContainsFunc(r.bound, uncounted) || !r.after(jobPatience))
 }
 
 func (r *run) allSucceeded() bool {

@@ -29,6 +29,20 @@ func TestAJobLearnsItsOutcomeOnlyWhenTheLogsAreSafe(t *testing.T) {
 	equal(w, "concluded", len(w.Decision.Jobs.Conclude), 1)
 }
 
+func TestAJobWhosePodsAllSucceededIsLeftToCountThem(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.finish(0)
+	w.finish(1)
+	w.pod(1).Tracked = true
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	w.wait(time.Minute)
+	w.decide()
+	equal(w, "concluded before the count", len(w.Decision.Jobs.Conclude), 0)
+	w.pod(1).Tracked = false
+	w.decide()
+	equal(w, "concluded after it", len(w.Decision.Jobs.Conclude), 1)
+}
+
 func TestCleanupAfterAFailure(t *testing.T) {
 	for cleanup, want := range map[string]struct{ stopped, deleted string }{
 		"running":    {"", "g-0"},

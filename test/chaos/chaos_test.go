@@ -154,7 +154,7 @@ var excuses = []gang.Reason{
 }
 
 // lastAttempt matches the two causes for which a Job is not restarted.
-var lastAttempt = regexp.MustCompile(`max-restarts \(3\) is spent|never reruns a pod that succeeded`)
+var lastAttempt = regexp.MustCompile(`max-restarts \(3\) is spent|never reruns`)
 
 // jobFailures has the message of each workload whose Job failed.
 func jobFailures(history History) map[string]string {
