@@ -119,7 +119,7 @@ func (r *run) refund() {
 func (r *run) suspect(node string) {
 	if node != "" {
 		earlier := r.rec.State.Suspects
-		r.rec.State.Suspects = append(earlier[max(0, len(earlier)+1-suspectMemory):], node)
+		r.rec.State.Suspects = slices.Concat(earlier[max(0, len(earlier)+1-suspectMemory):], []string{node})
 	}
 }
 
