@@ -48,7 +48,7 @@ func DefaultOptions() Options {
 	return Options{
 		SchedulerName: "muster",
 		Ports:         wire.DefaultPortRange(),
-		Defaults:      gang.Defaults{GPUResources: []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"}},
+		Defaults:      gang.Defaults{GPUResources: gang.DefaultGPUs()},
 		ClusterDomain: "cluster.local",
 	}
 }

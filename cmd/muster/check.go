@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/offline"
 	"github.com/muster/muster/webhook"
 )
@@ -35,7 +36,7 @@ With no file, check the installation in the current cluster and say how to mend 
 	kube, flags, o := addKubeFlags(cmd), cmd.Flags(), webhook.DefaultOptions()
 	files := flags.StringArrayP("filename", "f", nil, "a file or directory of manifests, or - for standard input")
 	output := flags.StringP("output", "o", "", "with -f: json or yaml, for the verdicts as data")
-	gpus := flags.StringSlice("gpu-resources", nil, "with -f: as for serve, if not its default")
+	flags.Var(&gang.GPUFlag{Names: &o.Defaults.GPUResources}, "gpu-resources", "with -f: as for serve")
 	flags.StringVar(&o.SchedulerName, "scheduler-name", o.SchedulerName, "with -f: as for serve")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", o.ClusterDomain, "with -f: as for serve")
 	flags.Var(&o.Ports, "host-port-range", "with -f: as for serve")
@@ -48,11 +49,6 @@ With no file, check the installation in the current cluster and say how to mend 
 			return errors.New("--output needs a file to check: name one with -f")
 		case len(*files) == 0:
 			return runLiveCheck(cmd.Context(), kube, streams)
-		case len(*gpus) > 0:
-			o.Defaults.GPUResources = nil
-		}
-		for _, name := range *gpus {
-			o.Defaults.GPUResources = append(o.Defaults.GPUResources, corev1.ResourceName(name))
 		}
 		documents, err := offline.ReadPaths(*files, streams.In)
 		if err != nil {

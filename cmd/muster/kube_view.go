@@ -16,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/inspect"
 	"github.com/muster/muster/internal/inspect/render"
 	"github.com/muster/muster/internal/inspect/screen"
@@ -25,15 +26,15 @@ import (
 type viewFlags struct {
 	streams       genericiooptions.IOStreams
 	kube          *genericclioptions.ConfigFlags
-	gpus          []string
+	gpus          []corev1.ResourceName
 	allNamespaces bool
 	output        *genericclioptions.PrintFlags
 	noHeaders     bool
 }
 
 func addViewFlags(cmd *cobra.Command, streams genericiooptions.IOStreams) *viewFlags {
-	v := &viewFlags{streams: streams, kube: addKubeFlags(cmd)}
-	cmd.Flags().StringSliceVar(&v.gpus, "gpu-resources", []string{"nvidia.com/gpu", "amd.com/gpu"}, "Resources that count as GPUs")
+	v := &viewFlags{streams: streams, kube: addKubeFlags(cmd), gpus: gang.DefaultGPUs()}
+	cmd.Flags().Var(&gang.GPUFlag{Names: &v.gpus}, "gpu-resources", "Resources that count as GPUs")
 	return v
 }
 
@@ -93,11 +94,7 @@ func (v *viewFlags) source(names []string) (*inspect.Source, error) {
 		namespace = metav1.NamespaceAll
 	}
 	notes := screen.New(v.streams.ErrOut)
-	source := &inspect.Source{Client: client, Namespace: namespace, Note: func(text string) { notes.Paragraph(nil, screen.Yellow, text) }}
-	for _, name := range v.gpus {
-		source.GPUs = append(source.GPUs, corev1.ResourceName(name))
-	}
-	return source, nil
+	return &inspect.Source{Client: client, Namespace: namespace, GPUs: v.gpus, Note: func(text string) { notes.Paragraph(nil, screen.Yellow, text) }}, nil
 }
 
 func (v *viewFlags) completeGangs() cobra.CompletionFunc {

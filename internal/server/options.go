@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/muster/muster/certs"
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/webhook"
@@ -38,7 +38,6 @@ type Options struct {
 	shutdownDelay                    time.Duration
 
 	admission      webhook.Options
-	gpus           []string
 	preferTopology []string
 	queue          queue.Config
 	settings       lifecycle.Settings
@@ -48,11 +47,7 @@ type Options struct {
 
 // NewOptions gives options that AddFlags completes with their defaults.
 func NewOptions() *Options {
-	o := &Options{Clock: clock.RealClock{}, admission: webhook.DefaultOptions(), queue: queue.DefaultConfig()}
-	for _, name := range o.admission.Defaults.GPUResources {
-		o.gpus = append(o.gpus, string(name))
-	}
-	return o
+	return &Options{Clock: clock.RealClock{}, admission: webhook.DefaultOptions(), queue: queue.DefaultConfig()}
 }
 
 // AddFlags declares every flag.
@@ -79,7 +74,7 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.admission.SchedulerName, "scheduler-name", o.admission.SchedulerName, "Scheduler profile that members are given.")
 	f.Var(&o.admission.Ports, "host-port-range", "Host ports to give to members.")
 	f.StringVar(&o.admission.ClusterDomain, "cluster-domain", o.admission.ClusterDomain, "DNS domain of the cluster.")
-	f.StringSliceVar(&o.gpus, "gpu-resources", o.gpus, "Resources that count as GPUs.")
+	f.Var(&gang.GPUFlag{Names: &o.admission.Defaults.GPUResources}, "gpu-resources", "Resources that count as GPUs.")
 	f.StringSliceVar(&o.preferTopology, "prefer-topology", nil, "Node labels, widest first, for gangs that name none.")
 	o.queue.AddFlags(f)
 	f.BoolVar(&o.autoscaler, "autoscaler", false, "Show gangs that lack room as Unschedulable, so that an autoscaler adds nodes.")
@@ -137,14 +132,7 @@ func (o *Options) complete() error {
 			refuse("--prefer-topology %q: %s", label, why[0])
 		}
 	}
-	o.queue.GPUs = nil
-	for _, name := range o.gpus {
-		if why := validation.IsQualifiedName(name); len(why) > 0 {
-			refuse("--gpu-resources %q: %s", name, why[0])
-		}
-		o.queue.GPUs = append(o.queue.GPUs, corev1.ResourceName(name))
-	}
-	o.admission.Defaults.GPUResources, o.settings.ClusterDomain = o.queue.GPUs, o.admission.ClusterDomain
+	o.queue.GPUs, o.settings.ClusterDomain = o.admission.Defaults.GPUResources, o.admission.ClusterDomain
 	if !o.autoscaler {
 		o.settings.AutoscalerDelay = 0
 	}

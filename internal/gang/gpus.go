@@ -1,0 +1,45 @@
+package gang
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// DefaultGPUs are the resources that count as GPUs unless --gpu-resources names others.
+func DefaultGPUs() []corev1.ResourceName {
+	return []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"}
+}
+
+// GPUFlag is the value of --gpu-resources. Its first use replaces the defaults in Names, and later ones add to it.
+type GPUFlag struct {
+	Names *[]corev1.ResourceName
+	used  bool
+}
+
+func (f *GPUFlag) String() string {
+	names := make([]string, len(*f.Names))
+	for i, name := range *f.Names {
+		names[i] = string(name)
+	}
+	return strings.Join(names, ",")
+}
+
+// Type names the flag's value in help.
+func (*GPUFlag) Type() string { return "names" }
+
+// Set reads names with commas between them.
+func (f *GPUFlag) Set(text string) error {
+	if !f.used {
+		*f.Names, f.used = nil, true
+	}
+	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		if why := validation.IsQualifiedName(name); len(why) > 0 {
+			return fmt.Errorf("%s is not the name of a resource: %s", Quote(name), why[0])
+		}
+		*f.Names = append(*f.Names, corev1.ResourceName(name))
+	}
+	return nil
+}
