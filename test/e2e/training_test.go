@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster/muster/internal/doctor"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/e2e/rig"
 )
@@ -116,5 +117,9 @@ func sidecarIsStopped(s *scenario) {
 }
 
 func checkPasses(s *scenario) {
-	s.Log(s.muster("check"))
+	report := s.muster("check")
+	s.Log(report)
+	if strings.Contains(report, string(doctor.Unchecked)) {
+		s.Error("muster check left something unchecked, with an admin's rights")
+	}
 }

@@ -45,7 +45,7 @@ type Options struct {
 	// NoNodeLifecycle leaves out the controller that taints nodes which are silent or not ready.
 	NoNodeLifecycle bool
 	// These flags come last, so they override the usual ones.
-	APIServerFlags, ControllerManagerFlags, SchedulerFlags []string
+	APIServerFlags, SchedulerFlags []string
 	// Progress receives what a slow start is doing. The default is standard error.
 	Progress io.Writer
 }

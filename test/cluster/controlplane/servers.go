@@ -83,7 +83,7 @@ func (c *ControlPlane) controllerManager(port int) *process.Daemon {
 		"--service-account-private-key-file=" + c.Path("tokens.key"),
 		fmt.Sprint("--kube-api-qps=", raisedLimit), fmt.Sprint("--kube-api-burst=", raisedLimit),
 		"--node-monitor-grace-period=2m", "--flex-volume-plugin-dir=" + c.Path("flex"),
-	}, c.options.ControllerManagerFlags)
+	})
 	// Its own health check passes before the controllers run. No pod can be made until this account exists.
 	manager.Probe = func(ctx context.Context) error {
 		_, err := c.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
