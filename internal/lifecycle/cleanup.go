@@ -34,6 +34,8 @@ func (r *run) cleanUp() {
 			}
 		case m.Deleted:
 			r.givesUpOn(m, r.rec.State.Since)
+		case r.decided(m.Owner) && !r.after(r.TerminationTimeout):
+			// That Job deletes what still runs. This pod may have ended unseen, and its log would be lost.
 		case r.endsInPlace(m, sweep):
 			stopping = append(stopping, m)
 		default:

@@ -104,6 +104,24 @@ func TestThePodIsNamedAlsoIfItsJobIsSeenToFailFirst(t *testing.T) {
 	w := running(t, "Job", 2, nil)
 	w.owner.Outcome, w.owner.Why = gang.Failed, "BackoffLimitExceeded"
 	w.expect(gang.Failed, gang.ReasonOwnerFailed, "BackoffLimitExceeded")
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "")
 	w.fault(1, gang.ReasonMemberFailed)
 	w.expect(gang.Failed, gang.ReasonMemberFailed, "pod g-1")
+}
+
+func TestWhatAFailedJobLeavesRunningIsDeletedInTheEnd(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.Outcome = gang.Failed
+	w.decide()
+	w.wait(settings.TerminationTimeout)
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-0 g-1")
+}
+
+func TestAJobsSuccessWaitsForTheNewsOfItsPods(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.Outcome = gang.Succeeded
+	w.finish(0)
+	w.expect(gang.Running, gang.ReasonStarted)
+	w.pod(1).Deleted = true
+	w.expect(gang.Succeeded, gang.ReasonCompleted, "Job g completed")
 }

@@ -54,10 +54,19 @@ func (r *run) ownerEnded() bool {
 	}
 	if len(owners) > 0 && len(owners) == len(r.rec.State.Owners) &&
 		!slices.ContainsFunc(owners, func(o *Owner) bool { return o.Outcome != gang.Succeeded }) {
-		r.end(gang.Succeeded, gang.ReasonCompleted, "Job "+owners[0].Name+" completed")
+		// The Job has seen each of its pods end, or has deleted it. The watch of pods may be behind.
+		if !slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && r.decided(m.Owner) }) {
+			r.end(gang.Succeeded, gang.ReasonCompleted, "Job "+owners[0].Name+" completed")
+		}
 		return true
 	}
 	return false
+}
+
+// decided reports whether an owner is a Job that has its outcome.
+func (r *run) decided(ref gang.OwnerRef) bool {
+	owner := r.Owners[ref.UID]
+	return owner != nil && owner.Outcome != ""
 }
 
 // nameCulprit completes the failure of a Job that was seen to fail before its pod was.

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	ct "github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/faults"
 )
 
 func inPhase(s *ct.Scope, name string, phase gang.Phase) func() error {
@@ -52,6 +53,27 @@ func TestSuccessIsCountedAgainstTheDeclaredSize(t *testing.T) {
 	s.Consistently(moment, inPhase(s, "train", gang.Running))
 	s.Exit(members[2], 0)
 	s.WaitReason("train", gang.Succeeded, gang.ReasonCompleted, "3 of 3")
+}
+
+func TestPodsAreKeptWhenTheirJobIsSeenToEndFirst(t *testing.T) {
+	for code, want := range map[int]gang.Reason{0: gang.ReasonCompleted, 7: gang.ReasonMemberFailed} {
+		t.Run(string(want), func(t *testing.T) {
+			s := ct.Serial(t).WithNodes(1)
+			s.Create(s.Gang("train").Job(1, noRetries))
+			pod := s.WaitRunning("train", 1)[0]
+			s.Must(s.Kubelet.Print(pod, "", "last words\n"))
+			s.Inject(faults.Rule{Match: faults.Request{Resource: "pods"}, Lag: 3 * time.Second})
+			s.Exit(pod, code)
+			s.WaitRecord("train", func(r *gang.Record) error {
+				if r.Reason != want {
+					return fmt.Errorf("the reason is %s", r.Reason)
+				}
+				return nil
+			})
+			s.Consistently(moment, func() error { return s.Objects.Get(t.Context(), client.ObjectKeyFromObject(pod), &corev1.Pod{}) })
+			s.Equal("the log", s.Log(pod), "last words\n")
+		})
+	}
 }
 
 func TestLeaderDecidesSuccess(t *testing.T) {

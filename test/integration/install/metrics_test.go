@@ -97,7 +97,7 @@ func shippedQueries(t *testing.T) (queries []string) {
 }
 
 var (
-	selector = regexp.MustCompile(`(muster_\w+)(?:\{(.*?)\})?`)
+	selector = regexp.MustCompile(`\b((?:muster|process|go)_\w+)(?:\{(.*?)\})?`)
 	matcher  = regexp.MustCompile(`(\w+)(!?=)"(.*?)"`)
 	grouping = regexp.MustCompile(`by \((.*?)\)`)
 )
