@@ -35,14 +35,19 @@ func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
 	s.turnAway("ordinary")
 
 	s.Create(s.Pod("no-gpu").Request(corev1.ResourceCPU, "1").Pod(), s.Pod("urgent").GPUs(1).Priority(s.PriorityClass(100)).Pod())
+	s.WaitPod("no-gpu", clustertest.Running)
+	s.WaitPod("urgent", clustertest.Running)
+	s.WaitPod("ordinary", unschedulable("reserved by Muster"))
+
 	template := s.Pod("daemon").GPUs(1).Deployment(1).Spec
 	s.Create(&appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "daemon"},
 		Spec:       appsv1.DaemonSetSpec{Selector: template.Selector, Template: template.Template},
 	})
 	s.Eventually(func() error {
-		if running := clustertest.Where(s.Pods(), clustertest.Running); len(running) != 5 {
-			return fmt.Errorf("%d pods run, want busy, no-gpu, urgent and two daemons", len(running))
+		daemons := clustertest.Where(s.Pods(), func(pod *corev1.Pod) bool { return pod.GenerateName == "daemon-" && clustertest.Running(pod) })
+		if len(daemons) != 2 {
+			return fmt.Errorf("%d daemons run, want one on each node", len(daemons))
 		}
 		return nil
 	})
