@@ -27,6 +27,9 @@ type step func(r *rig, ctx context.Context, nodes int) error
 
 // measureCosts runs Muster alone. The work grows with the nodes, so two runs show how the costs scale.
 func measureCosts(ctx context.Context, s settings) error {
+	if least := loneGangs*loneSize + serialPods/2; s.nodes < least {
+		return fmt.Errorf("-costs needs at least %d nodes, and -nodes is %d", least, s.nodes)
+	}
 	fmt.Printf("%d nodes\n", s.nodes)
 	if err := runSteps(ctx, s, (*rig).costOfGangs, (*rig).costOfCalls, (*rig).costOfPods, (*rig).costOfWaiting); err != nil {
 		return err

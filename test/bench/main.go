@@ -59,6 +59,9 @@ func compare(ctx context.Context, s settings) error {
 	if len(chosen) == 0 || s.pairs < 1 {
 		return errors.New("-only names no trial, or -pairs is below 1")
 	}
+	if least := nodesFor(chosen); s.nodes < least {
+		return fmt.Errorf("these trials need at least %d nodes, and -nodes is %d", least, s.nodes)
+	}
 	results := map[string][]pair{}
 	for round := range s.pairs {
 		for _, limited := range []bool{false, true} {

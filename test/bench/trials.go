@@ -15,8 +15,12 @@ type trial struct {
 	name, title, unit string
 	// defaultLimits leaves kube-scheduler's client at 50 requests a second.
 	defaultLimits bool
-	run           func(context.Context, *rig) (float64, error)
+	// nodes is how many whole nodes its pods take, and keep until the cluster stops.
+	nodes int
+	run   func(context.Context, *rig) (float64, error)
 }
+
+const loneGangs, loneSize = 11, 8
 
 func trials() []trial {
 	gangs := func(prefix string, count, size int) func(context.Context, *rig) (float64, error) {
@@ -29,21 +33,30 @@ func trials() []trial {
 		}
 	}
 	return []trial{
-		{name: "loneWait", title: "wait of a lone gang of 8", unit: "ms", run: loneWait},
-		{name: "throughput", title: "250 gangs of 8", unit: "pods/s", run: gangs("many", 250, 8)},
-		{name: "bigGang", title: "one gang of 1,024", unit: "pods/s", run: gangs("big", 1, 1024)},
+		{name: "loneWait", title: "wait of a lone gang of 8", unit: "ms", nodes: loneGangs * loneSize, run: loneWait},
+		{name: "throughput", title: "250 gangs of 8", unit: "pods/s", nodes: 250 * 8, run: gangs("many", 250, 8)},
+		{name: "bigGang", title: "one gang of 1,024", unit: "pods/s", nodes: 1024, run: gangs("big", 1, 1024)},
 		{name: "unlabelled", title: "1,000 unlabelled pods", unit: "pods/s", run: unlabelled},
-		{name: "defaultLimits", title: "250 gangs of 8 at default limits", unit: "pods/s", defaultLimits: true, run: gangs("many", 250, 8)},
+		{name: "defaultLimits", title: "250 gangs of 8 at default limits", unit: "pods/s", defaultLimits: true, nodes: 250 * 8, run: gangs("many", 250, 8)},
 	}
+}
+
+// nodesFor is the size of the smallest cluster that holds the trials. Those at default limits have one of their own.
+func nodesFor(chosen []trial) int {
+	byLimits := map[bool]int{}
+	for _, t := range chosen {
+		byLimits[t.defaultLimits] += t.nodes
+	}
+	return max(1, byLimits[false], byLimits[true])
 }
 
 // loneWait is the median time from a gang's last create to its last bind, on a cluster that is otherwise at rest.
 func loneWait(ctx context.Context, r *rig) (float64, error) {
-	const gangs, rest = 11, 200 * time.Millisecond
+	const rest = 200 * time.Millisecond
 	var waits []float64
-	for i := range gangs {
+	for i := range loneGangs {
 		time.Sleep(rest)
-		times, err := r.submit(ctx, []batch{r.gang(fmt.Sprintf("lone-%d", i), 8)})
+		times, err := r.submit(ctx, []batch{r.gang(fmt.Sprintf("lone-%d", i), loneSize)})
 		if err != nil {
 			return 0, err
 		}
