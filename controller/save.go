@@ -110,7 +110,11 @@ func onlyRefreshes(old, next *gang.Record) bool {
 // announce reports a change of phase or reason, once it is stored.
 func (u *turn) announce(old *gang.Record, written *stored) {
 	rec := written.record
-	same := old != nil && old.State.Run == rec.State.Run && old.Phase == rec.Phase && old.Reason == rec.Reason
+	if rec.Message == "" {
+		// A new run has replaced the record of the last, and has had no answer from the queue yet.
+		return
+	}
+	same := old != nil && old.Message != "" && old.State.Run == rec.State.Run && old.Phase == rec.Phase && old.Reason == rec.Reason
 	if same && (rec.Reason != gang.ReasonResized || old.Message == rec.Message) {
 		return
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -265,6 +266,21 @@ func TestDeletingBarePodsAndApplyingThemAgain(t *testing.T) {
 		s.Must(s.Objects.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(s.Namespace)))
 		s.WaitMembers("train", 0, ct.Exists)
 	}
+}
+
+func TestAWholeGangThatReplacesARecordMissesNoMembers(t *testing.T) {
+	s := ct.Parallel(t).WithNodes(1)
+	s.Create(s.Pod("first").Gang("train").Set("size", "1").Pod())
+	s.ExitAll(s.WaitRunning("train", 1), 0)
+	s.WaitPhase("train", gang.Succeeded)
+	s.Create(s.Pod("second").Gang("train").Set("size", "1").Pod())
+	s.Eventually(func() error {
+		if !slices.ContainsFunc(s.Events(gang.ReasonStarted), func(e corev1.Event) bool { return e.InvolvedObject.Name == "second" }) {
+			return errors.New("the second run has not started")
+		}
+		return nil
+	})
+	s.Equal("events about missing members", len(s.Events(gang.ReasonMembersMissing)), 0)
 }
 
 func TestDeletingAQueuedJobLeavesNothing(t *testing.T) {
