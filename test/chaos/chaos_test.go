@@ -55,6 +55,7 @@ type run struct {
 	nodes    chan *corev1.Node
 	struck   atomic.Int64
 	draining atomic.Bool
+	orphans  orphans
 
 	// outage is held during one, and guards the fields below.
 	outage  sync.Mutex
@@ -85,6 +86,7 @@ func TestChaos(t *testing.T) {
 		r.AddNodes(node)
 		r.returnNode(node)
 	}
+	go r.sweepOrphans()
 	r.fillCluster("warm-up")
 	idle := r.idleGoroutines()
 
@@ -197,12 +199,12 @@ func (r *run) judge(workloads []workload, started time.Time) {
 	r.T.Logf(`seed %d, %s, %d violations
 gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts, %d Jobs failed
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
-observed: %d changes with %d gaps, %d environments, %d pods outside gangs
+observed: %d changes with %d gaps, %d environments, %d pods outside gangs, %d pods that the garbage collector left
 longest, without outages: partly bound %s, a pod outside gangs unscheduled %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
 		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
-		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others,
+		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others, r.orphans.swept.Load(),
 		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond))
 	if r.T.Failed() {
 		r.keepEvidence(history)

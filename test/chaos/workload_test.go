@@ -112,7 +112,11 @@ func (w workload) play(r *run, slot int) error {
 	if err != nil {
 		return fmt.Errorf("gang %s (%+v): %w", name, w, err)
 	}
-	return r.delete(objects...)
+	if err := r.delete(objects...); err != nil {
+		return err
+	}
+	r.orphans.ownerDeleted(w.id)
+	return nil
 }
 
 func (w workload) hasRun(o *Observer) error {
