@@ -120,6 +120,8 @@ func (w workload) play(r *run, slot int) error {
 }
 
 func (w workload) hasRun(o *Observer) error {
+	// In this order, or a pod that is first seen between the two would count as gone.
+	seen := w.kind == bare && o.everSaw(w.id)
 	pods := Current(o, func(p *corev1.Pod) bool { return p.Labels[LabelWorkload] == w.id })
 	switch w.kind {
 	case job:
@@ -135,7 +137,7 @@ func (w workload) hasRun(o *Observer) error {
 			return fmt.Errorf("%d pods run", n)
 		}
 	case bare:
-		if !o.everSaw(w.id) || len(ct.Where(pods, ct.Ended)) < len(pods) {
+		if !seen || len(ct.Where(pods, ct.Ended)) < len(pods) {
 			return errors.New("it has pods that have not ended")
 		}
 	}
