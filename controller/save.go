@@ -111,7 +111,8 @@ func onlyRefreshes(old, next *gang.Record) bool {
 func (u *turn) announce(old *gang.Record, written *stored) {
 	rec := written.record
 	if rec.Message == "" {
-		// A new run has replaced the record of the last, and has had no answer from the queue yet.
+		// A new run has had no answer from the queue yet. Unlike a first record this one
+		// cannot wait for it: the last run's values must be gone before any ungate.
 		return
 	}
 	same := old != nil && old.Message != "" && old.State.Run == rec.State.Run && old.Phase == rec.Phase && old.Reason == rec.Reason

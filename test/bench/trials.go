@@ -23,22 +23,26 @@ type trial struct {
 const loneGangs, loneSize = 11, 8
 
 func trials() []trial {
-	gangs := func(prefix string, count, size int) func(context.Context, *rig) (float64, error) {
-		return func(ctx context.Context, r *rig) (float64, error) {
-			var work []batch
-			for i := range count {
-				work = append(work, r.gang(fmt.Sprintf("%s-%d", prefix, i), size))
-			}
-			return r.rate(ctx, work)
-		}
-	}
+	limited := gangs("defaultLimits", "250 gangs of 8 at default limits", 250, 8)
+	limited.defaultLimits = true
 	return []trial{
 		{name: "loneWait", title: "wait of a lone gang of 8", unit: "ms", nodes: loneGangs * loneSize, run: loneWait},
-		{name: "throughput", title: "250 gangs of 8", unit: "pods/s", nodes: 250 * 8, run: gangs("many", 250, 8)},
-		{name: "bigGang", title: "one gang of 1,024", unit: "pods/s", nodes: 1024, run: gangs("big", 1, 1024)},
+		gangs("throughput", "250 gangs of 8", 250, 8),
+		gangs("bigGang", "one gang of 1,024", 1, 1024),
 		{name: "unlabelled", title: "1,000 unlabelled pods", unit: "pods/s", run: unlabelled},
-		{name: "defaultLimits", title: "250 gangs of 8 at default limits", unit: "pods/s", defaultLimits: true, nodes: 250 * 8, run: gangs("many", 250, 8)},
+		limited,
 	}
+}
+
+// gangs is a trial of the rate at which so many gangs of one size are bound.
+func gangs(name, title string, count, size int) trial {
+	return trial{name: name, title: title, unit: "pods/s", nodes: count * size, run: func(ctx context.Context, r *rig) (float64, error) {
+		var work []batch
+		for i := range count {
+			work = append(work, r.gang(fmt.Sprint("gang-", i), size))
+		}
+		return r.rate(ctx, work)
+	}}
 }
 
 // nodesFor is the size of the smallest cluster that holds the trials. Those at default limits have one of their own.
