@@ -169,6 +169,8 @@ func (p *process) connect() (config *rest.Config, namespace string, err error) {
 	// The API server takes the field manager from the user agent.
 	config.UserAgent = gang.Manager + "/" + version.String()
 	config.ContentType = runtime.ContentTypeProtobuf
+	// As in Kubernetes' own controllers. The API server would compress each event of a watch by itself.
+	config.DisableCompression = true
 	namespace, _, err = loader.Namespace()
 	return config, namespace, err
 }
