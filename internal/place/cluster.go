@@ -165,13 +165,18 @@ func (c *Cluster) Withhold(node string, d Demand, pods int) {
 }
 
 // HasRoom reports whether a node has the resources, a pod slot and the ports for a pod.
+// It allocates nothing, because the filter asks it of hundreds of nodes for each pod.
 func (c *Cluster) HasRoom(node string, d Demand) bool {
 	at, ok := c.find(node)
 	if !ok {
 		return false
 	}
 	_, clash := c.portsOn(at).clash(d.Ports)
-	return !clash && c.room(at, c.needsOf(d.Resources), 1) > 0
+	lacks := func(a amount) bool {
+		n := c.needOf(a)
+		return n.free(at) < a.value
+	}
+	return !clash && !lacks(podSlot) && !slices.ContainsFunc(d.Resources.amounts, lacks)
 }
 
 func (c *Cluster) count(at slot, r Resources, sign int64) {

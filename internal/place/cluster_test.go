@@ -176,3 +176,15 @@ func TestInterchangeable(t *testing.T) {
 		t.Errorf("only a member alone on a common node has twins:\n%s", diff)
 	}
 }
+
+func TestHasRoomAllocatesNothing(t *testing.T) {
+	c, d := clusterOf(node{name: "a"}), demand("gpu=1 cpu=1", 80)
+	allocations := testing.AllocsPerRun(10, func() {
+		if !c.HasRoom("a", d) {
+			t.Error("an empty node has no room")
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("%v allocations for each call", allocations)
+	}
+}

@@ -31,12 +31,7 @@ func (c *Cluster) Measure() {
 func (c *Cluster) needsOf(r Resources) []need {
 	needs := make([]need, 0, len(r.amounts)+1)
 	add := func(a amount) {
-		n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name), delegated: c.isDelegated(a.name)}
-		if n.column >= 0 {
-			n.capacity, n.used = c.capacity[n.column], c.used[n.column]
-			n.hopeless = c.ceiling != nil && c.ceiling[n.column] < a.value
-		}
-		if n.gpu {
+		if n := c.needOf(a); n.gpu {
 			needs = slices.Insert(needs, 0, n)
 		} else {
 			needs = append(needs, n)
@@ -45,8 +40,20 @@ func (c *Cluster) needsOf(r Resources) []need {
 	for _, a := range r.amounts {
 		add(a)
 	}
-	add(amount{corev1.ResourcePods, 1})
+	add(podSlot)
 	return needs
+}
+
+// podSlot is what every pod takes, whatever it requests.
+var podSlot = amount{corev1.ResourcePods, 1}
+
+func (c *Cluster) needOf(a amount) need {
+	n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name), delegated: c.isDelegated(a.name)}
+	if n.column >= 0 {
+		n.capacity, n.used = c.capacity[n.column], c.used[n.column]
+		n.hopeless = c.ceiling != nil && c.ceiling[n.column] < a.value
+	}
+	return n
 }
 
 // unlimited is what is free of a resource that kube-scheduler decides on.
