@@ -60,6 +60,9 @@ func (u *turn) updateJobs(ctx context.Context, d lifecycle.Decision) error {
 				p.Spec.Suspend = ptr.To(false)
 			}
 		}),
+		patch(d.Jobs.Wake, func(_ *lifecycle.Owner, p *jobPatch) {
+			p.Metadata.Annotations = map[string]*string{gang.AnnotationWake: &d.Jobs.Token}
+		}),
 	)
 }
 

@@ -49,6 +49,7 @@ func fromJob(job *batchv1.Job) *workload {
 	}
 	o.BackoffLimit = ptr.Deref(job.Spec.BackoffLimit, 0)
 	o.SucceededPods, o.SuspendedFor = job.Status.Succeeded, job.Annotations[gang.AnnotationSuspended]
+	o.Woken = job.Annotations[gang.AnnotationWake]
 	switch {
 	case !ptr.Deref(job.Spec.Suspend, false):
 	case o.SuspendedFor != "" && !othersSuspend(job):

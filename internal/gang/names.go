@@ -50,7 +50,7 @@ const (
 )
 
 const (
-	// AnnotationWake changes to make kube-scheduler or the kubelet look at a pod again.
+	// AnnotationWake changes to make kube-scheduler or the kubelet look at a pod again, or the Job controller at a Job.
 	AnnotationWake = StatusPrefix + "wake"
 	// AnnotationSuspended marks a Job that Muster suspended and has to resume. It holds the gang's name.
 	AnnotationSuspended = StatusPrefix + "suspended"

@@ -37,6 +37,7 @@ func Decide(settings Settings, state *State) Decision {
 	}
 	r.claim()
 	r.untrack()
+	r.remindJobs()
 	r.unnominate()
 	r.retireServices()
 	r.out.Record = r.rec

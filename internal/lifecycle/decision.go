@@ -100,6 +100,9 @@ type JobActions struct {
 	Suspend  []*Owner
 	// Resume takes Muster's mark off, and resumes the Job unless somebody else wants it suspended.
 	Resume []*Owner
+	// Wake sets gang.AnnotationWake to Token.
+	Wake  []*Owner
+	Token string
 }
 
 // PodActions are changes to members.

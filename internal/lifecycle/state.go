@@ -151,6 +151,8 @@ type Owner struct {
 	Why     string
 	// Finished reports that the Job has counted all its pods.
 	Finished bool
+	// Woken is the value of gang.AnnotationWake.
+	Woken string
 }
 
 // Suspension says who, if anybody, has suspended a Job.

@@ -24,7 +24,7 @@ var (
 	seed       = flag.Uint64("seed", 1, "chooses the gangs, the faults and their order")
 	gangCount  = flag.Int("gangs", 48, "how many gangs arrive")
 	faultCount = flag.Int("faults", len(deck), "how many faults strike")
-	stuckAfter = flag.Duration("stuck-after", 4*time.Minute, "how long one gang may take, through all faults")
+	stuckAfter = flag.Duration("stuck-after", 9*time.Minute, "how long one gang may take through all faults, of which the Job controller can lose five minutes")
 )
 
 const (

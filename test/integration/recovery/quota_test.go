@@ -33,6 +33,24 @@ var quotas = scenarios{
 		s.running(rival, 0, 4)
 	},
 
+	"a Job that makes no new pods is reminded": func(s *scene) {
+		s.nodes("n", 2)
+		job := s.stubborn(train).Job(2)
+		s.Create(job)
+		pods := s.running(train, 0, 2)
+		s.limitPods(0)
+		s.evict(pods[1])
+		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
+		s.waitSuspended(job, true)
+		s.letGo(pods...)
+		s.waitSuspended(job, false)
+		s.advance(40 * time.Minute)
+		s.Eventually(func() error {
+			s.Refresh(job)
+			return unless(job.Annotations[gang.AnnotationWake] != "", "the Job has the annotations %v", job.Annotations)
+		})
+	},
+
 	"a Job gives way to younger bare pods": func(s *scene) {
 		s.nodes("n", 4)
 		job, bare := s.halfJob(rival), s.ofFour(train).Pods(4)
