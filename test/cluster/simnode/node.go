@@ -3,6 +3,7 @@ package simnode
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"maps"
 	"net"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
 
+	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/process"
 )
 
@@ -102,7 +104,7 @@ func (n *node) report() error {
 		}
 	}
 	next.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(address.Port)
-	if ready := readyCondition(next); ready == nil || ready.Reason == reasonSilent && n.heardAgain(ready) {
+	if ready := readyCondition(next); ready == nil || ready.Reason == reasonSilent && judgedByController(object) {
 		setReady(next, corev1.ConditionTrue, "KubeletReady")
 	}
 	if !equality.Semantic.DeepEqual(object, next) {
@@ -117,10 +119,20 @@ func (n *node) report() error {
 	return nil
 }
 
-// heardAgain tells the verdict of the node lifecycle controller, after the API
-// server was away, from a condition that a user patched in to fake a lost node.
-func (n *node) heardAgain(ready *corev1.NodeCondition) bool {
-	return ready.LastTransitionTime.Sub(n.renewed) > 2*heartbeat
+// judgedByController tells the verdict of the node lifecycle controller from a condition that a user patched in
+// to fake a lost node. After the API server was away, that controller can miss even a lease that was renewed in time.
+func judgedByController(object *corev1.Node) bool {
+	return slices.ContainsFunc(object.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Status struct {
+				Conditions map[string]struct {
+					Reason *struct{} `json:"f:reason"`
+				} `json:"f:conditions"`
+			} `json:"f:status"`
+		}
+		return entry.Manager == binaries.ControllerManager && entry.FieldsV1 != nil &&
+			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil && owned.Status.Conditions[`k:{"type":"Ready"}`].Reason != nil
+	})
 }
 
 func (n *node) listen(object *corev1.Node) error {

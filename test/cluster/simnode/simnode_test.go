@@ -185,6 +185,28 @@ func TestUnreachableNodeLeavesPodsTerminating(t *testing.T) {
 	waitEmpty(s)
 }
 
+func TestOnlyTheControllersVerdictOnANodeIsAnswered(t *testing.T) {
+	s, name := oneNode(t)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	declareLost := func(manager string) {
+		patch := `{"status": {"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]}}`
+		s.Must(s.Objects.Status().Patch(t.Context(), node, client.RawPatch(types.StrategicMergePatchType, []byte(patch)), client.FieldOwner(manager)))
+	}
+	is := func(want corev1.ConditionStatus) func() error {
+		return func() error {
+			s.Refresh(node)
+			if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == want }) {
+				return fmt.Errorf("want Ready to be %s: %v", want, node.Status.Conditions)
+			}
+			return nil
+		}
+	}
+	declareLost("kube-controller-manager")
+	s.Eventually(is(corev1.ConditionTrue))
+	declareLost("kubectl-patch")
+	s.Consistently(time.Second, is(corev1.ConditionUnknown))
+}
+
 func TestRejectionAndUnpullableImage(t *testing.T) {
 	s, node := oneNode(t)
 	s.Must(s.Kubelet.Reject(node, 1))
