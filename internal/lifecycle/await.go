@@ -27,7 +27,7 @@ func (r *run) await() {
 		return
 	}
 	seats, ok := r.assemble()
-	if !ok || r.foreignGate(seats) || r.lacksVolume() || r.outsideWindow() {
+	if !ok || r.awaitsRemnants() || r.foreignGate(seats) || r.lacksVolume() || r.outsideWindow() {
 		return
 	}
 	r.out.Claim.Want = &Want{Spec: r.spec, Seats: seats, Min: r.spec.MinSize, Since: r.rec.State.Created, Shun: r.shunned()}
