@@ -230,5 +230,6 @@ func TestOtherPodsStillPreemptEachOther(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(1)
 	runs(s, s.Pod("weak").GPUs(8))
 	runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(100)))
-	s.Equal("pods", each(s.Pods(), (*corev1.Pod).GetName), []string{"strong"})
+	// A pod frees its room when it ends, which is before the kubelet removes it.
+	s.Equal("pods that hold room", each(ct.Where(s.Pods(), ct.HoldsRoom), (*corev1.Pod).GetName), []string{"strong"})
 }
