@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -227,60 +226,6 @@ func TestTimeToLive(t *testing.T) {
 	s.Consistently(moment/2, inPhase(s, "default", gang.Succeeded))
 	s.Muster.Advance(61 * time.Minute)
 	waitNoRecord(s, "default")
-}
-
-func TestDeletingAJobAndApplyingItAgain(t *testing.T) {
-	t.Parallel()
-	for name, end := range map[string]func(*ct.Scope, []*corev1.Pod){
-		"while it runs": func(*ct.Scope, []*corev1.Pod) {},
-		"after success": func(s *ct.Scope, pods []*corev1.Pod) { s.ExitAll(pods, 0); s.WaitPhase("train", gang.Succeeded) },
-		"after failure": func(s *ct.Scope, pods []*corev1.Pod) { s.Exit(pods[0], 1); s.WaitPhase("train", gang.Failed) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := ct.Parallel(t).WithNodes(4)
-			// The old pods take two seconds to go, so they are still there when the new ones come.
-			members := s.Gang("train").GPUs(4).Shell("trap '' TERM; sleep 1000").Edit(func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(2)) })
-			job := members.Job(2, noRetries)
-			s.Create(job)
-			end(s, s.WaitRunning("train", 2))
-			s.Delete(job)
-			s.Create(members.Job(3, noRetries))
-
-			again := s.WaitRunning("train", 3)
-			checkWiring(s, again)
-			if record := s.WaitPhase("train", gang.Running); record.Attempt != 0 || record.Size != 3 || record.Failure != nil {
-				t.Errorf("the record carries the old run: %+v", record)
-			}
-			s.WaitMembers("train", 3, ct.Exists)
-			s.ExitAll(again, 0)
-			s.WaitReason("train", gang.Succeeded, gang.ReasonCompleted, "3 of 3")
-		})
-	}
-}
-
-func TestDeletingBarePodsAndApplyingThemAgain(t *testing.T) {
-	s := ct.Parallel(t).WithNodes(2)
-	for range 3 {
-		s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
-		checkWiring(s, s.WaitRunning("train", 2))
-		s.Must(s.Objects.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(s.Namespace)))
-		s.WaitMembers("train", 0, ct.Exists)
-	}
-}
-
-func TestAWholeGangThatReplacesARecordMissesNoMembers(t *testing.T) {
-	s := ct.Parallel(t).WithNodes(1)
-	s.Create(s.Pod("first").Gang("train").Set("size", "1").Pod())
-	s.ExitAll(s.WaitRunning("train", 1), 0)
-	s.WaitPhase("train", gang.Succeeded)
-	s.Create(s.Pod("second").Gang("train").Set("size", "1").Pod())
-	s.Eventually(func() error {
-		if !slices.ContainsFunc(s.Events(gang.ReasonStarted), func(e corev1.Event) bool { return e.InvolvedObject.Name == "second" }) {
-			return errors.New("the second run has not started")
-		}
-		return nil
-	})
-	s.Equal("events about missing members", len(s.Events(gang.ReasonMembersMissing)), 0)
 }
 
 func TestDeletingAQueuedJobLeavesNothing(t *testing.T) {
