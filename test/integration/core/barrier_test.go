@@ -232,4 +232,10 @@ func TestOtherPodsStillPreemptEachOther(t *testing.T) {
 	runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(100)))
 	// A pod frees its room when it ends, which is before the kubelet removes it.
 	s.Equal("pods that hold room", each(ct.Where(s.Pods(), ct.HoldsRoom), (*corev1.Pod).GetName), []string{"strong"})
+	s.Eventually(func() error {
+		if pods := each(s.Pods(), (*corev1.Pod).GetName); !slices.Equal(pods, []string{"strong"}) {
+			return fmt.Errorf("the pods are %v, want only strong", pods)
+		}
+		return nil
+	})
 }

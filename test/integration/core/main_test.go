@@ -18,6 +18,7 @@ import (
 const (
 	firstPort, lastPort = 21000, 28999
 	bindTimeout         = 10 * time.Minute
+	terminationTimeout  = 2 * time.Minute
 	// The barrier keeps real time. No plan expires while a test holds it up, but in
 	// the tests that restart Muster with shortBarrier, which may expire any number of times.
 	longBarrier, shortBarrier = 45 * time.Second, 2 * time.Second
@@ -28,6 +29,7 @@ const (
 func TestMain(m *testing.M) {
 	ct.Main(m, cluster.Options{FakeClock: true, Flags: []string{
 		fmt.Sprintf("--host-port-range=%d-%d", firstPort, lastPort), "--barrier-timeout=" + longBarrier.String(), "--bind-timeout=" + bindTimeout.String(),
+		"--termination-timeout=" + terminationTimeout.String(),
 	}})
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,7 +86,7 @@ func TestNewRunWaitsForPodsThatTheGarbageCollectorLeft(t *testing.T) {
 	s.Consistently(moment, s.Undisturbed(old...))
 	s.Equal("gated pods", len(ct.Where(s.Members("train"), ct.Gated)), 2)
 
-	s.Muster.Advance(2 * time.Minute) // The default --termination-timeout.
+	s.Muster.Advance(terminationTimeout)
 	s.WaitMembers("train", 0, func(p *corev1.Pod) bool { return slices.Contains(each(old, uidOf), uidOf(p)) })
 	checkWiring(s, s.WaitRunning("train", 2))
 }
