@@ -32,7 +32,7 @@ func (t *term) preempt(ctx context.Context, evictions []queue.Eviction) {
 			continue
 		}
 		for _, eviction := range evictions {
-			t.Log.Info("Preempting", "gang", preemptor, "victim", eviction.Victim, "pods", len(eviction.Seats))
+			t.Log.Info("Preempting", "gang", preemptor, "victim", eviction.Victim, "pods", len(eviction.Assignments))
 			t.evict(ctx, eviction)
 		}
 	}

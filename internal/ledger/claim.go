@@ -10,7 +10,6 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/queue"
 )
 
 // View is a gang at one moment.
@@ -90,7 +89,7 @@ func (l *Ledger) vacate(e *entry, m *member.Member) {
 	}
 	e.departures++
 	if _, taken := e.kept[m.Rank]; !taken && e.retains(m) {
-		l.keep(e, m.Rank, queue.Seat{Node: m.Node, Demand: place.Demand{Resources: m.Demand.Resources}})
+		l.keep(e, m.Rank, place.Assignment{Node: m.Node, Demand: place.Demand{Resources: m.Demand.Resources}})
 	}
 }
 
@@ -116,9 +115,9 @@ func (e *entry) obeyed() bool {
 	return len(e.preemption.Ranks) > 0
 }
 
-func (l *Ledger) keep(e *entry, rank int, s queue.Seat) {
+func (l *Ledger) keep(e *entry, rank int, s place.Assignment) {
 	if e.kept == nil {
-		e.kept = map[int]queue.Seat{}
+		e.kept = map[int]place.Assignment{}
 	}
 	e.kept[rank] = s
 	l.promise(e, s.Node, s.Demand)
@@ -158,6 +157,6 @@ func (l *Ledger) keepOnly(e *entry, list []lifecycle.Kept) {
 		}
 	}
 	for rank, k := range wanted {
-		l.keep(e, rank, queue.Seat{Node: k.Node, Demand: place.Demand{Resources: place.ResourcesOf(k.Requests)}})
+		l.keep(e, rank, place.Assignment{Node: k.Node, Demand: place.Demand{Resources: place.ResourcesOf(k.Requests)}})
 	}
 }

@@ -84,7 +84,7 @@ func (l *Ledger) setBack(e *entry, reason gang.Reason, message string) {
 	l.gangChanged(e)
 	l.passAfter(rest)
 	if reason == gang.ReasonSchedulerRefused && !time.Now().Before(e.probation.until) {
-		l.putOnProbation(e)
+		l.putBackingOff(e)
 	}
 }
 
@@ -97,7 +97,7 @@ type probation struct {
 
 const firstProbation, longestProbation = 30 * time.Second, time.Hour
 
-func (l *Ledger) putOnProbation(e *entry) {
+func (l *Ledger) putBackingOff(e *entry) {
 	term := min(firstProbation<<min(e.probation.refusals, 10), longestProbation)
 	e.probation = probation{e.probation.refusals + 1, time.Now().Add(term)}
 	l.passAfter(term)

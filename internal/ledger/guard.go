@@ -60,7 +60,7 @@ func (l *Ledger) setReservations(list []queue.Reservation) {
 	l.reservations = nil
 	for _, r := range list {
 		byNode := map[string]place.Demand{}
-		for _, s := range r.Seats {
+		for _, s := range r.Assignments {
 			byNode[s.Node] = together(byNode[s.Node], s.Demand)
 		}
 		l.reservations = append(l.reservations, reservation{r, byNode})

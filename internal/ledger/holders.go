@@ -6,12 +6,13 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
 
 // rankedSeat is a seat with the rank that it is for.
 type rankedSeat struct {
-	queue.Seat
+	place.Assignment
 	rank int
 }
 
@@ -19,10 +20,10 @@ type rankedSeat struct {
 // rank order, what is being given up, and what is taken by pods that are no part of the run.
 func (l *Ledger) seatsOf(e *entry) (staying, leaving, strays []rankedSeat) {
 	for _, m := range e.members {
-		seat := rankedSeat{queue.Seat{Node: m.Node, Demand: m.Demand, Pod: m.UID}, m.Rank}
+		seat := rankedSeat{place.Assignment{Node: m.Node, Demand: m.Demand, Pod: m.UID}, m.Rank}
 		switch s := l.seats[m.UID]; {
 		case s != nil:
-			staying = append(staying, rankedSeat{queue.Seat{Node: s.node, Demand: s.demand}, s.rank})
+			staying = append(staying, rankedSeat{place.Assignment{Node: s.node, Demand: s.demand}, s.rank})
 		case !m.Occupies():
 		case e.retains(m):
 			staying = append(staying, seat)
@@ -57,7 +58,7 @@ func (l *Ledger) holdersOf(e *entry) []*queue.Holder {
 	add := func(seats []rankedSeat, h queue.Holder) {
 		h.ID, h.Namespace, h.Gang, h.Priority = idOf(e.key), e.key.Namespace, true, claim.Priority
 		for _, s := range seats {
-			h.Seats = append(h.Seats, s.Seat)
+			h.Assignments = append(h.Assignments, s.Assignment)
 		}
 		if len(seats) > 0 {
 			e.holders = append(e.holders, &h)

@@ -85,7 +85,7 @@ type dealings struct {
 	departures uint64
 	// claim is nil until the gang has been decided on.
 	claim *lifecycle.Claim
-	kept  map[int]queue.Seat
+	kept  map[int]place.Assignment
 	want  *want
 	wait  *queue.Wait
 	plan  *plan

@@ -10,7 +10,6 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/queue"
 )
 
 // Why a bind call is refused. kube-scheduler copies the text into the pod's
@@ -86,7 +85,7 @@ type seat struct {
 
 // reserve turns a placement into a plan, unless its room has been taken since the snapshot.
 func (l *Ledger) reserve(e *entry, request place.Request, placement place.Placement) bool {
-	lent := map[int]queue.Seat{}
+	lent := map[int]place.Assignment{}
 	for _, rank := range e.lent() {
 		lent[rank] = e.kept[rank]
 		l.unkeep(e, rank)

@@ -56,7 +56,7 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 		ID: queue.ID(pod.UID), Namespace: pod.Namespace, Priority: corev1helpers.PodPriority(pod),
 		Started: pod.CreationTimestamp.Time, Leaving: pod.DeletionTimestamp != nil,
 		Protected: isSystem(pod), Resident: isResident(pod),
-		Seats: []queue.Seat{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
+		Assignments: []place.Assignment{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		h.Service = member.IsService(gang.OwnerRef{APIVersion: owner.APIVersion, Kind: owner.Kind})
@@ -82,13 +82,13 @@ func isResident(pod *corev1.Pod) bool {
 }
 
 // seat is the room that the pod takes, if it takes any.
-func (p *Pod) seat() (queue.Seat, bool) {
+func (p *Pod) seat() (place.Assignment, bool) {
 	switch {
 	case p == nil:
 	case p.holder != nil:
-		return p.holder.Seats[0], true
+		return p.holder.Assignments[0], true
 	case p.Member != nil && p.Member.Occupies():
-		return queue.Seat{Node: p.Member.Node, Demand: p.Member.Demand, Pod: p.UID}, true
+		return place.Assignment{Node: p.Member.Node, Demand: p.Member.Demand, Pod: p.UID}, true
 	}
-	return queue.Seat{}, false
+	return place.Assignment{}, false
 }

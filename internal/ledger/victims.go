@@ -26,7 +26,7 @@ func (l *Ledger) PodsOf(eviction queue.Eviction) []PodRef {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var pods []PodRef
-	for _, s := range eviction.Seats {
+	for _, s := range eviction.Assignments {
 		if p := l.pods[s.Pod]; p != nil {
 			pods = append(pods, refOf(p))
 		}
@@ -53,10 +53,10 @@ func (l *Ledger) Condemn(eviction queue.Eviction) (evict bool) {
 	preemption := &lifecycle.Preemption{}
 	if !eviction.Whole {
 		staying, _, _ := l.seatsOf(e)
-		if e.preemption != nil || len(eviction.Seats) >= len(staying) {
+		if e.preemption != nil || len(eviction.Assignments) >= len(staying) {
 			return false
 		}
-		for _, s := range staying[len(staying)-len(eviction.Seats):] {
+		for _, s := range staying[len(staying)-len(eviction.Assignments):] {
 			preemption.Ranks = append(preemption.Ranks, s.rank)
 		}
 	}

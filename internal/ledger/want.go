@@ -23,7 +23,7 @@ func wantOf(w *lifecycle.Want, volumes Volumes) *want {
 	}
 	out := &want{Want: w, request: place.Request{
 		Members: make([]place.Member, len(w.Seats)), Min: w.Min,
-		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Shun: w.Shun,
+		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Avoid: w.Shun,
 	}}
 	for i, s := range w.Seats {
 		m := place.Member{Shape: s.Shape, Demand: s.Demand}
@@ -85,7 +85,7 @@ func (l *Ledger) waiter(e *entry) *queue.Waiter {
 	w := &queue.Waiter{
 		ID: idOf(e.key), Namespace: e.key.Namespace, Priority: e.claim.Priority, NeverPreempts: e.want.neverPreempts,
 		Since: e.want.Since, MaxRuntime: e.want.Spec.MaxRuntime, Request: e.dispute.inform(e.want),
-		Grows: e.want.Grows, OnProbation: time.Now().Before(e.probation.until),
+		Grows: e.want.Grows, BackingOff: time.Now().Before(e.probation.until),
 	}
 	if len(w.Request.PreferTopology) == 0 {
 		w.Request.PreferTopology = l.config.PreferTopology
@@ -94,7 +94,7 @@ func (l *Ledger) waiter(e *entry) *queue.Waiter {
 		w.MaxRuntime = max(e.claim.Ends.Sub(l.config.Now()), 1)
 	}
 	for _, rank := range e.lent() {
-		w.Kept = append(w.Kept, e.kept[rank])
+		w.Retained = append(w.Retained, e.kept[rank])
 	}
 	return w
 }

@@ -20,7 +20,7 @@ func (c *Cluster) Move(r Request, p Placement, member int, among []string) (node
 	}
 	if m.shape().Claims || slices.ContainsFunc(m.Demand.Resources.amounts, func(a amount) bool { return c.isDelegated(a.name) }) {
 		// Siblings that have yet to arrive will want the devices of their nodes.
-		r.Shun = slices.Concat(r.Shun, p)
+		r.Avoid = slices.Concat(r.Avoid, p)
 	}
 	t := c.newProblem(r).solve()
 	if t == nil {
@@ -84,7 +84,7 @@ func (c *Cluster) Twin(r Request, p Placement, member int, among []string) (node
 	like := c.likenessOf(m, planned, true)
 	for _, name := range among {
 		if at, known := c.find(name); known && at != planned && like.matches(at) &&
-			!slices.Contains(r.Shun, name) && !slices.Contains(p, name) && c.HasRoom(name, m.Demand) {
+			!slices.Contains(r.Avoid, name) && !slices.Contains(p, name) && c.HasRoom(name, m.Demand) {
 			return name, true
 		}
 	}

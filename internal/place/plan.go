@@ -36,8 +36,8 @@ type Request struct {
 	Topology string
 	// PreferTopology are node labels, widest first, of which members get as few values as possible.
 	PreferTopology []string
-	// Shun are nodes to be used only if nothing else fits.
-	Shun []string
+	// Avoid are nodes to be used only if nothing else fits.
+	Avoid []string
 	// Cost, if set, orders nodes that the pods like equally, lowest first. Packing decides ties.
 	Cost func(node string) int64
 }
@@ -54,13 +54,13 @@ func (c *Cluster) Plan(r Request) (Placement, *Shortfall) {
 	return nil, p.shortfall()
 }
 
-// solve gives up wishes one by one: old nodes, then avoiding shunned nodes, then an elastic gang's full size.
+// solve gives up wishes one by one: old nodes, then keeping off avoided nodes, then an elastic gang's full size.
 func (p *problem) solve() *trial {
 	if p.wanted == 0 {
 		return p.newTrial()
 	}
 	if p.survey() {
-		for _, wish := range []func() *problem{p.onOldNodes, p.offShunnedNodes} {
+		for _, wish := range []func() *problem{p.onOldNodes, p.offAvoidedNodes} {
 			if narrower := wish(); narrower != nil && narrower.survey() {
 				if t := narrower.whole(); t != nil {
 					return t
@@ -139,7 +139,7 @@ func (p *problem) onOldNodes() *problem {
 	for i, k := range p.classOf {
 		old := p.Members[i].Prefer
 		at, ok := p.find(old)
-		if k == nil || !ok || slices.Contains(p.Shun, old) {
+		if k == nil || !ok || slices.Contains(p.Avoid, old) {
 			continue
 		}
 		_, allowed := slices.BinarySearchFunc(k.nodes, at, p.byName)
@@ -157,23 +157,23 @@ func (p *problem) onOldNodes() *problem {
 	r := p.Request
 	r.Members = members
 	pinned := p.newProblem(r)
-	pinned.dropShunned()
+	pinned.dropAvoided()
 	return pinned
 }
 
-func (p *problem) offShunnedNodes() *problem {
-	if len(p.Shun) == 0 {
+func (p *problem) offAvoidedNodes() *problem {
+	if len(p.Avoid) == 0 {
 		return nil
 	}
 	narrower := p.newProblem(p.Request)
-	narrower.dropShunned()
+	narrower.dropAvoided()
 	return narrower
 }
 
-func (p *problem) dropShunned() {
-	if shun := p.named(p.Shun); len(shun) > 0 {
+func (p *problem) dropAvoided() {
+	if avoid := p.named(p.Avoid); len(avoid) > 0 {
 		for _, k := range p.classes {
-			k.nodes = slices.DeleteFunc(slices.Clone(k.nodes), func(at slot) bool { return slices.Contains(shun, at) })
+			k.nodes = slices.DeleteFunc(slices.Clone(k.nodes), func(at slot) bool { return slices.Contains(avoid, at) })
 		}
 	}
 }

@@ -114,11 +114,11 @@ func TestSecondThoughts(t *testing.T) {
 		"old nodes yield to a required topology": {
 			nodes: zoned, members: []place.Member{old("c"), old("a")}, request: place.Request{Topology: "zone"}, want: "a b",
 		},
-		"a shunned node is avoided, even an old one": {
-			nodes: two, members: []place.Member{old("a")}, request: place.Request{Shun: []string{"a"}}, want: "b",
+		"an avoided node is left out, even an old one": {
+			nodes: two, members: []place.Member{old("a")}, request: place.Request{Avoid: []string{"a"}}, want: "b",
 		},
-		"a shunned node is used if it must be": {
-			nodes: two, members: times(2, member("gpu=8")), request: place.Request{Shun: []string{"a"}}, want: "b a",
+		"an avoided node is used if it must be": {
+			nodes: two, members: times(2, member("gpu=8")), request: place.Request{Avoid: []string{"a"}}, want: "b a",
 		},
 		"the scheduler's answers are kept": {
 			nodes: zoned, want: "b c",

@@ -25,11 +25,11 @@ func TestMain(m *testing.M) {
 
 // world is a random case in plain numbers, so that it can be judged without the package under test.
 type world struct {
-	Hosts            []host
-	Pods             []pod
-	OneZone, Nearby  bool
-	Apart            bool
-	Skew, Min, Shuns int
+	Hosts             []host
+	Pods              []pod
+	OneZone, Nearby   bool
+	Apart             bool
+	Skew, Min, Avoids int
 }
 
 type host struct {
@@ -59,7 +59,7 @@ func drawWorld(t *rapid.T, hosts, pods int) (w world) {
 		p.Port, p.Pin, p.Old = int32(rarely(3)), rarely(len(w.Hosts))*number(0, 1), rarely(len(w.Hosts))
 		w.Pods = append(w.Pods, p)
 	}
-	w.OneZone, w.Nearby, w.Apart, w.Shuns = rarely(1) > 0, number(0, 1) > 0, rarely(1) > 0, rarely(len(w.Hosts))
+	w.OneZone, w.Nearby, w.Apart, w.Avoids = rarely(1) > 0, number(0, 1) > 0, rarely(1) > 0, rarely(len(w.Hosts))
 	return w
 }
 
@@ -72,7 +72,7 @@ func (w world) build() (*place.Cluster, place.Request) {
 		}
 		nodes = append(nodes, n)
 	}
-	r := place.Request{Min: w.Min, Shun: []string{fmt.Sprint(w.Shuns)}}
+	r := place.Request{Min: w.Min, Avoid: []string{fmt.Sprint(w.Avoids)}}
 	if w.OneZone {
 		r.Topology = "zone"
 	}

@@ -18,7 +18,7 @@ type spot struct {
 
 // grade says how good a node is for a member; lower is better, field by field.
 type grade struct {
-	// dislike puts shunned nodes last, then weighs the pod's preferences, then
+	// dislike puts avoided nodes last, then weighs the pod's preferences, then
 	// keeps a pod that needs no GPU off GPU nodes.
 	dislike int64
 	// gpus and slack are what is free: GPUs, and the other resources as shares of the node.
@@ -27,7 +27,7 @@ type grade struct {
 	slack float32
 }
 
-const shunned = 1 << 32
+const avoided = 1 << 32
 
 func (g grade) compare(other grade) int {
 	switch {
@@ -116,15 +116,15 @@ func compareSpots(a, b spot) int {
 type grader struct {
 	*problem
 	gpuColumns []int
-	shun       []slot
+	avoid      []slot
 }
 
-func (p *problem) newGrader() grader { return grader{p, p.gpuColumns(), p.named(p.Shun)} }
+func (p *problem) newGrader() grader { return grader{p, p.gpuColumns(), p.named(p.Avoid)} }
 
 func (g grader) grade(k *class, at slot) grade {
 	result := grade{dislike: -2 * int64(k.suits.liking[at])}
-	if slices.Contains(g.shun, at) {
-		result.dislike += shunned
+	if slices.Contains(g.avoid, at) {
+		result.dislike += avoided
 	}
 	var has int64
 	for _, column := range g.gpuColumns {

@@ -26,8 +26,8 @@ func (p *pass) noteEnd(h *Holder) {
 	if p.lastEnd == nil || h.Ends.IsZero() || h.Leaving {
 		return
 	}
-	for i := range h.Seats {
-		if s := &h.Seats[i]; h.Ends.After(p.lastEnd[s.Node]) && s.Demand.Resources.Sum(p.GPUs) > 0 {
+	for i := range h.Assignments {
+		if s := &h.Assignments[i]; h.Ends.After(p.lastEnd[s.Node]) && s.Demand.Resources.Sum(p.GPUs) > 0 {
 			p.lastEnd[s.Node] = h.Ends
 		}
 	}

@@ -58,7 +58,7 @@ func (w *world) run(id queue.ID, left time.Duration, each int, nodes ...string) 
 		h.Ends = w.now.Add(left)
 	}
 	for _, node := range nodes {
-		h.Seats = append(h.Seats, queue.Seat{Node: node, Demand: gpus(each)})
+		h.Assignments = append(h.Assignments, place.Assignment{Node: node, Demand: gpus(each)})
 	}
 	w.holders = append(w.holders, h)
 	return h
@@ -86,7 +86,7 @@ func (w *world) end(ids ...queue.ID) {
 func (w *world) snapshot() queue.Snapshot {
 	c := w.nodes.Clone()
 	for _, h := range w.holders {
-		for _, s := range h.Seats {
+		for _, s := range h.Assignments {
 			c.Add(s.Node, s.Demand)
 		}
 	}
@@ -105,16 +105,16 @@ func (w *world) pass() queue.Result {
 		h.Namespace, h.Priority = waiter.Namespace, waiter.Priority
 		for member, node := range start.Placement {
 			if node != "" {
-				h.Seats = append(h.Seats, queue.Seat{Node: node, Demand: waiter.Request.Members[member].Demand})
+				h.Assignments = append(h.Assignments, place.Assignment{Node: node, Demand: waiter.Request.Members[member].Demand})
 			}
 		}
 	}
 	return result
 }
 
-func nodesOf(seats []queue.Seat) string {
-	names := make([]string, len(seats))
-	for i, s := range seats {
+func nodesOf(assignments []place.Assignment) string {
+	names := make([]string, len(assignments))
+	for i, s := range assignments {
 		names[i] = s.Node
 	}
 	slices.Sort(names)
@@ -132,14 +132,14 @@ func (w *world) expect(t *testing.T, want ...string) queue.Result {
 	var evictions []string
 	for _, e := range result.Evictions {
 		verb := map[bool]string{true: "is evicted from", false: "shrinks by"}[e.Whole]
-		evictions = append(evictions, fmt.Sprintf("%s %s %s for %s", e.Victim, verb, nodesOf(e.Seats), e.For))
+		evictions = append(evictions, fmt.Sprintf("%s %s %s for %s", e.Victim, verb, nodesOf(e.Assignments), e.For))
 	}
 	got = append(got, slices.Sorted(slices.Values(evictions))...)
 	for _, wait := range result.Waits {
 		line := fmt.Sprint(wait.ID, ": ", wait.Reason)
 		for _, r := range result.Reservations {
 			if r.ID == wait.ID && r.Head {
-				line += ", keeps " + nodesOf(r.Seats)
+				line += ", keeps " + nodesOf(r.Assignments)
 			}
 		}
 		got = append(got, line)

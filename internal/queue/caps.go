@@ -16,8 +16,10 @@ func podCount(n int) place.Resources {
 	return place.ResourcesOf(corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(n), resource.DecimalSI)})
 }
 
-// charge is what some seats count for against a namespace.
-func charge(seats []Seat) place.Resources { return total(seats).Add(podCount(len(seats))) }
+// charge is what some assignments count for against a namespace.
+func charge(assignments []place.Assignment) place.Resources {
+	return total(assignments).Add(podCount(len(assignments)))
+}
 
 // demandOf is the charge for those members that do not run yet and are not left out.
 func demandOf(members []place.Member) (sum place.Resources) {
@@ -37,7 +39,7 @@ func (p *pass) usage() map[string]place.Resources {
 		p.used = map[string]place.Resources{}
 		for _, h := range p.Holders {
 			if h.Gang {
-				p.used[h.Namespace] = p.used[h.Namespace].Add(charge(h.Seats))
+				p.used[h.Namespace] = p.used[h.Namespace].Add(charge(h.Assignments))
 			}
 		}
 	}
@@ -83,7 +85,7 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 		return r, ""
 	}
 	caps := p.Caps.of(e.Namespace)
-	held := p.usage()[e.Namespace].Add(p.promised[e.Namespace]).Sub(charge(e.Kept))
+	held := p.usage()[e.Namespace].Add(p.charged[e.Namespace]).Sub(charge(e.Retained))
 	if caps.exceeded(held, demandOf(r.Members)) == "" {
 		return r, ""
 	}
@@ -99,12 +101,12 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 	name := caps.exceeded(held, demand)
 	// A large gang could wait for ever while small ones keep its namespace at the
 	// cap. So in time its demand is charged ahead of theirs, if waiting can help.
-	if !e.Grows && !e.OnProbation && !p.before(e.Since.Add(p.Patience)) && caps.exceeded(p.settledUse(e), demand) == "" && p.emptyCluster().Fits(least) {
-		p.promise(e.Namespace, demand)
+	if !e.Grows && !e.BackingOff && !p.before(e.Since.Add(p.Patience)) && caps.exceeded(p.settledUse(e), demand) == "" && p.emptyCluster().Fits(least) {
+		p.chargeAhead(e.Namespace, demand)
 	}
 	why = fmt.Sprintf("its %s %s would take namespace %s over its cap of %s",
 		place.Quantity(name, demand.Get(name)), name, e.Namespace, place.Quantity(name, caps.amounts.Get(name)))
-	if caps.exceeded(p.usage()[e.Namespace].Sub(charge(e.Kept)), demand) == "" {
+	if caps.exceeded(p.usage()[e.Namespace].Sub(charge(e.Retained)), demand) == "" {
 		why += ", counting the gangs ahead of it"
 	}
 	return r, why
@@ -128,12 +130,12 @@ func firstOf(r place.Request, n int) place.Request {
 	return r
 }
 
-// promise charges a namespace for a gang that has not started.
-func (p *pass) promise(namespace string, demand place.Resources) {
-	if p.promised == nil {
-		p.promised = map[string]place.Resources{}
+// chargeAhead charges a namespace for a gang that has not started.
+func (p *pass) chargeAhead(namespace string, demand place.Resources) {
+	if p.charged == nil {
+		p.charged = map[string]place.Resources{}
 	}
-	p.promised[namespace] = p.promised[namespace].Add(demand)
+	p.charged[namespace] = p.charged[namespace].Add(demand)
 }
 
 // settledUse is what a waiter's namespace holds that the waiter takes for services.
@@ -141,7 +143,7 @@ func (p *pass) settledUse(e *entry) (sum place.Resources) {
 	patience := p.patienceOf(e)
 	for _, h := range p.Holders {
 		if h.Gang && h.Namespace == e.Namespace && !h.Leaving && h.Ends.IsZero() && (h.Service || !p.before(h.Started.Add(patience))) {
-			sum = sum.Add(charge(h.Seats))
+			sum = sum.Add(charge(h.Assignments))
 		}
 	}
 	return sum

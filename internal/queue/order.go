@@ -44,7 +44,7 @@ func (p *pass) order() []*entry {
 			e.previous, e.turn = &p.Previous[n], n
 		}
 		switch {
-		case len(w.Kept) > 0:
+		case len(w.Retained) > 0:
 			e.tier = ownsRoom
 		case w.Grows:
 			e.tier = growing

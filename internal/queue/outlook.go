@@ -13,8 +13,8 @@ import (
 // step is some room coming free.
 type step struct {
 	// at is zero where the pods declare no limit.
-	at    time.Time
-	seats []Seat
+	at          time.Time
+	assignments []place.Assignment
 	// oldest is when the first of such pods started.
 	oldest time.Time
 }
@@ -44,7 +44,7 @@ func (p *pass) look() *outlook {
 	}
 	keeps := map[ID]bool{}
 	for _, w := range p.Waiting {
-		if len(w.Kept) > 0 {
+		if len(w.Retained) > 0 {
 			keeps[w.ID] = true
 		}
 	}
@@ -53,12 +53,12 @@ func (p *pass) look() *outlook {
 		for _, h := range holders {
 			switch {
 			case h.Leaving:
-				o.declared = append(o.declared, step{at: p.Now, seats: h.Seats})
+				o.declared = append(o.declared, step{at: p.Now, assignments: h.Assignments})
 			case h.Resident || h.Service && h.Ends.IsZero() || keeps[h.ID]:
 			case h.Ends.IsZero():
 				o.undeclared = append(o.undeclared, h)
 			default:
-				o.declared = append(o.declared, step{at: later(h.Ends, p.Now), seats: h.Seats})
+				o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments})
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (o *outlook) add(h *Holder) {
 		o.undeclared, o.drains = append(o.undeclared, h), nil
 		return
 	}
-	o.declared = o.declared.with(step{at: h.Ends, seats: h.Seats})
+	o.declared = o.declared.with(step{at: h.Ends, assignments: h.Assignments})
 }
 
 func later(a, b time.Time) time.Time {
@@ -106,19 +106,19 @@ func (p *pass) drain(patience time.Duration) []step {
 		if p.Now.Sub(h.Started) >= patience {
 			continue
 		}
-		for _, seat := range h.Seats {
-			i, seen := index[seat.Node]
+		for _, assignment := range h.Assignments {
+			i, seen := index[assignment.Node]
 			if !seen {
 				i, steps = len(steps), append(steps, step{oldest: h.Started})
-				index[seat.Node] = i
+				index[assignment.Node] = i
 			}
-			if steps[i].seats = append(steps[i].seats, seat); h.Started.Before(steps[i].oldest) {
+			if steps[i].assignments = append(steps[i].assignments, assignment); h.Started.Before(steps[i].oldest) {
 				steps[i].oldest = h.Started
 			}
 		}
 	}
 	slices.SortFunc(steps, func(a, b step) int {
-		return cmp.Or(b.oldest.Compare(a.oldest), cmp.Compare(a.seats[0].Node, b.seats[0].Node))
+		return cmp.Or(b.oldest.Compare(a.oldest), cmp.Compare(a.assignments[0].Node, b.assignments[0].Node))
 	})
 	if o.drains == nil {
 		o.drains = map[time.Duration][]step{}
@@ -133,10 +133,10 @@ func firstFit(c *place.Cluster, r place.Request, steps []step) (n int, ok bool) 
 	freed := 0
 	fitsAfter := func(n int) bool {
 		for ; freed < n; freed++ {
-			vacate(c, steps[freed].seats)
+			vacate(c, steps[freed].assignments)
 		}
 		for ; freed > n; freed-- {
-			occupy(c, steps[freed-1].seats)
+			occupy(c, steps[freed-1].assignments)
 		}
 		return c.Fits(r)
 	}

@@ -18,14 +18,14 @@ type pass struct {
 	started []*Holder
 	waits   []waiting
 	// hopeful is the rest of the queue, from the first gang that may yet start.
-	hopeful []*entry
-	holds   []*hold // by safe
-	// views[n] is the cluster less what the first n+1 holds need.
+	hopeful      []*entry
+	reservations []*reservation // by safe
+	// views[n] is the cluster less what the first n+1 reservations need.
 	views []*place.Cluster
 	// searches counts the costly attempts to reserve or preempt, and futile has the shortest runtime with which each failed.
 	searches, followers, preemptors int
 	futile                          map[attempt]time.Duration
-	// fitting and rivalled last until the cluster or the holds change.
+	// fitting and rivalled last until the cluster or the reservations change.
 	fitting, rivalled map[identity]bool
 
 	empty    *place.Cluster
@@ -35,8 +35,8 @@ type pass struct {
 	lowest *int32
 	// lastEnd is when the GPUs of each node are all free, by declared limits.
 	lastEnd map[string]time.Time
-	// used is what each namespace holds, and promised what is set aside under its cap.
-	used, promised map[string]place.Resources
+	// used is what each namespace holds, and charged what is set aside under its cap.
+	used, charged map[string]place.Resources
 }
 
 // Pass walks the queue once, in order. Each gang starts if it fits without
@@ -64,18 +64,18 @@ func (p *pass) consider(e *entry) {
 		p.wait(waiting{entry: e, request: r, reason: gang.ReasonNamespaceCap, message: why})
 		return
 	}
-	if len(e.Kept) > 0 {
-		p.change(vacate, e.Kept)
+	if len(e.Retained) > 0 {
+		p.change(vacate, e.Retained)
 	}
 	if p.start(e, r) {
 		return
 	}
 	w := waiting{entry: e, request: r}
-	if !e.Grows && !e.OnProbation {
-		w.hold = p.claim(e, r)
+	if !e.Grows && !e.BackingOff {
+		w.reservation = p.makeRoom(e, r)
 	}
-	if len(e.Kept) > 0 {
-		p.change(occupy, e.Kept)
+	if len(e.Retained) > 0 {
+		p.change(occupy, e.Retained)
 	}
 	p.wait(w)
 }
@@ -91,17 +91,17 @@ func (p *pass) start(e *entry, r place.Request) bool {
 	if short != nil {
 		return false
 	}
-	seats := seatsOf(r, placement)
+	assignments := assignmentsOf(r, placement)
 	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement})
-	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: e.endIfStarted(p.Now), Seats: seats, Gang: true, Protected: true}
+	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: e.endIfStarted(p.Now), Assignments: assignments, Gang: true, Protected: true}
 	p.started = append(p.started, h)
 	p.noteEnd(h)
 	if p.used != nil || len(p.Caps) > 0 {
-		p.usage()[e.Namespace] = p.usage()[e.Namespace].Sub(charge(e.Kept)).Add(charge(seats))
+		p.usage()[e.Namespace] = p.usage()[e.Namespace].Sub(charge(e.Retained)).Add(charge(assignments))
 	}
-	p.change(occupy, seats)
-	for _, hold := range p.holds {
-		hold.expect(h)
+	p.change(occupy, assignments)
+	for _, reservation := range p.reservations {
+		reservation.expect(h)
 	}
 	if p.outlook != nil {
 		p.outlook.add(h)
@@ -117,8 +117,8 @@ func (e *entry) endIfStarted(at time.Time) time.Time {
 	return at.Add(e.MaxRuntime)
 }
 
-func (p *pass) change(apply func(*place.Cluster, []Seat), seats []Seat) {
-	apply(p.Cluster, seats)
+func (p *pass) change(apply func(*place.Cluster, []place.Assignment), assignments []place.Assignment) {
+	apply(p.Cluster, assignments)
 	p.views, p.fitting = nil, nil
 }
 

@@ -16,11 +16,11 @@ const (
 	exactTries = 256
 )
 
-// victim is a holder, or one spare seat of an elastic one.
+// victim is a holder, or one spare assignment of an elastic one.
 type victim struct {
 	*Holder
-	seats []Seat
-	// from is the index of the first of these seats. An elastic gang can only lose its last ones.
+	assignments []place.Assignment
+	// from is the index of the first of these assignments. An elastic gang can only lose its last ones.
 	from  int
 	whole bool
 	// size counts GPUs and then pods, on the nodes that the preemptor can use.
@@ -46,17 +46,17 @@ func (p *pass) mayPreempt(e *entry) bool {
 
 // preempt finds room for a gang among the pods that are leaving, or else evicts
 // for it. It is nil if no set of victims makes the whole gang fit.
-func (p *pass) preempt(e *entry, r place.Request) *hold {
+func (p *pass) preempt(e *entry, r place.Request) *reservation {
 	future := p.Cluster.Clone()
-	for _, h := range p.holds[:p.holdsBefore(e.endIfStarted(p.Now))] {
-		occupy(future, h.Seats)
+	for _, h := range p.reservations[:p.reservationsBefore(e.endIfStarted(p.Now))] {
+		occupy(future, h.Assignments)
 	}
 	// A gang past its limit is about to be stopped, so it counts as leaving.
 	for _, s := range p.look().declared.until(p.Now) {
-		vacate(future, s.seats)
+		vacate(future, s.assignments)
 	}
 	for _, eviction := range p.result.Evictions {
-		vacate(future, eviction.Seats)
+		vacate(future, eviction.Assignments)
 	}
 	var victims []*victim
 	if !future.Fits(r) {
@@ -70,7 +70,7 @@ func (p *pass) preempt(e *entry, r place.Request) *hold {
 		}
 		p.preemptors++
 	}
-	h := p.holdAfter(r, future, nil)
+	h := p.reservationAfter(r, future, nil)
 	if h == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (p *pass) preempt(e *entry, r place.Request) *hold {
 	return h
 }
 
-// candidates lists who may be evicted for a gang: spare seats, last first, and then whole holders.
+// candidates lists who may be evicted for a gang: spare assignments, last first, and then whole holders.
 func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 	reach := p.emptyCluster().Reach(r)
 	taken := map[ID]bool{e.ID: true}
@@ -98,7 +98,7 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 			continue
 		}
 		var size int64
-		for _, s := range h.Seats {
+		for _, s := range h.Assignments {
 			if reach.Has(s.Node) {
 				size += s.Demand.Resources.Sum(p.GPUs)<<16 + 1
 			}
@@ -106,11 +106,11 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 		if size == 0 {
 			continue
 		}
-		core := max(len(h.Seats)-h.Spare, 1)
-		for i := len(h.Seats) - 1; i >= core; i-- {
-			candidates = append(candidates, &victim{Holder: h, seats: h.Seats[i : i+1], from: i})
+		core := max(len(h.Assignments)-h.Spare, 1)
+		for i := len(h.Assignments) - 1; i >= core; i-- {
+			candidates = append(candidates, &victim{Holder: h, assignments: h.Assignments[i : i+1], from: i})
 		}
-		candidates = append(candidates, &victim{Holder: h, seats: h.Seats[:core], whole: true, size: size})
+		candidates = append(candidates, &victim{Holder: h, assignments: h.Assignments[:core], whole: true, size: size})
 	}
 	slices.SortStableFunc(candidates, func(a, b *victim) int {
 		if a.whole != b.whole {
@@ -130,8 +130,8 @@ func (p *pass) evict(e *entry, victims []*victim) {
 			index[v.Holder] = i
 			p.result.Evictions = append(p.result.Evictions, Eviction{For: e.ID, Victim: v.ID})
 		}
-		if eviction := &p.result.Evictions[i]; len(v.Seats[v.from:]) > len(eviction.Seats) {
-			eviction.Whole, eviction.Seats = v.whole, v.Seats[v.from:]
+		if eviction := &p.result.Evictions[i]; len(v.Assignments[v.from:]) > len(eviction.Assignments) {
+			eviction.Whole, eviction.Assignments = v.whole, v.Assignments[v.from:]
 		}
 	}
 }

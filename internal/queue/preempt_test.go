@@ -66,7 +66,7 @@ func TestVictims(t *testing.T) {
 			[]string{"urgent: NoRoom, keeps a"},
 		},
 		"nobody, for a gang on probation, which reserves nothing either": {
-			func(w *world, u *queue.Waiter) { u.OnProbation = true; w.run("x", 0, 8, "a", "b") },
+			func(w *world, u *queue.Waiter) { u.BackingOff = true; w.run("x", 0, 8, "a", "b") },
 			[]string{"urgent: NoRoom"},
 		},
 		"not the protected, nor unlabelled pods": {

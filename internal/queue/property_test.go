@@ -52,7 +52,7 @@ func freeGPUs(nodes []string, holders []*queue.Holder, stays func(int, *queue.Ho
 		free[node] = 8
 	}
 	for i, h := range holders {
-		for _, s := range h.Seats {
+		for _, s := range h.Assignments {
 			if stays(i, h) {
 				free[s.Node] -= s.Demand.Resources.Get(gpu)
 			}
@@ -76,7 +76,7 @@ func TestBackfillNeverDelaysTheReservedGang(t *testing.T) {
 		w, nodes := d.world()
 		// With a shortest limit of 0, some declare none.
 		shortest := d.roll(0, 1)
-		promised := map[queue.ID]time.Time{}
+		charged := map[queue.ID]time.Time{}
 		for round := range 25 {
 			d.advance(w, round, shortest)
 			result := w.pass()
@@ -86,12 +86,12 @@ func TestBackfillNeverDelaysTheReservedGang(t *testing.T) {
 				}
 			}
 			for _, r := range result.Reservations {
-				if _, known := promised[r.ID]; r.Head && !r.At.IsZero() && (!known || r.At.Before(promised[r.ID])) {
-					promised[r.ID] = r.At
+				if _, known := charged[r.ID]; r.Head && !r.At.IsZero() && (!known || r.At.Before(charged[r.ID])) {
+					charged[r.ID] = r.At
 				}
 			}
 			for _, waiter := range w.waiting {
-				at, known := promised[waiter.ID]
+				at, known := charged[waiter.ID]
 				if !known {
 					continue
 				}

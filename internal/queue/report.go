@@ -15,10 +15,10 @@ const estimateBudget = 100_000
 // waiting is a gang that did not start. Its reason is set here only if it is its cap.
 type waiting struct {
 	*entry
-	request place.Request
-	hold    *hold
-	reason  gang.Reason
-	message string
+	request     place.Request
+	reservation *reservation
+	reason      gang.Reason
+	message     string
 }
 
 func (p *pass) wait(w waiting) {
@@ -40,12 +40,12 @@ func (p *pass) report() {
 		switch {
 		case w.reason != "":
 			wait = Wait{Reason: w.reason, Message: w.message}
-		case w.hold != nil && w.hold.Preempting:
+		case w.reservation != nil && w.reservation.Preempting:
 			wait = Wait{Reason: gang.ReasonPreempting, Message: "pods of lower priority are being evicted to make room"}
-		case len(w.Kept) > 0:
-			vacate(p.Cluster, w.Kept)
+		case len(w.Retained) > 0:
+			vacate(p.Cluster, w.Retained)
 			wait = p.explain(w.request)
-			occupy(p.Cluster, w.Kept)
+			occupy(p.Cluster, w.Retained)
 			p.Cluster.Measure()
 		default:
 			key := w.request.Key()
@@ -73,23 +73,23 @@ func (p *pass) explain(r place.Request) Wait {
 // estimate plays the queue forward by declared limits. A gang with a
 // reservation starts when that says; the others follow in order.
 func (p *pass) estimate() {
-	if len(p.holds) == 0 || len(p.look().declared) == 0 {
+	if len(p.reservations) == 0 || len(p.look().declared) == 0 {
 		return
 	}
 	future, steps, now := p.Cluster.Clone(), slices.Clone(p.look().declared), p.Now
-	book := func(seats []Seat, ends time.Time) {
-		if occupy(future, seats); !ends.IsZero() {
-			steps = steps.with(step{at: ends, seats: seats})
+	book := func(assignments []place.Assignment, ends time.Time) {
+		if occupy(future, assignments); !ends.IsZero() {
+			steps = steps.with(step{at: ends, assignments: assignments})
 		}
 	}
-	for _, h := range p.holds {
-		book(h.Seats, h.ends)
+	for _, h := range p.reservations {
+		book(h.Assignments, h.ends)
 	}
 	budget := estimateBudget
 	for i, w := range p.waits {
 		wait := &p.result.Waits[i]
-		if w.hold != nil {
-			wait.Estimate = p.ahead(w.hold.At)
+		if w.reservation != nil {
+			wait.Estimate = p.ahead(w.reservation.At)
 			continue
 		}
 		if budget <= 0 || w.Grows || wait.Reason == gang.ReasonNeverFits || wait.Reason == gang.ReasonNamespaceCap {
@@ -107,7 +107,7 @@ func (p *pass) estimate() {
 		}
 		future, steps = trial, steps[used:]
 		placement, _ := future.Plan(w.request)
-		book(seatsOf(w.request, placement), w.endIfStarted(now))
+		book(assignmentsOf(w.request, placement), w.endIfStarted(now))
 		wait.Estimate = p.ahead(now)
 	}
 }

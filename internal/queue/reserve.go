@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxHolds bounds the reservations of a pass, and maxSearches the attempts to reserve or preempt.
-	maxHolds    = 32
-	maxSearches = 64
+	// maxReservations bounds the reservations of a pass, and maxSearches the attempts to reserve or preempt.
+	maxReservations = 32
+	maxSearches     = 64
 	// maxFollowers bounds the attempts to reserve behind another gang, and followerBudget the nodes that they look at.
 	maxFollowers   = 7
 	followerBudget = 10_000
@@ -26,9 +26,9 @@ type attempt struct {
 	patience time.Duration
 }
 
-// claim evicts or reserves for a gang that cannot start. It is nil if the gang gets nothing.
-func (p *pass) claim(e *entry, r place.Request) *hold {
-	if len(p.holds) >= maxHolds || p.searches >= maxSearches {
+// makeRoom evicts or reserves for a gang that cannot start. It is nil if the gang gets nothing.
+func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
+	if len(p.reservations) >= maxReservations || p.searches >= maxSearches {
 		return nil
 	}
 	// A gang behind another's reservation gets one only where all ends are known.
@@ -42,12 +42,12 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 		p.followers++
 	}
 	key := r.Key()
-	var h *hold
+	var h *reservation
 	if preempts {
-		h = p.try(e, attempt{request: key, preempts: true, priority: e.Priority}, func() *hold { return p.preempt(e, r) })
+		h = p.try(e, attempt{request: key, preempts: true, priority: e.Priority}, func() *reservation { return p.preempt(e, r) })
 	}
 	if h == nil && reserves {
-		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *hold { return p.reserve(e, r, head) })
+		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *reservation { return p.reserve(e, r, head) })
 	}
 	if h == nil {
 		return nil
@@ -61,17 +61,17 @@ func (p *pass) claim(e *entry, r place.Request) *hold {
 	}
 	h.ends, h.breadth = e.endIfStarted(h.At), p.emptyCluster().Reach(r).Breadth()
 	for _, s := range p.look().declared.until(h.safe) {
-		h.expectSeats(s.seats)
+		h.expectBack(s.assignments)
 	}
 	if h.Head && len(p.Caps) > 0 {
-		p.promise(e.Namespace, charge(h.Seats).Sub(charge(e.Kept)))
+		p.chargeAhead(e.Namespace, charge(h.Assignments).Sub(charge(e.Retained)))
 	}
-	p.addHold(h)
+	p.addReservation(h)
 	return h
 }
 
-// try skips a search that has failed for a gang that runs no longer. A shorter one may still end before a hold begins.
-func (p *pass) try(e *entry, a attempt, search func() *hold) *hold {
+// try skips a search that has failed for a gang that runs no longer. A shorter one may still end before a reservation begins.
+func (p *pass) try(e *entry, a attempt, search func() *reservation) *reservation {
 	runtime := cmp.Or(e.MaxRuntime, math.MaxInt64)
 	if shortest, failed := p.futile[a]; failed && runtime >= shortest {
 		return nil
@@ -102,62 +102,62 @@ func (p *pass) followersMatter() bool {
 	return false
 }
 
-// hasRival reports a hold on some node that a request could use. One whose gang
+// hasRival reports a reservation on some node that a request could use. One whose gang
 // has fewer nodes to choose from does not count: it must not speak for the rest.
 func (p *pass) hasRival(r place.Request) bool {
-	if len(p.holds) == 0 {
+	if len(p.reservations) == 0 {
 		return false
 	}
 	return remember(&p.rivalled, identityOf(nil, r), func() bool {
 		reach := p.emptyCluster().Reach(r)
-		return slices.ContainsFunc(p.holds, func(h *hold) bool {
-			return h.breadth >= reach.Breadth() && slices.ContainsFunc(h.Seats, func(s Seat) bool { return reach.Has(s.Node) })
+		return slices.ContainsFunc(p.reservations, func(h *reservation) bool {
+			return h.breadth >= reach.Breadth() && slices.ContainsFunc(h.Assignments, func(s place.Assignment) bool { return reach.Has(s.Node) })
 		})
 	})
 }
 
 // reserve finds the earliest room for a gang that delays no earlier reservation:
-// either it uses other seats, or it has ended before they are needed.
-func (p *pass) reserve(e *entry, r place.Request, head bool) *hold {
+// either it uses other room, or it has ended before they are needed.
+func (p *pass) reserve(e *entry, r place.Request, head bool) *reservation {
 	o := p.look()
-	for n := range len(p.holds) + 1 {
+	for n := range len(p.reservations) + 1 {
 		steps := o.declared
-		if n < len(p.holds) {
+		if n < len(p.reservations) {
 			if head {
 				continue
 			}
-			deadline := p.holds[n].safe.Add(-e.MaxRuntime)
+			deadline := p.reservations[n].safe.Add(-e.MaxRuntime)
 			if e.MaxRuntime == 0 || deadline.Before(p.Now) {
 				continue
 			}
 			steps = steps.until(deadline)
 		}
 		future := p.Cluster.Clone()
-		for _, h := range p.holds[:n] {
-			occupy(future, h.Seats)
-			if !h.ends.IsZero() && (n == len(p.holds) || !h.ends.After(p.holds[n].safe.Add(-e.MaxRuntime))) {
-				steps = slices.Clone(steps).with(step{at: h.ends, seats: h.Seats})
+		for _, h := range p.reservations[:n] {
+			occupy(future, h.Assignments)
+			if !h.ends.IsZero() && (n == len(p.reservations) || !h.ends.After(p.reservations[n].safe.Add(-e.MaxRuntime))) {
+				steps = slices.Clone(steps).with(step{at: h.ends, assignments: h.Assignments})
 			}
 		}
 		if head && len(o.undeclared) > 0 {
 			return p.reserveBlind(e, r, future, steps)
 		}
 		if used, ok := firstFit(future, r, steps); ok {
-			return p.holdAfter(r, future, steps[:used])
+			return p.reservationAfter(r, future, steps[:used])
 		}
 	}
 	return nil
 }
 
-// holdAfter plans on a cluster from which some declared steps have been freed.
-func (p *pass) holdAfter(r place.Request, future *place.Cluster, steps []step) *hold {
+// reservationAfter plans on a cluster from which some declared steps have been freed.
+func (p *pass) reservationAfter(r place.Request, future *place.Cluster, steps []step) *reservation {
 	placement, short := future.Plan(r)
 	if short != nil {
 		return nil
 	}
-	h := &hold{safe: p.timeAfter(steps)}
+	h := &reservation{safe: p.timeAfter(steps)}
 	h.At = h.safe
-	h.setSeats(seatsOf(r, placement))
+	h.setAssignments(assignmentsOf(r, placement))
 	return h
 }
 
@@ -170,11 +170,11 @@ func (p *pass) timeAfter(steps []step) time.Time {
 
 // reserveBlind is reserve where some pods declare no limit. Their room is
 // counted on after the declared ends that are near, and before the others.
-func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, declared timeline) *hold {
+func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, declared timeline) *reservation {
 	near := len(declared.until(p.Now.Add(assumedRuntime)))
 	hopeful := future.Clone()
 	if used, ok := firstFit(future, r, declared[:near]); ok {
-		return p.holdAfter(r, future, declared[:used])
+		return p.reservationAfter(r, future, declared[:used])
 	}
 	patience := p.patienceOf(e)
 	drain := e.resume(p.drain(patience))
@@ -185,13 +185,13 @@ func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, de
 	if !ok {
 		return nil
 	}
-	h := p.holdAfter(r, future, nil)
+	h := p.reservationAfter(r, future, nil)
 	if h == nil {
 		return nil
 	}
 	blind := false
 	for _, s := range drain[:drained] {
-		if h.nodes[s.seats[0].Node] != nil {
+		if h.nodes[s.assignments[0].Node] != nil {
 			blind = true
 			p.before(s.oldest.Add(patience))
 		}
@@ -199,7 +199,7 @@ func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, de
 	// Were every pod without a limit to end now, the gang would still wait this long.
 	if len(declared) > 0 {
 		for _, s := range drain {
-			vacate(hopeful, s.seats)
+			vacate(hopeful, s.assignments)
 		}
 		used, _ := firstFit(hopeful, r, declared)
 		h.safe = p.timeAfter(declared[:used])
@@ -217,12 +217,12 @@ func (e *entry) resume(drain []step) []step {
 		return drain
 	}
 	reserved := map[string]bool{}
-	for _, s := range e.previous.Seats {
+	for _, s := range e.previous.Assignments {
 		reserved[s.Node] = true
 	}
 	var first, rest []step
 	for _, s := range drain {
-		if reserved[s.seats[0].Node] {
+		if reserved[s.assignments[0].Node] {
 			first = append(first, s)
 		} else {
 			rest = append(rest, s)

@@ -157,7 +157,7 @@ func TestKeptRoomIsItsOwnersAndComesFirst(t *testing.T) {
 	w.submit("urgent", 0, 1, 8).Priority = 1
 	kept := w.run("restarting", 0, 8, "b")
 	w.run("busy", 0, 8, "a").Priority = 1
-	w.submit("restarting", 0, 2, 8).Kept = kept.Seats
+	w.submit("restarting", 0, 2, 8).Retained = kept.Assignments
 	w.expect(t, "restarting starts on b c", "urgent: NoRoom, keeps a")
 }
 

@@ -7,22 +7,12 @@ package queue
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
 )
 
 // ID names a gang, or a pod that is in none.
 type ID string
-
-// Seat is the room of one pod on one node.
-type Seat struct {
-	Node   string
-	Demand place.Demand
-	// Pod is empty for room that is only kept.
-	Pod types.UID
-}
 
 // Waiter is a gang whose members all exist and that wants room for them.
 type Waiter struct {
@@ -34,15 +24,15 @@ type Waiter struct {
 	// MaxRuntime is 0 if the gang declares none.
 	MaxRuntime time.Duration
 	Request    place.Request
-	// Kept is room that it holds already, counted in the Cluster. It is the
+	// Retained is room that it holds already, counted in the Cluster. It is the
 	// waiter's own to use, and puts it at the front.
-	Kept []Seat
+	Retained []place.Assignment
 	// Grows marks a gang that runs and wants more members. It comes last,
 	// starts only if at least one more fits, and never reserves or preempts.
 	Grows bool
-	// OnProbation marks a gang that kube-scheduler has lately refused. It keeps its
+	// BackingOff marks a gang that kube-scheduler has lately refused. It keeps its
 	// place and starts if it fits, but nothing is reserved or evicted for it.
-	OnProbation bool
+	BackingOff bool
 }
 
 // Holder is a gang or a pod that takes room.
@@ -52,7 +42,7 @@ type Holder struct {
 	Priority  int32
 	// Ends is zero if no limit is declared.
 	Started, Ends time.Time
-	Seats         []Seat
+	Assignments   []place.Assignment
 	Gang          bool
 	// Leaving marks pods that are terminating.
 	Leaving bool
@@ -62,7 +52,7 @@ type Holder struct {
 	Resident bool
 	// Service marks the pods of a StatefulSet or Deployment: without a limit, nobody waits for their room.
 	Service bool
-	// Spare is how many of its last seats an elastic gang can lose without stopping.
+	// Spare is how many of its last assignments an elastic gang can lose without stopping.
 	Spare int
 }
 
@@ -112,49 +102,49 @@ type Reservation struct {
 	ID       ID
 	Priority int32
 	// Head marks the first reservation on its nodes, and Since is when it became that.
-	Head  bool
-	Since time.Time
-	Seats []Seat
-	// At is when the seats are free at the latest, or zero if that hangs on pods that declare no limit.
+	Head        bool
+	Since       time.Time
+	Assignments []place.Assignment
+	// At is when the room is free at the latest, or zero if that hangs on pods that declare no limit.
 	At time.Time
 	// Preempting marks room that has been or is being cleared by eviction.
 	Preempting bool
 }
 
-// Eviction takes seats from one holder for one waiter.
+// Eviction takes room from one holder for one waiter.
 type Eviction struct {
 	For, Victim ID
-	// Whole is false where an elastic gang only loses spare seats.
-	Whole bool
-	Seats []Seat
+	// Whole is false where an elastic gang only loses spare assignments.
+	Whole       bool
+	Assignments []place.Assignment
 }
 
-// seatsOf lists the seats that a placement adds.
-func seatsOf(r place.Request, p place.Placement) []Seat {
-	seats := make([]Seat, 0, len(p))
+// assignmentsOf lists the assignments that a placement adds.
+func assignmentsOf(r place.Request, p place.Placement) []place.Assignment {
+	assignments := make([]place.Assignment, 0, len(p))
 	for i, node := range p {
 		if node != "" && r.Members[i].At == "" {
-			seats = append(seats, Seat{Node: node, Demand: r.Members[i].Demand})
+			assignments = append(assignments, place.Assignment{Node: node, Demand: r.Members[i].Demand})
 		}
 	}
-	return seats
+	return assignments
 }
 
-func occupy(c *place.Cluster, seats []Seat) {
-	for i := range seats {
-		c.Add(seats[i].Node, seats[i].Demand)
+func occupy(c *place.Cluster, assignments []place.Assignment) {
+	for i := range assignments {
+		c.Add(assignments[i].Node, assignments[i].Demand)
 	}
 }
 
-func vacate(c *place.Cluster, seats []Seat) {
-	for i := range seats {
-		c.Remove(seats[i].Node, seats[i].Demand)
+func vacate(c *place.Cluster, assignments []place.Assignment) {
+	for i := range assignments {
+		c.Remove(assignments[i].Node, assignments[i].Demand)
 	}
 }
 
-func total(seats []Seat) (sum place.Resources) {
-	for i := range seats {
-		sum = sum.Add(seats[i].Demand.Resources)
+func total(assignments []place.Assignment) (sum place.Resources) {
+	for i := range assignments {
+		sum = sum.Add(assignments[i].Demand.Resources)
 	}
 	return sum
 }

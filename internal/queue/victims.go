@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/place"
 )
 
-// fewest chooses victims and frees their seats in c. Spare seats cost nothing
+// fewest chooses victims and frees their room in c. Spare assignments cost nothing
 // beside a gang, so all are freed first and those not needed are given back last.
 func fewest(c *place.Cluster, r place.Request, candidates []*victim) []*victim {
 	split := slices.IndexFunc(candidates, func(v *victim) bool { return v.whole })
@@ -49,7 +49,7 @@ func fewestGangs(c *place.Cluster, r place.Request, gangs []*victim) (best []*vi
 		order := arrange(gangs)
 		steps := make([]step, len(order))
 		for i, v := range order {
-			steps[i].seats = v.seats
+			steps[i].assignments = v.assignments
 		}
 		trial := c.Clone()
 		n, ok := firstFit(trial, r, steps)
@@ -77,12 +77,12 @@ func largestFirst(gangs []*victim) []*victim {
 func byNode(gangs []*victim) []*victim {
 	count := map[string]int{}
 	for _, v := range gangs {
-		for _, s := range v.seats {
+		for _, s := range v.assignments {
 			count[s.Node]++
 		}
 	}
 	return slices.SortedStableFunc(slices.Values(gangs), func(a, b *victim) int {
-		x, y := a.seats[0].Node, b.seats[0].Node
+		x, y := a.assignments[0].Node, b.assignments[0].Node
 		return cmp.Or(cmp.Compare(count[x], count[y]), cmp.Compare(x, y))
 	})
 }
@@ -92,14 +92,14 @@ func anyOfSize(c *place.Cluster, r place.Request, gangs []*victim, size int, tri
 		if *tries--; *tries < 0 {
 			return nil
 		}
-		vacate(c, v.seats)
+		vacate(c, v.assignments)
 		var rest []*victim
 		found := size == 1 && c.Fits(r)
 		if size > 1 {
 			rest = anyOfSize(c, r, gangs[i+1:], size-1, tries)
 			found = rest != nil
 		}
-		occupy(c, v.seats)
+		occupy(c, v.assignments)
 		if found {
 			return append(rest, v)
 		}
@@ -107,25 +107,25 @@ func anyOfSize(c *place.Cluster, r place.Request, gangs []*victim, size int, tri
 	return nil
 }
 
-// inTheWay keeps the freed victims on the nodes of one plan, and gives the others their seats back.
+// inTheWay keeps the freed victims on the nodes of one plan, and gives the others their room back.
 func inTheWay(c *place.Cluster, r place.Request, victims []*victim) (kept []*victim) {
 	placement, _ := c.Plan(r)
 	planned := sets.New(placement...)
 	for _, v := range victims {
-		if slices.ContainsFunc(v.seats, func(s Seat) bool { return planned.Has(s.Node) }) {
+		if slices.ContainsFunc(v.assignments, func(s place.Assignment) bool { return planned.Has(s.Node) }) {
 			kept = append(kept, v)
 		} else {
-			occupy(c, v.seats)
+			occupy(c, v.assignments)
 		}
 	}
 	return kept
 }
 
-// reprieve gives their seats back to all the freed victims that the request can
+// reprieve gives their room back to all the freed victims that the request can
 // do without, the last first. It halves, since most often most can be spared.
 func reprieve(c *place.Cluster, r place.Request, victims []*victim) []*victim {
 	for _, v := range victims {
-		occupy(c, v.seats)
+		occupy(c, v.assignments)
 	}
 	if len(victims) == 0 || c.Fits(r) {
 		return nil
@@ -141,6 +141,6 @@ func reprieve(c *place.Cluster, r place.Request, victims []*victim) []*victim {
 
 func free(c *place.Cluster, victims []*victim) {
 	for _, v := range victims {
-		vacate(c, v.seats)
+		vacate(c, v.assignments)
 	}
 }

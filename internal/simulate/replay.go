@@ -142,7 +142,7 @@ func (r *replay) next() (next time.Time) {
 
 func (r *replay) finish(now time.Time) {
 	for len(r.ends) > 0 && !r.ends[0].After(now) {
-		for _, s := range r.running[0].Seats {
+		for _, s := range r.running[0].Assignments {
 			r.cluster.Remove(s.Node, s.Demand)
 		}
 		r.running, r.ends = r.running[1:], r.ends[1:]
@@ -198,7 +198,7 @@ func (r *replay) start(w *queue.Waiter, placement place.Placement, now time.Time
 	for i, node := range placement {
 		demand := w.Request.Members[i].Demand
 		r.cluster.Add(node, demand)
-		h.Seats = append(h.Seats, queue.Seat{Node: node, Demand: demand})
+		h.Assignments = append(h.Assignments, place.Assignment{Node: node, Demand: demand})
 		run.Pods = append(run.Pods, Pod{Node: index(node), GPUs: int(demand.Resources.Get(gpu))})
 	}
 	i, _ := slices.BinarySearchFunc(r.ends, run.end(), time.Time.Compare)
