@@ -61,7 +61,7 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	if err := u.save(ctx, decision); err != nil {
 		return u.standAside(ctx, err)
 	}
-	t.Ledger.Settle(u.view, decision.Claim, t.volumes.affinities)
+	t.Ledger.Settle(u.view, decision.Usage, t.volumes.affinities)
 	t.poller.Follow(ctx, key, decision.Poll)
 	u.count(decision.Record)
 	u.againAt(decision.Again)
@@ -93,10 +93,10 @@ func (u *turn) gather() {
 	}
 	var nodes []string
 	if u.state.Record != nil {
-		nodes = u.state.Record.State.Seats.Nodes
+		nodes = u.state.Record.State.Assigned.Nodes()
 	}
 	u.view = u.Ledger.View(u.key, nodes)
-	u.state.Standing, u.state.Now = u.view.Standing, u.Clock.Now().Round(0)
+	u.state.Observed, u.state.Now = u.view.Observed, u.Clock.Now().Round(0)
 	u.state.MissingClaim = u.volumes.missing(u.state.Members)
 }
 
@@ -122,7 +122,7 @@ func (u *turn) standAside(ctx context.Context, err error) error {
 		return err
 	}
 	if u.stored == nil || u.stored.record == nil {
-		u.Ledger.Settle(u.view, lifecycle.Claim{}, nil)
+		u.Ledger.Settle(u.view, lifecycle.Usage{}, nil)
 		u.poller.Follow(ctx, u.key, nil)
 	}
 	if len(u.state.Members) == 0 && u.state.Record == u.draft {
@@ -147,7 +147,7 @@ func (u *turn) decide(ctx context.Context) (d lifecycle.Decision, err error) {
 	u.state.Rival = u.standingRival()
 	d = lifecycle.Decide(u.Settings, &u.state)
 	switch {
-	case d.Accuses && len(u.state.Owners) > 0:
+	case d.NeedsLiveOwner && len(u.state.Owners) > 0:
 		err = u.findOwners(ctx, true)
 	case d.Contended:
 		u.state.Rival, err = u.findRival(ctx)

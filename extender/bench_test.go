@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
 
@@ -89,9 +90,9 @@ func plannedLedger(b *testing.B) (book *ledger.Ledger, nodes []string) {
 	view := book.View(gang.Key{Namespace: "ns", Name: "g"}, nil)
 	want := &lifecycle.Want{Spec: view.Members[0].Spec, Since: time.Now()}
 	for rank, m := range view.Members {
-		want.Seats = append(want.Seats, lifecycle.Seat{Member: m, Rank: rank})
+		want.Assignments = append(want.Assignments, place.Assignment{Rank: rank, Demand: m.Demand, Pod: m.UID})
 	}
-	book.Settle(view, lifecycle.Claim{Want: want}, func(*member.Member) []*corev1.NodeSelector { return nil })
+	book.Settle(view, lifecycle.Usage{Want: want}, func(*member.Member) []*corev1.NodeSelector { return nil })
 	round := book.Round()
 	book.Commit(round, queue.Pass(config.Queue, round.Snapshot))
 	return book, nodes

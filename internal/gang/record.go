@@ -82,8 +82,10 @@ type State struct {
 	// Policy has to be known also when every pod is gone.
 	Policy Policy `json:"policy,omitzero"`
 
-	// Seats is the room that the gang holds, also while it restarts.
-	Seats Seats `json:"seats,omitzero"`
+	// Assigned is the room that the gang holds, also while it restarts.
+	Assigned Assignments `json:"seats,omitempty"`
+	// Backoff is the scheduler's, kept here for the next leader.
+	Backoff Backoff `json:"backoff,omitzero"`
 	// Done ranks have succeeded, whether or not their pods still exist.
 	Done []int `json:"done,omitempty"`
 	// Vacancies wait for a replacement.
@@ -128,36 +130,11 @@ type Vacancy struct {
 	Fenced bool `json:"fenced,omitempty"`
 }
 
-// Seats says where each rank sits and what it requests. Requests are stored
-// once for each stretch of equal ranks, so the largest gang fits in a ConfigMap.
-type Seats struct {
-	// Nodes is indexed by rank, and empty for a rank with no seat.
-	Nodes  []string    `json:"nodes,omitempty"`
-	Shapes []SeatShape `json:"shapes,omitempty"`
-}
-
-// SeatShape gives the requests of the ranks from From up to the next shape.
-type SeatShape struct {
-	From     int                 `json:"from"`
-	Requests corev1.ResourceList `json:"requests"`
-}
-
-// Node is the node of a rank, or empty.
-func (s Seats) Node(rank int) string {
-	if rank < 0 || rank >= len(s.Nodes) {
-		return ""
-	}
-	return s.Nodes[rank]
-}
-
-// Requests is what a rank requests.
-func (s Seats) Requests(rank int) corev1.ResourceList {
-	var requests corev1.ResourceList
-	for _, shape := range s.Shapes {
-		if shape.From > rank {
-			break
-		}
-		requests = shape.Requests
-	}
-	return requests
+// Backoff is why a gang's last plan came to nothing. It is in force while Message is not empty.
+type Backoff struct {
+	Reason  Reason `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Failures counts the plans in a row that failed, and At is when the last did.
+	Failures int       `json:"failures,omitempty"`
+	At       time.Time `json:"at,omitzero"`
 }

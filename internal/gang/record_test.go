@@ -1,6 +1,7 @@
 package gang_test
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 )
 
 // formatOne is a record as format 1 stores it. Every later release has to open it whole: add to it, never change it.
@@ -33,6 +35,7 @@ var formatOne = map[string]string{
 func TestRecordFormatOne(t *testing.T) {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	gpus := corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}
+	demand := place.Demand{Resources: place.ResourcesOf(gpus)}
 	want := &gang.Record{
 		Gang: "llama", Phase: gang.Running, Reason: gang.ReasonReplacing, Message: "waiting", Size: 2, Attempt: 1, Restarts: 1,
 		Demand: gpus, Position: 3, NextStart: at, Progress: "step 7", Values: gang.Values{"env.size": "2"},
@@ -40,8 +43,8 @@ func TestRecordFormatOne(t *testing.T) {
 		State: gang.State{
 			Run: "r", Owners: []gang.OwnerRef{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "llama", UID: "o", Revision: "v2"}},
 			Created: at, Since: at, Started: at, RetryAt: at, Emptied: at, Wired: at, Mark: "m", Moved: at,
-			Policy: gang.Policy{OnFailure: gang.Replace, MaxRestarts: ptr.To(3), MaxRuntime: time.Minute, TTL: ptr.To(time.Second), Priority: 5},
-			Seats:  gang.Seats{Nodes: []string{"a", "b"}, Shapes: []gang.SeatShape{{Requests: gpus}}}, Done: []int{0},
+			Policy:   gang.Policy{OnFailure: gang.Replace, MaxRestarts: ptr.To(3), MaxRuntime: time.Minute, TTL: ptr.To(time.Second), Priority: 5},
+			Assigned: gang.Assignments{{Rank: 0, Node: "a", Demand: demand}, {Rank: 1, Node: "b", Demand: demand}}, Done: []int{0},
 			Vacancies: []gang.Vacancy{{Rank: 1, Since: at, Lost: "u", Fenced: true}},
 			Streak:    2, Suspects: []string{"b"}, YieldsTo: "other", Services: []string{"svc"},
 		},
@@ -53,6 +56,47 @@ func TestRecordFormatOne(t *testing.T) {
 	data, err := want.Encode()
 	if diff := cmp.Diff(formatOne, data); err != nil || diff != "" {
 		t.Errorf("Encode: error %v, -want +got:\n%s", err, diff)
+	}
+}
+
+func TestAssignmentsAreStoredWhole(t *testing.T) {
+	demand := func(gpus string, ports ...int32) place.Demand {
+		d := place.Demand{Resources: place.ResourcesOf(corev1.ResourceList{"nvidia.com/gpu": resource.MustParse(gpus)})}
+		for _, port := range ports {
+			d.Ports = append(d.Ports, place.HostPort{Protocol: corev1.ProtocolTCP, Port: port})
+		}
+		return d
+	}
+	udp := demand("8", 53, 54)
+	udp.Ports[1].IP, udp.Ports[1].Protocol = "10.0.0.1", corev1.ProtocolUDP
+	for name, c := range map[string]struct {
+		stored string
+		want   gang.Assignments
+	}{
+		"with gaps, as the first release wrote them": {
+			`{"nodes":["a","","c","d",""],"shapes":[{"from":0,"requests":{"nvidia.com/gpu":"1"}},{"from":1,"requests":{"nvidia.com/gpu":"8"}}]}`,
+			gang.Assignments{{Rank: 0, Node: "a", Demand: demand("1")}, {Rank: 2, Node: "c", Demand: demand("8")}, {Rank: 3, Node: "d", Demand: demand("8")}},
+		},
+		"with host ports": {
+			`{"nodes":["a","","c","d"],"shapes":[{"from":0,"requests":{"nvidia.com/gpu":"8"},"ports":[{"protocol":"TCP","count":1,"first":[80]},{"protocol":"TCP","count":2,"first":[20004,20000]}]},` +
+				`{"from":3,"requests":{"nvidia.com/gpu":"8"},"ports":[{"protocol":"TCP","count":1,"first":[53]},{"ip":"10.0.0.1","protocol":"UDP","count":1,"first":[54]}]}]}`,
+			gang.Assignments{{Rank: 0, Node: "a", Demand: demand("8", 80, 20004, 20005)}, {Rank: 2, Node: "c", Demand: demand("8", 80, 20000, 20001)}, {Rank: 3, Node: "d", Demand: udp}},
+		},
+	} {
+		written, err := json.Marshal(c.want)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, text := range []string{c.stored, string(written)} {
+			var got gang.Assignments
+			err := json.Unmarshal([]byte(text), &got)
+			if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+				t.Errorf("%s: %s gives error %v, -want +got:\n%s", name, text, err, diff)
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(`{"nodes":["a"],"shapes":[{"ports":[{"count":1}]}]}`), new(gang.Assignments)); err == nil {
+		t.Error("a range of ports with no first port was read")
 	}
 }
 

@@ -111,7 +111,7 @@ func (s *Source) occupancy(ctx context.Context, namespace string) (occupancy, er
 	if err := each(ctx, s.Client.CoreV1().Pods(namespace).List, live, func(pod *corev1.Pod) { held.addPod(pod, s.GPUs) }); err != nil {
 		return nil, fmt.Errorf("reading pods: %w", err)
 	}
-	err := each(ctx, s.Client.CoreV1().ConfigMaps(namespace).List, records, func(cm *corev1.ConfigMap) { held.addSeats(cm, s.GPUs) })
+	err := each(ctx, s.Client.CoreV1().ConfigMaps(namespace).List, records, func(cm *corev1.ConfigMap) { held.addRetained(cm, s.GPUs) })
 	if apierrors.IsForbidden(err) {
 		s.Note("You may not read all records, so room that is kept for a restart shows as free.")
 	} else if err != nil {
@@ -136,20 +136,19 @@ func (o occupancy) addPod(pod *corev1.Pod, gpus []corev1.ResourceName) {
 	}
 }
 
-// addSeats counts the seats that no pod fills. It comes after all pods.
-func (o occupancy) addSeats(cm *corev1.ConfigMap, gpus []corev1.ResourceName) {
+// addRetained counts the room that no pod fills. It comes after all pods.
+func (o occupancy) addRetained(cm *corev1.ConfigMap, gpus []corev1.ResourceName) {
 	key, ok := gangOf(cm)
 	record, err := gang.DecodeRecord(cm.Data)
 	if !ok || err != nil || record.Phase.Ended() {
 		return
 	}
-	seats := record.State.Seats
-	for rank, node := range seats.Nodes {
-		count := countGPUs(seats.Requests(rank), gpus)
-		if node == "" || count == 0 || slices.Contains(record.State.Done, rank) {
+	for _, a := range record.State.Assigned {
+		count := countGPUs(a.Demand.Resources.List(), gpus)
+		if count == 0 || slices.Contains(record.State.Done, a.Rank) {
 			continue
 		}
-		if h := o.holder(plain(node), key); !slices.Contains(h.Ranks, rank) {
+		if h := o.holder(plain(a.Node), key); !slices.Contains(h.Ranks, a.Rank) {
 			h.Kept += count
 		}
 	}

@@ -9,13 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 )
 
 func TestOccupancy(t *testing.T) {
-	seats := gang.Seats{
-		Nodes:  []string{"gpu-0", "gpu-0"},
-		Shapes: []gang.SeatShape{{Requests: corev1.ResourceList{gpus[0]: resource.MustParse("4")}}},
-	}
+	demand := place.Demand{Resources: place.ResourcesOf(corev1.ResourceList{gpus[0]: resource.MustParse("4")})}
+	assigned := gang.Assignments{{Rank: 0, Node: "gpu-0", Demand: demand}, {Rank: 1, Node: "gpu-0", Demand: demand}}
 	member := Holder{Namespace: "team", Gang: "llama", GPUs: 4, Pods: 1, Ranks: []int{0}}
 	keeping := member
 	keeping.Kept = 4
@@ -23,9 +22,9 @@ func TestOccupancy(t *testing.T) {
 		record gang.Record
 		want   Holder
 	}{
-		"a seat with no pod is kept":       {gang.Record{Phase: gang.Restarting, State: gang.State{Seats: seats}}, keeping},
-		"a rank that is done keeps none":   {gang.Record{Phase: gang.Running, State: gang.State{Seats: seats, Done: []int{1}}}, member},
-		"a gang that has ended keeps none": {gang.Record{Phase: gang.Failed, State: gang.State{Seats: seats}}, member},
+		"room with no pod is retained":     {gang.Record{Phase: gang.Restarting, State: gang.State{Assigned: assigned}}, keeping},
+		"a rank that is done keeps none":   {gang.Record{Phase: gang.Running, State: gang.State{Assigned: assigned, Done: []int{1}}}, member},
+		"a gang that has ended keeps none": {gang.Record{Phase: gang.Failed, State: gang.State{Assigned: assigned}}, member},
 	} {
 		t.Run(name, func(t *testing.T) {
 			unlabelled := func(p *corev1.Pod) { p.Labels = nil }
@@ -33,7 +32,7 @@ func TestOccupancy(t *testing.T) {
 			held.addPod(pod("notebook", bound("", 0, 0), unlabelled), gpus)
 			held.addPod(pod("daemon", bound("", 0, 0), unlabelled, func(p *corev1.Pod) { p.Spec.Containers = p.Spec.Containers[:1] }), gpus)
 			held.addPod(pod("a", bound("now", 0, 0)), gpus)
-			held.addSeats(stored(t, c.record), gpus)
+			held.addRetained(stored(t, c.record), gpus)
 			if diff := cmp.Diff([]Holder{c.want, {GPUs: 4, Pods: 1}}, held.on("gpu-0")); diff != "" {
 				t.Error(diff)
 			}

@@ -14,7 +14,7 @@ import (
 
 // View is a gang at one moment.
 type View struct {
-	lifecycle.Standing
+	lifecycle.Observed
 	key        gang.Key
 	gone       int
 	departures uint64
@@ -41,13 +41,16 @@ func (l *Ledger) View(key gang.Key, nodes []string) *View {
 	}
 	v.Members = slices.AppendSeq(slices.Clone(e.gone), maps.Values(e.members))
 	v.gone, v.departures = len(e.gone), e.departures
-	v.Wait, v.Setback, v.Preemption = e.wait, e.dispute.setback, e.preemption
+	v.Wait, v.Preemption = e.wait, e.preemption
+	if e.dispute.setback != nil {
+		v.Backoff = *e.dispute.setback
+	}
 	for _, m := range v.Members {
 		note(m.Node)
 	}
 	if e.plan != nil {
 		v.Plan = e.plan.view()
-		for _, s := range v.Plan.Seats {
+		for _, s := range v.Plan.Assignments {
 			note(s.Node)
 		}
 	}
@@ -58,8 +61,8 @@ func (l *Ledger) View(key gang.Key, nodes []string) *View {
 type Volumes func(*member.Member) []*corev1.NodeSelector
 
 // Settle applies the claim that was decided on a view.
-func (l *Ledger) Settle(v *View, claim lifecycle.Claim, volumes Volumes) {
-	next := wantOf(claim.Want, volumes)
+func (l *Ledger) Settle(v *View, claim lifecycle.Usage, volumes Volumes) {
+	next := wantOf(claim.Want, v.Members, volumes)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.listener == nil {
@@ -74,7 +77,7 @@ func (l *Ledger) Settle(v *View, claim lifecycle.Claim, volumes Volumes) {
 	l.setWant(e, next)
 	// A pod that left after the view was taken has a seat which the claim knows nothing of.
 	if v.departures == e.departures {
-		l.keepOnly(e, claim.Keep)
+		l.keepOnly(e, claim.Retained)
 		if e.preemption == v.Preemption && e.obeyed() {
 			e.preemption = nil
 		}
@@ -89,13 +92,13 @@ func (l *Ledger) vacate(e *entry, m *member.Member) {
 	}
 	e.departures++
 	if _, taken := e.kept[m.Rank]; !taken && e.retains(m) {
-		l.keep(e, m.Rank, place.Assignment{Node: m.Node, Demand: place.Demand{Resources: m.Demand.Resources}})
+		l.keep(e, m.Rank, place.Assignment{Node: m.Node, Demand: m.Demand})
 	}
 }
 
 // retains reports whether a member's room is likely to stay with the gang when its pod goes.
 func (e *entry) retains(m *member.Member) bool {
-	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || (e.claim.Run == m.Run && e.claim.Seats.Node(m.Rank) == m.Node))
+	return m.Rank != gang.NoIndex && !m.Done && !e.surrenders(m.Rank) && (e.claim == nil || (e.claim.Run == m.Run && gang.Assignments(e.claim.Assigned).Node(m.Rank) == m.Node))
 }
 
 func (e *entry) surrenders(rank int) bool {
@@ -131,11 +134,11 @@ func (l *Ledger) unkeep(e *entry, rank int) {
 }
 
 // keepOnly makes the kept seats those of a list, but for ranks whose room is counted already.
-func (l *Ledger) keepOnly(e *entry, list []lifecycle.Kept) {
+func (l *Ledger) keepOnly(e *entry, list []place.Assignment) {
 	if len(list) == 0 && len(e.kept) == 0 {
 		return
 	}
-	wanted := map[int]lifecycle.Kept{}
+	wanted := map[int]place.Assignment{}
 	if e.plan == nil || e.plan.want.Grows {
 		for _, k := range list {
 			wanted[k.Rank] = k
@@ -157,6 +160,6 @@ func (l *Ledger) keepOnly(e *entry, list []lifecycle.Kept) {
 		}
 	}
 	for rank, k := range wanted {
-		l.keep(e, rank, place.Assignment{Node: k.Node, Demand: place.Demand{Resources: place.ResourcesOf(k.Requests)}})
+		l.keep(e, rank, place.Assignment{Node: k.Node, Demand: k.Demand})
 	}
 }

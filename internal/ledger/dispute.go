@@ -35,7 +35,7 @@ type dispute struct {
 	last          string
 	rounds, rests int
 	until         time.Time
-	setback       *lifecycle.Setback
+	setback       *gang.Backoff
 }
 
 func (d *dispute) resting() bool  { return time.Now().Before(d.until) }
@@ -79,7 +79,7 @@ func (d *dispute) summary(shortfall string) string {
 func (l *Ledger) setBack(e *entry, reason gang.Reason, message string) {
 	rest := min(firstRest<<min(e.dispute.rests, 10), longestRest)
 	e.wait, e.turn, e.dispute = nil, nil, dispute{
-		rests: e.dispute.rests + 1, until: time.Now().Add(rest), setback: &lifecycle.Setback{Reason: reason, Message: message},
+		rests: e.dispute.rests + 1, until: time.Now().Add(rest), setback: &gang.Backoff{Reason: reason, Message: message},
 	}
 	l.gangChanged(e)
 	l.passAfter(rest)

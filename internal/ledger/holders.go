@@ -52,7 +52,7 @@ func (l *Ledger) holdersOf(e *entry) []*queue.Holder {
 	if e.holders != nil {
 		return e.holders
 	}
-	claim := cmp.Or(e.claim, &lifecycle.Claim{})
+	claim := cmp.Or(e.claim, &lifecycle.Usage{})
 	staying, leaving, strays := l.seatsOf(e)
 	e.holders = []*queue.Holder{}
 	add := func(seats []rankedSeat, h queue.Holder) {

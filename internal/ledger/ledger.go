@@ -84,7 +84,7 @@ type dealings struct {
 	// departures counts the pods that gave up their room, to recognise a claim made before one did.
 	departures uint64
 	// claim is nil until the gang has been decided on.
-	claim *lifecycle.Claim
+	claim *lifecycle.Usage
 	kept  map[int]place.Assignment
 	want  *want
 	wait  *queue.Wait

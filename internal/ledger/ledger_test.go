@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
 
@@ -81,9 +82,9 @@ func (f *fixture) plan() {
 	view := f.View(key, nil)
 	want := &lifecycle.Want{Spec: view.Members[0].Spec, Since: time.Now()}
 	for rank, m := range view.Members {
-		want.Seats = append(want.Seats, lifecycle.Seat{Member: m, Rank: rank})
+		want.Assignments = append(want.Assignments, place.Assignment{Rank: rank, Demand: m.Demand, Pod: m.UID})
 	}
-	f.Settle(view, lifecycle.Claim{Want: want}, func(*member.Member) []*corev1.NodeSelector { return nil })
+	f.Settle(view, lifecycle.Usage{Want: want}, func(*member.Member) []*corev1.NodeSelector { return nil })
 	if round := f.Round(); round != nil {
 		f.Commit(round, queue.Pass(f.config.Queue, round.Snapshot))
 	}
@@ -164,7 +165,7 @@ func TestTheBarrierReleases(t *testing.T) {
 	for why, cause := range map[error]func(*fixture){
 		errHostTaken:  func(f *fixture) { f.occupy(f.planned(1)) },
 		errMemberGone: func(f *fixture) { f.RemovePod(PodOf(f.pods[1], gang.Defaults{})) },
-		errWithdrawn:  func(f *fixture) { f.Settle(f.View(key, nil), lifecycle.Claim{}, nil) },
+		errWithdrawn:  func(f *fixture) { f.Settle(f.View(key, nil), lifecycle.Usage{}, nil) },
 		errRefused: func(f *fixture) {
 			if f.Steer("g-1", "", []string{"elsewhere"}); f.seats["g-1"] == nil {
 				f.Fatal("the first refusal was believed at once")
@@ -236,7 +237,7 @@ func TestRoomPassesFromPlanToPodToKeptWithNoGap(t *testing.T) {
 	f.arrive(0)
 	f.arrive(1)
 	f.open()
-	running := lifecycle.Claim{Holds: true, Binding: true, Seats: gang.Seats{Nodes: []string{f.planned(0), f.planned(1)}}}
+	running := lifecycle.Usage{Holds: true, Binding: true, Assigned: []place.Assignment{{Node: f.planned(0)}, {Rank: 1, Node: f.planned(1)}}}
 	f.Settle(f.View(key, nil), running, nil)
 	for rank, pod := range f.pods {
 		pod.Spec.NodeName = f.planned(rank)
@@ -252,7 +253,7 @@ func TestRoomPassesFromPlanToPodToKeptWithNoGap(t *testing.T) {
 	if f.Settle(stale, running, nil); !barred() {
 		t.Error("a decision that had not seen the pod go gave its room away")
 	}
-	if f.Settle(f.View(key, nil), lifecycle.Claim{}, nil); barred() {
+	if f.Settle(f.View(key, nil), lifecycle.Usage{}, nil); barred() {
 		t.Error("room is kept that the gang gave up")
 	}
 	if woken := f.Reprieved(); len(woken) != 1 || woken[0].Name != "stranger" || len(f.Reprieved()) > 0 {

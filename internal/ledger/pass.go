@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/queue"
 )
 
@@ -59,7 +58,7 @@ func (l *Ledger) Round() *Round {
 
 // outdated reports whether a pod of a want has been bound or deleted since. The gang is then about to be decided on again.
 func (l *Ledger) outdated(e *entry) bool {
-	return slices.ContainsFunc(e.want.Seats, func(s lifecycle.Seat) bool {
+	return slices.ContainsFunc(e.want.Seats, func(s wanted) bool {
 		m := e.members[s.UID]
 		return m == nil || m.Bound() != s.Bound() || (!m.Bound() && m.Deleted)
 	})

@@ -227,7 +227,7 @@ func (p *plan) view() *lifecycle.Plan {
 	v := &lifecycle.Plan{ID: p.id, Stage: p.stage}
 	if p.stage == lifecycle.Assembled {
 		for _, s := range p.seats {
-			v.Seats = append(v.Seats, lifecycle.Seat{Member: p.entry.members[s.uid], Rank: s.rank, Node: s.node})
+			v.Assignments = append(v.Assignments, place.Assignment{Rank: s.rank, Node: s.node, Demand: s.demand, Pod: s.uid})
 		}
 	}
 	return v

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
@@ -13,25 +16,39 @@ import (
 // want is a gang's wish for nodes, with the request that says it to the planner. It never changes.
 type want struct {
 	*lifecycle.Want
+	Seats         []wanted
 	request       place.Request
 	neverPreempts bool
 }
 
-func wantOf(w *lifecycle.Want, volumes Volumes) *want {
+// wanted is a member with its rank, and the node that it has or prefers.
+type wanted struct {
+	*member.Member
+	Rank int
+	Node string
+}
+
+func wantOf(w *lifecycle.Want, members []*member.Member, volumes Volumes) *want {
 	if w == nil {
 		return nil
 	}
 	out := &want{Want: w, request: place.Request{
-		Members: make([]place.Member, len(w.Seats)), Min: w.Min,
-		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Avoid: w.Shun,
+		Members: make([]place.Member, len(w.Assignments)), Min: w.Min,
+		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Avoid: w.Avoid,
 	}}
-	for i, s := range w.Seats {
+	byUID := map[types.UID]*member.Member{}
+	for _, m := range members {
+		byUID[m.UID] = m
+	}
+	for i, a := range w.Assignments {
+		s := wanted{byUID[a.Pod], a.Rank, a.Node}
+		out.Seats = append(out.Seats, s)
 		m := place.Member{Shape: s.Shape, Demand: s.Demand}
 		if s.Bound() {
 			m.At = s.Node
 		} else {
 			m.Volumes = volumes(s.Member)
-			if !slices.Contains(w.Shun, s.Node) {
+			if !slices.Contains(w.Avoid, s.Node) {
 				m.Prefer = s.Node
 			}
 		}
@@ -46,7 +63,7 @@ func wantOf(w *lifecycle.Want, volumes Volumes) *want {
 
 // sameAs reports whether two wants are for the same pods in the same ranks.
 func (w *want) sameAs(other *want) bool {
-	return w != nil && other != nil && w.Min == other.Min && slices.EqualFunc(w.Seats, other.Seats, func(a, b lifecycle.Seat) bool {
+	return w != nil && other != nil && w.Min == other.Min && slices.EqualFunc(w.Seats, other.Seats, func(a, b wanted) bool {
 		return a.UID == b.UID && a.Rank == b.Rank && a.Bound() == b.Bound()
 	})
 }
@@ -54,7 +71,7 @@ func (w *want) sameAs(other *want) bool {
 // covers reports whether every pod of a plan is still wanted in its rank.
 func (w *want) covers(p *plan) bool {
 	return w != nil && !slices.ContainsFunc(p.seats, func(s *seat) bool {
-		i, found := slices.BinarySearchFunc(w.Seats, s.rank, func(seat lifecycle.Seat, rank int) int { return seat.Rank - rank })
+		i, found := slices.BinarySearchFunc(w.Seats, s.rank, func(seat wanted, rank int) int { return seat.Rank - rank })
 		return !found || w.Seats[i].UID != s.uid
 	})
 }

@@ -26,12 +26,12 @@ func (r *run) await() {
 		r.awaitPods()
 		return
 	}
-	seats, ok := r.assemble()
-	if !ok || r.awaitsRemnants() || r.foreignGate(seats) || r.lacksVolume() || r.outsideWindow() {
+	assignments, ok := r.assemble()
+	if !ok || r.awaitsRemnants() || r.foreignGate(assignments) || r.lacksVolume() || r.outsideWindow() {
 		return
 	}
-	r.out.Claim.Want = &Want{Spec: r.spec, Seats: seats, Min: r.spec.MinSize, Since: r.rec.State.Created, Shun: r.shunned()}
-	r.followQueue(seats)
+	r.out.Usage.Want = &Want{Spec: r.spec, Assignments: assignments, Min: r.spec.MinSize, Since: r.rec.State.Created, Avoid: r.shunned()}
+	r.followQueue(assignments)
 }
 
 // ignoreIntruders keeps pods that could not disturb a running gang from doing so at its next attempt.
@@ -67,7 +67,7 @@ func (r *run) hold(phase gang.Phase, reason gang.Reason, format string, args ...
 }
 
 // assemble ranks the waiting pods, and reports whether they make a gang.
-func (r *run) assemble() ([]Seat, bool) {
+func (r *run) assemble() ([]place.Assignment, bool) {
 	reference := r.waiting[0]
 	if reference.Spec == nil {
 		r.hold(gang.Invalid, gang.ReasonBadSetting, "pod %s: %s", reference.Name, reference.Problem)
@@ -87,16 +87,16 @@ func (r *run) assemble() ([]Seat, bool) {
 		r.hold(gang.Invalid, list.objection.reason, "%s", list.objection.message)
 		return nil, false
 	}
-	r.rec.Demand = totalDemand(list.seats)
-	if !r.enough(list.seats) {
-		r.reportMissing(list.seats)
+	r.rec.Demand = totalDemand(list.assignments)
+	if !r.enough(list.assignments) {
+		r.reportMissing(list.assignments)
 		return nil, false
 	}
-	if err := r.rehearseWiring(list.seats); err != nil {
+	if err := r.rehearseWiring(list.assignments); err != nil {
 		r.hold(gang.Invalid, gang.ReasonListTooLong, "%v", err)
 		return nil, false
 	}
-	return list.seats, true
+	return list.assignments, true
 }
 
 // settleSize checks what the webhook could not, because the size may be the owner's.
@@ -118,7 +118,7 @@ func (r *run) settleSize(reference *member.Member) bool {
 	return false
 }
 
-func (r *run) reportMissing(seats []Seat) {
+func (r *run) reportMissing(assignments []place.Assignment) {
 	if r.expectsPods() {
 		return
 	}
@@ -130,13 +130,13 @@ func (r *run) reportMissing(seats []Seat) {
 			return
 		}
 	}
-	r.hold(gang.Assembling, reason, "%d of %d pods exist: missing %s", len(seats), r.rec.Size, missing(r.spec, r.rec.Size, seats))
+	r.hold(gang.Assembling, reason, "%d of %d pods exist: missing %s", len(assignments), r.rec.Size, missing(r.spec, r.rec.Size, assignments))
 }
 
-func (r *run) foreignGate(seats []Seat) bool {
-	i := slices.IndexFunc(seats, func(s Seat) bool { return s.OtherGate != "" })
+func (r *run) foreignGate(assignments []place.Assignment) bool {
+	i := slices.IndexFunc(assignments, func(a place.Assignment) bool { return r.byUID[a.Pod].OtherGate != "" })
 	if i >= 0 {
-		r.hold(gang.Assembling, gang.ReasonForeignGate, "pod %s is held by the scheduling gate %s", seats[i].Name, seats[i].OtherGate)
+		r.hold(gang.Assembling, gang.ReasonForeignGate, "pod %s is held by the scheduling gate %s", r.byUID[assignments[i].Pod].Name, r.byUID[assignments[i].Pod].OtherGate)
 	}
 	return i >= 0
 }
@@ -155,40 +155,40 @@ func (r *run) lacksVolume() bool {
 }
 
 // followQueue acts on the answer to the gang's want, if there is one yet.
-func (r *run) followQueue(seats []Seat) {
+func (r *run) followQueue(assignments []place.Assignment) {
 	switch {
-	case r.Plan != nil && r.Plan.Stage == Assembled && r.planMatches(seats):
+	case r.Plan != nil && r.Plan.Stage == Assembled && r.planMatches(assignments):
 		r.start()
 	case r.Plan != nil:
 		r.out.InTransit = true
-	case r.Setback != nil:
-		r.hold(gang.Queued, r.Setback.Reason, "%s", r.Setback.Message)
+	case r.Backoff.Message != "":
+		r.hold(gang.Queued, r.Backoff.Reason, "%s", r.Backoff.Message)
 	case r.Wait != nil:
 		r.hold(gang.Queued, r.Wait.Reason, "%s", r.Wait.Message)
 		r.rec.Position, r.rec.NextStart = r.Wait.Position, r.Wait.Estimate.Round(time.Minute)
-		r.expose(seats)
+		r.expose(assignments)
 	default:
 		r.out.InTransit = true
 	}
 }
 
 // planMatches reports whether every planned member still has the rank that it was planned with.
-func (r *run) planMatches(seats []Seat) bool {
-	return !slices.ContainsFunc(r.Plan.Seats, func(planned Seat) bool {
-		i, found := slices.BinarySearchFunc(seats, planned, byRank)
-		return !found || seats[i].UID != planned.UID
+func (r *run) planMatches(assignments []place.Assignment) bool {
+	return !slices.ContainsFunc(r.Plan.Assignments, func(planned place.Assignment) bool {
+		i, found := slices.BinarySearchFunc(assignments, planned, place.ByRank)
+		return !found || assignments[i].Pod != planned.Pod
 	})
 }
 
 // expose shows a gang that lacks room to the cluster's autoscaler, which acts only on Unschedulable pods.
-func (r *run) expose(seats []Seat) {
+func (r *run) expose(assignments []place.Assignment) {
 	lacksRoom := r.rec.Reason == gang.ReasonNoRoom || r.rec.Reason == gang.ReasonNeverFits || r.rec.Reason == gang.ReasonBehindOthers
 	if r.AutoscalerDelay == 0 || !lacksRoom || !r.after(r.AutoscalerDelay) {
 		return
 	}
-	for _, s := range seats {
-		if s.Gated {
-			r.out.Pods.Expose = append(r.out.Pods.Expose, s.Member)
+	for _, a := range assignments {
+		if m := r.byUID[a.Pod]; m.Gated {
+			r.out.Pods.Expose = append(r.out.Pods.Expose, m)
 		}
 	}
 }
@@ -204,10 +204,10 @@ func (r *run) unnominate() {
 	}
 }
 
-func totalDemand(seats []Seat) corev1.ResourceList {
+func totalDemand(assignments []place.Assignment) corev1.ResourceList {
 	var total place.Resources
-	for _, s := range seats {
-		total = total.Add(s.Demand.Resources)
+	for _, a := range assignments {
+		total = total.Add(a.Demand.Resources)
 	}
 	return total.List()
 }

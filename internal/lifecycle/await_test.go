@@ -24,13 +24,13 @@ func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
 			w := newWorld(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
 			w.expect(gang.Invalid, c.reason, c.message)
-			equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+			equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run})
 
 			w = running(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
 			w.expect(gang.Running, c.reason, c.message)
 			equal(w, "actions on pods", names(w.Decision.Pods.Delete)+names(w.Decision.Pods.Stop), "")
-			equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+			equal(w, "wants room", w.Decision.Usage.Want != nil, false)
 		})
 	}
 }
@@ -60,7 +60,7 @@ func TestWhatTheWebhookCannotKnowMakesAGangInvalid(t *testing.T) {
 			w := newWorld(t, "Job", 2, c.keys)
 			c.arrange(w)
 			w.expect(gang.Invalid, c.reason, c.message)
-			equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+			equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run})
 		})
 	}
 }
@@ -85,7 +85,7 @@ func TestAForeignGateReservesNothing(t *testing.T) {
 	w := newWorld(t, "Job", 2, nil)
 	w.pod(1).OtherGate = "kueue.x-k8s.io/admission"
 	w.expect(gang.Assembling, gang.ReasonForeignGate, "kueue.x-k8s.io/admission")
-	equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run})
 }
 
 func TestANewOwnerIsANewRun(t *testing.T) {
@@ -104,7 +104,7 @@ func TestTheRecordGoesWithItsOwnerAndPods(t *testing.T) {
 	delete(w.Owners, w.owner.UID)
 	w.Members = w.Members[:1]
 	w.expect(gang.Running, gang.ReasonStarted)
-	equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run})
 	w.Members = nil
 	w.decide()
 	equal(w, "record", w.Record, nil)
@@ -127,14 +127,14 @@ func TestAWindow(t *testing.T) {
 	w.wait(9 * time.Hour)
 	w.expect(gang.Restarting, gang.ReasonWindowClosed)
 	equal(w, "restarts", w.Record.Restarts, 0)
-	equal(w, "holds room", w.Decision.Claim.Holds, false)
+	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }
 
 func TestAMissingClaimReservesNothing(t *testing.T) {
 	w := newWorld(t, "Job", 2, nil)
 	w.MissingClaim = "dataset"
 	w.expect(gang.Assembling, gang.ReasonVolumeMissing, "dataset")
-	equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+	equal(w, "wants room", w.Decision.Usage.Want != nil, false)
 }
 
 func TestOrphansRunOnAsBarePods(t *testing.T) {
@@ -142,7 +142,7 @@ func TestOrphansRunOnAsBarePods(t *testing.T) {
 	delete(w.Owners, w.owner.UID)
 	w.pod(0).Owner, w.pod(1).Owner = gang.OwnerRef{}, gang.OwnerRef{}
 	w.decide()
-	equal(w, "holds room", w.Decision.Claim.Holds, true)
+	equal(w, "holds room", w.Decision.Usage.Holds, true)
 	w.fault(1, gang.ReasonMemberFailed)
 	w.expect(gang.Failed, gang.ReasonMemberFailed)
 }
@@ -156,6 +156,17 @@ func TestAnotherOwnersPodDoesNotStopARestart(t *testing.T) {
 	w.newOwner("Job", 2)
 	w.create(0)
 	w.wait(time.Minute)
-	equal(w, "seats wanted", len(w.Decision.Claim.Want.Seats), 2)
+	equal(w, "assignments wanted", len(w.Decision.Usage.Want.Assignments), 2)
 	equal(w, "owners", w.Record.State.Owners, []gang.OwnerRef{first.OwnerRef})
+}
+
+func TestTheBackoffIsShownAndStoredWithItsRun(t *testing.T) {
+	w := newWorld(t, "Job", 2, nil)
+	w.Backoff = gang.Backoff{Reason: gang.ReasonSchedulerRefused, Message: "refused n1", Failures: 2, At: w.Now}
+	w.expect(gang.Queued, gang.ReasonSchedulerRefused, "refused n1")
+	equal(w, "stored", w.Record.State.Backoff, w.Backoff)
+	delete(w.Owners, w.owner.UID)
+	w.newOwner("Job", 2)
+	w.recreate()
+	equal(w, "a new run's", Decide(settings, &w.State).Record.State.Backoff, gang.Backoff{})
 }

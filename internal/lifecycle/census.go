@@ -6,12 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 )
 
 // census sorts the pods that carry a gang's name by what they are to one run.
 type census struct {
+	byUID map[types.UID]*member.Member
 	// bound are this run's pods of every attempt, but for those that are gone.
 	bound []*member.Member
 	// current has the pod of each rank in this attempt.
@@ -44,7 +47,9 @@ func (r *run) identify() {
 }
 
 func (r *run) sortWaiting() {
+	r.byUID = make(map[types.UID]*member.Member, len(r.Members))
 	for _, m := range r.Members {
+		r.byUID[m.UID] = m
 		owner := r.Owners[m.Owner.UID]
 		switch {
 		case !m.Waits() || r.gone(m.Owner) || (owner != nil && owner.Outcome != ""):
@@ -178,7 +183,6 @@ func cloneRecord(rec *gang.Record) *gang.Record {
 	c.State.Vacancies = slices.Clone(rec.State.Vacancies)
 	c.State.Suspects = slices.Clone(rec.State.Suspects)
 	c.State.Services = slices.Clone(rec.State.Services)
-	c.State.Seats.Nodes = slices.Clone(rec.State.Seats.Nodes)
 	if rec.Failure != nil {
 		failure := *rec.Failure
 		c.Failure = &failure

@@ -35,13 +35,21 @@ func Decide(settings Settings, state *State) Decision {
 	default:
 		r.await()
 	}
-	r.claim()
+	r.reportUsage()
+	r.noteBackoff()
 	r.untrack()
 	r.remindJobs()
 	r.unnominate()
 	r.retireServices()
 	r.out.Record = r.rec
 	return r.out
+}
+
+// noteBackoff keeps the scheduler's back-off for the next leader. That of an earlier run is not this one's.
+func (r *run) noteBackoff() {
+	if r.rec != nil && r.Record != nil && r.rec.State.Run == r.Record.State.Run && !r.rec.Phase.Ended() {
+		r.rec.State.Backoff = r.Backoff
+	}
 }
 
 // enter sets the phase and says why.

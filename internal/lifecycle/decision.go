@@ -3,11 +3,11 @@ package lifecycle
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 )
 
 // Decision is what to do about a gang. The record is written first. A decision
@@ -18,13 +18,13 @@ type Decision struct {
 	Record *gang.Record
 	// InTransit reports that the gang is about to start, so that a first record can wait until it does.
 	InTransit bool
-	// Accuses reports that the decision rests on what an owner has not done. Owners and
+	// NeedsLiveOwner reports that the decision rests on what an owner has not done. Owners and
 	// pods come through separate watches, so it must be confirmed against the API.
-	Accuses bool
+	NeedsLiveOwner bool
 	// Again is when time alone could change the decision, or zero.
 	Again time.Time
 
-	Claim Claim
+	Usage Usage
 	// Bindings opens the barrier, with each member's annotations.
 	Bindings map[types.UID]map[string]string
 	// Services must exist, and Retired ones are no longer needed.
@@ -38,16 +38,15 @@ type Decision struct {
 	Pods PodActions
 }
 
-// Claim is a gang's claim on room.
-type Claim struct {
-	// Run is the one that the claim speaks for. Pods of another are no part of it.
+// Usage is the room that a gang holds and asks for.
+type Usage struct {
+	// Run is the one that holds the room. Pods of another are no part of it.
 	Run string
 	// Want is nil for a gang that asks for nothing.
 	Want *Want
-	// Seats is where the ranks sit whose room stays with the gang.
-	Seats gang.Seats
-	// Keep is room to hold for ranks whose pods have gone.
-	Keep []Kept
+	// Assigned is the room that stays with the gang, and Retained the part of it whose pods have gone.
+	// Both are in rank order, have Pod empty, and must not be changed.
+	Assigned, Retained []place.Assignment
 	// Binding reports that Bindings which are under way should be seen through.
 	Binding bool
 	// Holds is false for a gang whose bound pods are all on their way out.
@@ -65,22 +64,15 @@ type Claim struct {
 // Want asks the queue for nodes.
 type Want struct {
 	Spec *gang.Spec
-	// Seats is in rank order. Bound members are there as anchors.
-	Seats []Seat
-	// Min is how many seats must be filled, anchors included; 0 means all.
+	// Assignments is in rank order, with each pod's preferred node if it has one. Bound members are there as anchors.
+	Assignments []place.Assignment
+	// Min is how many assignments must be filled, anchors included; 0 means all.
 	Min int
 	// Grows marks the want of a gang that runs already.
 	Grows bool
 	Since time.Time
-	// Shun lists the hosts that keep failing this gang.
-	Shun []string
-}
-
-// Kept is the room of one rank.
-type Kept struct {
-	Rank     int
-	Node     string
-	Requests corev1.ResourceList
+	// Avoid lists the hosts that keep failing this gang.
+	Avoid []string
 }
 
 // Target is rank 0's progress endpoint.

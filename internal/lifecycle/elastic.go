@@ -5,18 +5,19 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 )
 
 // settleTime is how long an elastic gang waits for more pods after the newest,
 // so that it does not start at its minimum while its owner is still creating them.
 const settleTime = 2 * time.Second
 
-// enough reports whether the seats make a gang that may start.
-func (r *run) enough(seats []Seat) bool {
-	if len(seats) == r.rec.Size {
-		return len(seats) > 0
+// enough reports whether the assignments make a gang that may start.
+func (r *run) enough(assignments []place.Assignment) bool {
+	if len(assignments) == r.rec.Size {
+		return len(assignments) > 0
 	}
-	if !r.spec.Elastic() || len(seats) < r.spec.MinSize || seats[0].Rank != 0 {
+	if !r.spec.Elastic() || len(assignments) < r.spec.MinSize || assignments[0].Rank != 0 {
 		return false
 	}
 	return r.Plan != nil || r.passed(r.waiting[len(r.waiting)-1].Created.Add(settleTime))
@@ -67,6 +68,6 @@ func (r *run) shed(ranks []int) {
 
 // dropRank lets an elastic gang go on without a rank, until there is a pod and room for it again.
 func (r *run) dropRank(rank int) {
-	r.unseat(rank)
+	r.unassign(rank)
 	r.rec.State.Vacancies = slices.DeleteFunc(r.rec.State.Vacancies, func(v gang.Vacancy) bool { return v.Rank == rank && !v.Fenced })
 }

@@ -31,7 +31,7 @@ func (r *run) losses(withVanished bool) []*loss {
 			}
 		case withVanished && r.rec.Phase == gang.Running:
 			deleted := &member.Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted"}
-			losses = append(losses, &loss{rank: rank, fault: r.faultOn(r.rec.State.Seats.Node(rank), deleted)})
+			losses = append(losses, &loss{rank: rank, fault: r.faultOn(r.rec.State.Assigned.Node(rank), deleted)})
 		}
 	}
 	slices.SortStableFunc(losses, func(a, b *loss) int { return a.fault.Compare(b.fault) })
@@ -77,7 +77,7 @@ func (r *run) losesMembers() bool {
 	if len(losses) == 0 {
 		return false
 	}
-	r.out.Accuses = true
+	r.out.NeedsLiveOwner = true
 	if r.replaces(losses) {
 		return false
 	}
@@ -87,7 +87,7 @@ func (r *run) losesMembers() bool {
 
 func (r *run) failureOf(l *loss) *gang.Failure {
 	f := &gang.Failure{
-		Reason: l.fault.Reason, Attempt: r.rec.Attempt, Rank: l.rank, Node: r.rec.State.Seats.Node(l.rank),
+		Reason: l.fault.Reason, Attempt: r.rec.Attempt, Rank: l.rank, Node: r.rec.State.Assigned.Node(l.rank),
 		Container: l.fault.Container, ExitCode: l.fault.ExitCode,
 	}
 	if l.pod == nil {
@@ -116,7 +116,7 @@ func (r *run) fail(f *gang.Failure, remark string) {
 func (r *run) end(outcome gang.Phase, reason gang.Reason, message string) {
 	r.enter(outcome, reason, "%s", message)
 	r.rec.State.Vacancies, r.rec.State.YieldsTo = nil, ""
-	r.out.Claim.Want, r.out.Poll = nil, nil
+	r.out.Usage.Want, r.out.Poll = nil, nil
 	if outcome == gang.Failed {
 		// A member that has yet to start must not do so now.
 		r.rec.Values = nil

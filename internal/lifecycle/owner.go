@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 )
 
 // defaultJobRestarts is max-restarts for a Job that declares none.
@@ -74,10 +75,13 @@ func (r *run) nameCulprit() {
 	if r.rec.Reason != gang.ReasonOwnerFailed {
 		return
 	}
-	crashed := slices.DeleteFunc(r.boundSeats(), func(s Seat) bool { return s.Fault == nil || s.Fault.ExitCode == 0 || s.Stopping })
+	crashed := slices.DeleteFunc(r.boundAssignments(), func(a place.Assignment) bool {
+		m := r.current[a.Rank]
+		return m.Fault == nil || m.Fault.ExitCode == 0 || m.Stopping
+	})
 	if len(crashed) > 0 {
-		first := slices.MinFunc(crashed, func(a, b Seat) int { return a.Fault.Compare(b.Fault) })
-		r.fail(r.failureOf(&loss{first.Rank, first.Member, first.Fault}), "")
+		first := r.current[slices.MinFunc(crashed, func(a, b place.Assignment) int { return r.current[a.Rank].Fault.Compare(r.current[b.Rank].Fault) }).Rank]
+		r.fail(r.failureOf(&loss{first.Rank, first, first.Fault}), "")
 	}
 }
 

@@ -29,7 +29,7 @@ func TestANewRunWaitsForPodsThatCouldStartWithItsValues(t *testing.T) {
 			w.newOwner("Job", 1)
 			w.create(0)
 			w.decide()
-			equal(w, "waits", w.Decision.Claim.Want == nil, c.waits)
+			equal(w, "waits", w.Decision.Usage.Want == nil, c.waits)
 			equal(w, "deleted at once", names(w.Decision.Pods.Delete), "")
 			if !c.waits {
 				return

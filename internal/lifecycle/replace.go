@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -84,7 +85,7 @@ func (r *run) vacanciesExpire() bool {
 		switch {
 		case elastic && stuck:
 			r.vacancy(v.Rank).Fenced = true
-			r.unseat(v.Rank)
+			r.unassign(v.Rank)
 			r.givesUpOn(m, v.Since)
 		case elastic && expired:
 			r.dropRank(v.Rank)
@@ -115,7 +116,7 @@ func (r *run) admitNewcomers() {
 	}
 	list := r.enlist(reference, holders)
 	r.describeRunning(list.objection)
-	r.join(slices.DeleteFunc(list.seats, func(s Seat) bool { return s.OtherGate != "" || !r.isFree(s.Rank) }), true)
+	r.join(slices.DeleteFunc(list.assignments, func(a place.Assignment) bool { return r.byUID[a.Pod].OtherGate != "" || !r.isFree(a.Rank) }), true)
 }
 
 // isFree reports whether a rank may be taken: never while its last pod could still be running.

@@ -16,13 +16,13 @@ func TestAReplacementTakesTheVacantRank(t *testing.T) {
 	w.create(1)
 	w.expect(gang.Running, gang.ReasonReplacing, "rank 1")
 	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-1")
-	equal(w, "wants room while the old pod runs", w.Decision.Claim.Want != nil, false)
+	equal(w, "wants room while the old pod runs", w.Decision.Usage.Want != nil, false)
 
 	old.Terminal = true
 	w.decide()
-	equal(w, "wants room before the delay", w.Decision.Claim.Want != nil, false)
+	equal(w, "wants room before the delay", w.Decision.Usage.Want != nil, false)
 	w.wait(settings.RestartDelay)
-	equal(w, "kept", w.Decision.Claim.Keep[0].Node, "n1")
+	equal(w, "retained", w.Decision.Usage.Retained[0].Node, "n1")
 	w.launch()
 	w.expect(gang.Running, gang.ReasonStarted, "3 of 3")
 	equal(w, "attempt and restarts", [2]int{w.Record.Attempt, w.Record.Restarts}, [2]int{0, 1})
@@ -34,7 +34,7 @@ func TestWithNoReplacementTheGangIsReleased(t *testing.T) {
 	w.decide()
 	w.wait(settings.ReplaceTimeout)
 	w.expect(gang.Restarting, gang.ReasonReplaceTimeout)
-	equal(w, "holds room", w.Decision.Claim.Holds, false)
+	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }
 
 func TestLosingRankZeroRestarts(t *testing.T) {
@@ -62,13 +62,13 @@ func TestAnElasticGang(t *testing.T) {
 		w.expect(gang.Running, gang.ReasonResized, "4 of 4")
 		w.owner.Size, w.Members = 2, w.Members[:2]
 		w.expect(gang.Running, gang.ReasonResized, "2 of 2")
-		equal(w, "kept", len(w.Decision.Claim.Keep), 0)
+		equal(w, "retained", len(w.Decision.Usage.Retained), 0)
 	})
 	t.Run("keeps no room for what its owner scaled away below the declared size", func(t *testing.T) {
 		w := running(t, "StatefulSet", 3, keys{"min-size": "2", "size": "3"})
 		w.owner.Size, w.Members = 2, w.Members[:2]
 		w.expect(gang.Running, gang.ReasonResized, "2 of 3")
-		equal(w, "kept", len(w.Decision.Claim.Keep), 0)
+		equal(w, "retained", len(w.Decision.Usage.Retained), 0)
 	})
 	t.Run("gives up on a newcomer that does not start", func(t *testing.T) {
 		w := running(t, "StatefulSet", 3, elastic)
@@ -85,17 +85,17 @@ func TestAnElasticGang(t *testing.T) {
 		w := running(t, "Job", 3, elastic)
 		w.fault(2, gang.ReasonMemberEvicted)
 		w.decide()
-		equal(w, "spare", w.Decision.Claim.Spare, 1)
+		equal(w, "spare", w.Decision.Usage.Spare, 1)
 	})
 	t.Run("sheds ranks to a preemptor, and keeps no room for them", func(t *testing.T) {
 		w := running(t, "Job", 3, elastic)
-		equal(w, "spare", w.Decision.Claim.Spare, 1)
+		equal(w, "spare", w.Decision.Usage.Spare, 1)
 		w.Preemption = &Preemption{Ranks: []int{2}}
 		w.decide()
 		equal(w, "evicted", names(w.Decision.Pods.Evict), "g-2")
 		w.fault(2, gang.ReasonMemberEvicted)
 		w.expect(gang.Running, gang.ReasonResized, "2 of 3")
-		equal(w, "kept", len(w.Decision.Claim.Keep), 0)
+		equal(w, "retained", len(w.Decision.Usage.Retained), 0)
 	})
 	t.Run("never gives out the rank of a pod that may still run", func(t *testing.T) {
 		w := running(t, "StatefulSet", 3, elastic)
@@ -107,6 +107,6 @@ func TestAnElasticGang(t *testing.T) {
 		w.Members = w.Members[:2]
 		w.create(2)
 		w.decide()
-		equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+		equal(w, "wants room", w.Decision.Usage.Want != nil, false)
 	})
 }

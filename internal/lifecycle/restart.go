@@ -95,7 +95,7 @@ func (r *run) resetAttempt() {
 	r.rec.Values, r.rec.Progress = nil, ""
 	state.Done, state.Vacancies = nil, nil
 	state.Wired, state.Moved, state.Mark = time.Time{}, time.Time{}, ""
-	r.out.Claim.Want, r.out.Poll = nil, nil
+	r.out.Usage.Want, r.out.Poll = nil, nil
 }
 
 // refund gives back a restart when its true cause comes to light. The peers of

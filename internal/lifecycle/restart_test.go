@@ -19,7 +19,7 @@ func TestManyCrashesAreOneRestart(t *testing.T) {
 	w.fault(1, gang.ReasonMemberFailed)
 	w.decide()
 	equal(w, "attempt and restarts", [2]int{w.Record.Attempt, w.Record.Restarts}, [2]int{1, 1})
-	equal(w, "kept", len(w.Decision.Claim.Keep), 3)
+	equal(w, "retained", len(w.Decision.Usage.Retained), 3)
 	equal(w, "resumes before the delay", len(w.Decision.Jobs.Resume), 0)
 	w.wait(time.Second)
 	equal(w, "resumes", len(w.Decision.Jobs.Resume), 1)
@@ -33,7 +33,7 @@ func TestTheBudgetAndTheDelay(t *testing.T) {
 		equal(w, "delay", w.Record.State.RetryAt.Sub(w.Now), time.Second<<i)
 		w.recreate()
 		w.wait(time.Minute)
-		equal(w, "shuns the host", len(w.Decision.Claim.Want.Shun), min(i, 1))
+		equal(w, "shuns the host", len(w.Decision.Usage.Want.Avoid), min(i, 1))
 		w.launch()
 	}
 	w.fault(0, gang.ReasonMemberFailed)
@@ -53,7 +53,7 @@ func TestAJobThatSomebodyElseSuspendedStaysSo(t *testing.T) {
 	w.expect(gang.Assembling, gang.ReasonSuspended)
 	equal(w, "jobs", w.Decision.Jobs, JobActions{})
 	equal(w, "restarts", w.Record.Restarts, 0)
-	equal(w, "holds room", w.Decision.Claim.Holds, false)
+	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }
 
 func TestAJobIsResumedAlsoWithoutItsRecord(t *testing.T) {
@@ -90,7 +90,7 @@ func TestRevisionsNeverMix(t *testing.T) {
 	w.pod(0).Owner.Revision = "v1"
 	w.decide()
 	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-0")
-	equal(w, "wants room", w.Decision.Claim.Want != nil, false)
+	equal(w, "wants room", w.Decision.Usage.Want != nil, false)
 }
 
 func TestAPreemptedJobIsEvictedAndSpendsNothing(t *testing.T) {
@@ -100,7 +100,7 @@ func TestAPreemptedJobIsEvictedAndSpendsNothing(t *testing.T) {
 	equal(w, "hidden from the Job", names(w.Decision.Pods.Untrack), "g-0")
 	equal(w, "evicted", names(w.Decision.Pods.Evict), "g-0 g-1")
 	equal(w, "restarts", w.Record.Restarts, 0)
-	equal(w, "holds room", w.Decision.Claim.Holds, false)
+	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }
 
 func TestOnlyAPollAfterTheDeadlineIsAStall(t *testing.T) {

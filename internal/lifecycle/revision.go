@@ -22,7 +22,7 @@ func (r *run) isOutdated(m *member.Member) bool {
 // StatefulSet updates one pod and waits until it is ready, which a gang never is.
 func (r *run) replaceableOutdated() []*member.Member {
 	pods := slices.DeleteFunc(slices.Clone(r.outdated), func(m *member.Member) bool { return r.Owners[m.Owner.UID].Superseded })
-	r.out.Accuses = r.out.Accuses || len(pods) > 0
+	r.out.NeedsLiveOwner = r.out.NeedsLiveOwner || len(pods) > 0
 	return pods
 }
 
@@ -51,7 +51,7 @@ func (r *run) rollsOver() bool {
 }
 
 func (r *run) rollOver(owner *Owner) {
-	r.out.Accuses = true
+	r.out.NeedsLiveOwner = true
 	r.takeDown(gang.ReasonNewRevision, owner.Kind+" "+owner.Name+" has a new revision", !r.retiredWith(owner))
 }
 

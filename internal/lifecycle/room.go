@@ -9,45 +9,41 @@ import (
 	"github.com/muster/muster/internal/place"
 )
 
-// claim tells the queue what the gang holds, going by the record as it now stands.
-func (r *run) claim() {
-	claim := &r.out.Claim
+// reportUsage tells the queue what the gang holds, going by the record as it now stands.
+func (r *run) reportUsage() {
+	usage := &r.out.Usage
 	if r.rec == nil {
 		return
 	}
 	state := &r.rec.State
-	claim.Run, claim.Priority = state.Run, state.Policy.Priority
+	usage.Run, usage.Priority = state.Run, state.Policy.Priority
 	if state.Started.IsZero() || r.rec.Phase.Ended() || r.abandoned() {
 		return
 	}
-	claim.Holds, claim.Started, claim.Protected = true, state.Started, len(state.Done) > 0
-	claim.Binding, claim.Service = r.rec.Phase.Active(), slices.ContainsFunc(state.Owners, member.IsService)
+	usage.Holds, usage.Started, usage.Protected = true, state.Started, len(state.Done) > 0
+	usage.Binding, usage.Service = r.rec.Phase.Active(), slices.ContainsFunc(state.Owners, member.IsService)
 	if state.Policy.MaxRuntime > 0 {
-		claim.Ends = state.Started.Add(state.Policy.MaxRuntime)
+		usage.Ends = state.Started.Add(state.Policy.MaxRuntime)
 	}
-	claim.Seats = state.Seats
-	for rank, node := range state.Seats.Nodes {
-		if node == "" || r.isDone(rank) {
-			continue
-		}
-		if m := r.current[rank]; m == nil || !m.Occupies() {
-			claim.Keep = append(claim.Keep, Kept{Rank: rank, Node: node, Requests: state.Seats.Requests(rank)})
+	usage.Assigned = state.Assigned
+	for _, a := range state.Assigned {
+		if m := r.current[a.Rank]; (m == nil || !m.Occupies()) && !r.isDone(a.Rank) {
+			usage.Retained = append(usage.Retained, a)
 		}
 	}
 	if r.rec.Phase == gang.Running && r.spec != nil && r.spec.Elastic() && state.Policy.OnFailure == gang.Replace {
-		claim.Spare = r.spare()
+		usage.Spare = r.spare()
 	}
 }
 
-// spare counts the seats above those that make up an elastic gang's minimum, vacant ones included.
+// spare counts the assignments above those that make up an elastic gang's minimum, vacant ones included.
 func (r *run) spare() int {
 	spare, needed := 0, r.spec.MinSize
-	for rank, node := range r.rec.State.Seats.Nodes {
+	for _, a := range r.rec.State.Assigned {
 		switch {
-		case node == "":
 		case needed == 0:
 			spare++
-		case r.vacancy(rank) == nil:
+		case r.vacancy(a.Rank) == nil:
 			needed--
 		}
 	}
@@ -55,7 +51,7 @@ func (r *run) spare() int {
 }
 
 func (r *run) releaseRoom() {
-	r.rec.State.Seats, r.rec.State.Started = gang.Seats{}, time.Time{}
+	r.rec.State.Assigned, r.rec.State.Started = nil, time.Time{}
 }
 
 // expected lists the ranks that should have a pod now.
@@ -63,7 +59,7 @@ func (r *run) expected() []int {
 	elastic := r.spec != nil && r.spec.Elastic()
 	var ranks []int
 	for rank := range r.rec.Size {
-		absent := r.rec.State.Seats.Node(rank) == "" && (elastic || r.spec == nil)
+		absent := r.rec.State.Assigned.Node(rank) == "" && (elastic || r.spec == nil)
 		if !absent && !r.isDone(rank) && r.vacancy(rank) == nil {
 			ranks = append(ranks, rank)
 		}
@@ -71,73 +67,49 @@ func (r *run) expected() []int {
 	return ranks
 }
 
-// boundSeats are the pods of this attempt, in rank order.
-func (r *run) boundSeats() []Seat {
-	seats := make([]Seat, 0, len(r.current))
+// boundAssignments are those of the pods of this attempt, in rank order.
+func (r *run) boundAssignments() []place.Assignment {
+	assignments := make([]place.Assignment, 0, len(r.current))
 	for _, rank := range r.ranks() {
 		m := r.current[rank]
-		seats = append(seats, Seat{Member: m, Rank: rank, Node: m.Node})
+		assignments = append(assignments, place.Assignment{Rank: rank, Node: m.Node, Demand: m.Demand, Pod: m.UID})
 	}
-	return seats
+	return assignments
 }
 
-// noteSeats records where members sit that joined after the start, or had to move during it.
-func (r *run) noteSeats() {
-	old := r.rec.State.Seats
-	moved := func(s Seat) bool { return s.Fault == nil && s.Rank < r.rec.Size && old.Node(s.Rank) != s.Node }
-	seats := slices.DeleteFunc(r.boundSeats(), func(s Seat) bool { return !moved(s) })
-	if len(seats) == 0 {
+// noteMoves records the nodes of members that joined after the start, or had to move during it.
+func (r *run) noteMoves() {
+	state := &r.rec.State
+	moved := slices.DeleteFunc(r.boundAssignments(), func(a place.Assignment) bool {
+		return r.current[a.Rank].Fault != nil || a.Rank >= r.rec.Size || state.Assigned.Node(a.Rank) == a.Node
+	})
+	if len(moved) == 0 {
 		return
 	}
-	nodes, requests := make([]string, r.rec.Size), make([]place.Resources, r.rec.Size)
-	for rank := range nodes {
-		nodes[rank], requests[rank] = old.Node(rank), place.ResourcesOf(old.Requests(rank))
-	}
-	for _, s := range seats {
-		nodes[s.Rank], requests[s.Rank] = s.Node, s.Demand.Resources
+	for _, a := range moved {
 		// A newcomer's rank counts as vacant until it has started, which puts a limit on that.
-		if r.rec.Phase == gang.Running && !s.Started && r.vacancy(s.Rank) == nil {
-			r.rec.State.Vacancies = append(r.rec.State.Vacancies, gang.Vacancy{Rank: s.Rank, Since: r.Now})
+		if r.rec.Phase == gang.Running && !r.current[a.Rank].Started && r.vacancy(a.Rank) == nil {
+			state.Vacancies = append(state.Vacancies, gang.Vacancy{Rank: a.Rank, Since: r.Now})
 		}
 	}
-	r.setSeats(packSeats(nodes, requests))
+	all := slices.DeleteFunc(slices.Concat(moved, state.Assigned), func(a place.Assignment) bool { return a.Rank >= r.rec.Size })
+	slices.SortStableFunc(all, place.ByRank)
+	r.assign(slices.CompactFunc(all, func(a, b place.Assignment) bool { return a.Rank == b.Rank }))
 }
 
-// unseat gives up the room of one rank.
-func (r *run) unseat(rank int) {
-	seats := r.rec.State.Seats
-	if seats.Node(rank) != "" {
-		seats.Nodes[rank] = ""
-		r.setSeats(seats)
+// unassign gives up the room of one rank.
+func (r *run) unassign(rank int) {
+	assigned := r.rec.State.Assigned
+	if i, found := slices.BinarySearchFunc(assigned, place.Assignment{Rank: rank}, place.ByRank); found {
+		r.assign(slices.Concat(assigned[:i], assigned[i+1:]))
 	}
 }
 
-func (r *run) setSeats(seats gang.Seats) {
-	var total place.Resources
-	for rank, node := range seats.Nodes {
-		if node != "" {
-			total = total.Add(place.ResourcesOf(seats.Requests(rank)))
-		}
+// assign records the room that the gang holds.
+func (r *run) assign(assignments []place.Assignment) {
+	assigned := slices.Clone(assignments)
+	for i := range assigned {
+		assigned[i].Pod = ""
 	}
-	r.rec.State.Seats, r.rec.Demand = seats, total.List()
-}
-
-func seatsOf(size int, seats []Seat) gang.Seats {
-	nodes, requests := make([]string, size), make([]place.Resources, size)
-	for _, s := range seats {
-		nodes[s.Rank], requests[s.Rank] = s.Node, s.Demand.Resources
-	}
-	return packSeats(nodes, requests)
-}
-
-func packSeats(nodes []string, requests []place.Resources) gang.Seats {
-	seats := gang.Seats{Nodes: nodes}
-	last := -1
-	for rank, node := range nodes {
-		if node != "" && (last < 0 || !requests[rank].Equal(requests[last])) {
-			seats.Shapes = append(seats.Shapes, gang.SeatShape{From: rank, Requests: requests[rank].List()})
-			last = rank
-		}
-	}
-	return seats
+	r.rec.State.Assigned, r.rec.Demand = assigned, totalDemand(assigned)
 }

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,12 +8,13 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 )
 
 // roster gives waiting pods their ranks.
 type roster struct {
-	// seats is in rank order, and leaves out the pods that are objected to.
-	seats []Seat
+	// assignments is in rank order, and leaves out the pods that are objected to.
+	assignments []place.Assignment
 	// objection is the first thing wrong with a pod, or nil.
 	objection *objection
 }
@@ -52,7 +52,7 @@ func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) r
 	}
 	seat := func(m *member.Member, rank int) {
 		taken[rank] = m
-		out.seats = append(out.seats, Seat{Member: m, Rank: rank, Node: r.rec.State.Seats.Node(rank)})
+		out.assignments = append(out.assignments, place.Assignment{Rank: rank, Node: r.rec.State.Assigned.Node(rank), Demand: m.Demand, Pod: m.UID})
 	}
 
 	var unranked []*member.Member
@@ -85,7 +85,7 @@ func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) r
 			out.object(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec))
 		}
 	}
-	slices.SortFunc(out.seats, byRank)
+	slices.SortFunc(out.assignments, place.ByRank)
 	return out
 }
 
@@ -134,13 +134,11 @@ func of(spec *gang.Spec) string {
 	return "members of role " + spec.Role
 }
 
-func byRank(a, b Seat) int { return cmp.Compare(a.Rank, b.Rank) }
-
 // missing names the ranks that have no seat, by role if the gang has roles: "ranks 2, 5-7".
-func missing(spec *gang.Spec, size int, seats []Seat) string {
+func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
 	seated := make([]bool, size)
-	for _, s := range seats {
-		seated[s.Rank] = true
+	for _, a := range assignments {
+		seated[a.Rank] = true
 	}
 	var parts []string
 	layout := spec.Layout(size)

@@ -6,42 +6,42 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 )
 
 // start opens the barrier for a gang that has arrived there whole.
 func (r *run) start() {
-	seats := r.Plan.Seats
-	r.rec.Values, r.rec.State.Seats = nil, seatsOf(r.rec.Size, seats)
-	r.rec.Demand = totalDemand(seats)
+	assignments := r.Plan.Assignments
+	r.rec.Values = nil
+	r.assign(assignments)
 	if r.rec.State.Started.IsZero() {
 		r.rec.State.Started = r.Now
 	}
-	r.enterStarting(len(seats))
-	r.ensureServices(seats)
-	r.open(seats)
+	r.enterStarting(len(assignments))
+	r.ensureServices(assignments)
+	r.open(assignments)
 }
 
 func (r *run) enterStarting(pods int) {
-	hosts := slices.Compact(slices.Sorted(slices.Values(r.rec.State.Seats.Nodes)))
-	hosts = slices.DeleteFunc(hosts, func(node string) bool { return node == "" })
+	hosts := slices.Compact(slices.Sorted(slices.Values(r.rec.State.Assigned.Nodes())))
 	r.enter(gang.Starting, gang.ReasonPlaced, "%d of %d pods placed on %s", pods, r.rec.Size, gang.Plural(len(hosts), "node"))
 }
 
 // resumeStart rebuilds what start wrote from the pods that were bound.
 func (r *run) resumeStart() {
-	seats := r.boundSeats()
-	members := make([]*member.Member, len(seats))
-	for i, s := range seats {
-		members[i] = s.Member
+	assignments := r.boundAssignments()
+	members := make([]*member.Member, len(assignments))
+	for i, a := range assignments {
+		members[i] = r.current[a.Rank]
 	}
 	r.adoptPolicy(members)
 	r.rec.Size, _ = r.sizeFor(r.reference())
-	r.rec.Size = min(max(r.rec.Size, seats[len(seats)-1].Rank+1), gang.MaxSize)
-	r.rec.Demand, r.rec.State.Seats = totalDemand(seats), seatsOf(r.rec.Size, seats)
+	r.rec.Size = min(max(r.rec.Size, assignments[len(assignments)-1].Rank+1), gang.MaxSize)
+	r.assign(assignments)
 	if r.rec.State.Started.IsZero() {
 		r.rec.State.Started = r.Now
 	}
-	r.enterStarting(len(seats))
+	r.enterStarting(len(assignments))
 }
 
 // unbound lists the ranks of a starting gang whose Bindings are still to be written.
@@ -84,7 +84,7 @@ func (r *run) keepOpening() {
 	if len(r.waiting) == 0 || r.waiting[0].Spec == nil {
 		return
 	}
-	r.join(r.enlist(r.waiting[0], nil).seats, false)
+	r.join(r.enlist(r.waiting[0], nil).assignments, false)
 }
 
 func (r *run) wantRest(unbound []int) {
@@ -92,23 +92,23 @@ func (r *run) wantRest(unbound []int) {
 	if reference == nil {
 		return
 	}
-	seats := slices.DeleteFunc(r.enlist(reference, r.current).seats, func(s Seat) bool {
+	assignments := slices.DeleteFunc(r.enlist(reference, r.current).assignments, func(a place.Assignment) bool {
 		// A pod that is still gated came later, in place of one that was deleted.
-		_, wanted := slices.BinarySearch(unbound, s.Rank)
-		return !wanted || s.Gated
+		_, wanted := slices.BinarySearch(unbound, a.Rank)
+		return !wanted || r.byUID[a.Pod].Gated
 	})
-	if len(seats) < len(unbound) && r.Plan == nil {
-		r.out.Accuses = true
+	if len(assignments) < len(unbound) && r.Plan == nil {
+		r.out.NeedsLiveOwner = true
 		r.suffer(r.gangFailure(gang.ReasonMemberDeleted, "a pod was deleted while the gang was being bound"), false)
 		return
 	}
-	r.join(seats, false)
+	r.join(assignments, false)
 }
 
 func (r *run) bindProblem() string {
 	switch {
-	case r.Setback != nil:
-		return ": " + r.Setback.Message
+	case r.Backoff.Message != "":
+		return ": " + r.Backoff.Message
 	case r.Wait != nil:
 		return ": " + r.Wait.Message
 	}
@@ -116,20 +116,20 @@ func (r *run) bindProblem() string {
 }
 
 // join asks for nodes for pods that are to run beside the bound ones, and binds them once they are at the barrier.
-func (r *run) join(newcomers []Seat, grows bool) {
+func (r *run) join(newcomers []place.Assignment, grows bool) {
 	if len(newcomers) == 0 {
 		return
 	}
-	anchors := slices.DeleteFunc(r.boundSeats(), func(s Seat) bool { return s.Fault != nil })
-	seats := slices.Concat(anchors, newcomers)
-	slices.SortFunc(seats, byRank)
-	want := &Want{Spec: r.spec, Seats: seats, Grows: grows, Since: r.rec.State.Created, Shun: r.shunned()}
+	anchors := slices.DeleteFunc(r.boundAssignments(), func(a place.Assignment) bool { return r.current[a.Rank].Fault != nil })
+	assignments := slices.Concat(anchors, newcomers)
+	slices.SortFunc(assignments, place.ByRank)
+	want := &Want{Spec: r.spec, Assignments: assignments, Grows: grows, Since: r.rec.State.Created, Avoid: r.shunned()}
 	if grows {
 		want.Min = len(anchors) + 1
 	}
-	r.out.Claim.Want = want
+	r.out.Usage.Want = want
 	if r.Plan != nil && r.Plan.Stage == Assembled && r.planMatches(newcomers) {
-		r.open(slices.Concat(anchors, r.Plan.Seats))
+		r.open(slices.Concat(anchors, r.Plan.Assignments))
 	}
 }
 

@@ -23,8 +23,8 @@ func TestBindingsThatWereCutShort(t *testing.T) {
 	t.Run("the rest follow to their recorded nodes", func(t *testing.T) {
 		w := interrupted(t, 1, nil)
 		w.expect(gang.Starting, gang.ReasonPlaced)
-		equal(w, "kept", len(w.Decision.Claim.Keep), 2)
-		equal(w, "preferred node", w.Decision.Claim.Want.Seats[2].Node, "n2")
+		equal(w, "retained", len(w.Decision.Usage.Retained), 2)
+		equal(w, "preferred node", w.Decision.Usage.Want.Assignments[2].Node, "n2")
 		w.launch()
 		w.expect(gang.Running, gang.ReasonStarted)
 	})

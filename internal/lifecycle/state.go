@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
 
@@ -36,7 +37,7 @@ type State struct {
 	Now time.Time
 	// Record is nil for a gang that has none.
 	Record *gang.Record
-	Standing
+	Observed
 	// Owners has the Jobs, StatefulSets and ReplicaSets that still exist, of
 	// those that the members and the record name or that Muster suspended.
 	Owners map[types.UID]*Owner
@@ -52,8 +53,8 @@ type State struct {
 	Displaced bool
 }
 
-// Standing is what the ledger knows about a gang.
-type Standing struct {
+// Observed is what the cache and the scheduler know about a gang.
+type Observed struct {
 	// Members are ordered by age, and include those that are Gone since the last decision.
 	Members []*member.Member
 	// Nodes has the nodes that exist, of those that members are bound or planned to.
@@ -62,8 +63,8 @@ type Standing struct {
 	Plan *Plan
 	// Wait is the queue's last answer, or nil.
 	Wait *queue.Wait
-	// Setback is why the last plan came to nothing, or nil.
-	Setback *Setback
+	// Backoff says why the last plan came to nothing, unless its Message is empty.
+	Backoff gang.Backoff
 	// Preemption is nil unless the queue chose this gang as a victim.
 	Preemption *Preemption
 }
@@ -93,21 +94,8 @@ const (
 type Plan struct {
 	ID    uint64
 	Stage Stage
-	// Seats is filled only at the stage Assembled, when the nodes are final.
-	Seats []Seat
-}
-
-// Seat is a member with its rank, and with the node that it has, is planned for, or prefers.
-type Seat struct {
-	*member.Member
-	Rank int
-	Node string
-}
-
-// Setback is a plan that kube-scheduler did not carry out.
-type Setback struct {
-	Reason  gang.Reason
-	Message string
+	// Assignments is filled only at the stage Assembled, when the nodes are final.
+	Assignments []place.Assignment
 }
 
 // Preemption takes room from a gang.

@@ -32,7 +32,7 @@ func (r *run) succeeds() bool {
 	layout, counted := r.spec.Layout(r.rec.Size), 0
 	for rank := range r.rec.Size {
 		role, _ := layout.At(rank)
-		absent := r.spec.Elastic() && (r.rec.State.Seats.Node(rank) == "" || r.vacancy(rank) != nil)
+		absent := r.spec.Elastic() && (r.rec.State.Assigned.Node(rank) == "" || r.vacancy(rank) != nil)
 		if absent || !counts(r.spec, rank, role) {
 			continue
 		}

@@ -7,7 +7,7 @@ import "github.com/muster/muster/internal/gang"
 // lost pod comes before the loss.
 func (r *run) supervise() {
 	r.noteDone()
-	r.noteSeats()
+	r.noteMoves()
 	r.fillVacancies()
 	switch {
 	case r.succeeds(), r.ownerEnded(), r.pauses():
@@ -22,7 +22,7 @@ func (r *run) supervise() {
 
 func (r *run) carryOn() {
 	r.resumeJobs()
-	r.ensureServices(r.boundSeats())
+	r.ensureServices(r.boundAssignments())
 	switch {
 	case !r.completeWiring():
 	case r.rec.Phase == gang.Starting:

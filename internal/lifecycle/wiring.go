@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -22,46 +23,47 @@ const (
 )
 
 // wiring describes the gang to the frameworks, with address giving each member's IP.
-func (r *run) wiring(seats []Seat, address func(Seat) string) *wire.Gang {
+func (r *run) wiring(assignments []place.Assignment, address func(place.Assignment) string) *wire.Gang {
 	g := &wire.Gang{Spec: r.spec, Run: r.rec.State.Run, Attempt: r.rec.Attempt, Size: r.rec.Size, Peers: make([]*wire.Peer, r.rec.Size)}
-	peers := make([]wire.Peer, len(seats))
-	for i, s := range seats {
-		if s.Rank >= g.Size || s.Spec == nil {
+	peers := make([]wire.Peer, len(assignments))
+	for i, a := range assignments {
+		m := r.byUID[a.Pod]
+		if a.Rank >= g.Size || m.Spec == nil {
 			continue
 		}
-		peers[i] = s.Peer
+		peers[i] = m.Peer
 		if r.spec.Address == gang.DNS {
-			peers[i].Address = fmt.Sprintf("%s.%s.%s.svc.%s", s.Hostname, s.Subdomain, r.Key.Namespace, r.ClusterDomain)
+			peers[i].Address = fmt.Sprintf("%s.%s.%s.svc.%s", m.Hostname, m.Subdomain, r.Key.Namespace, r.ClusterDomain)
 		} else {
-			peers[i].Address = address(s)
+			peers[i].Address = address(a)
 		}
-		g.Peers[s.Rank] = &peers[i]
+		g.Peers[a.Rank] = &peers[i]
 	}
 	return g
 }
 
-func (r *run) addressOf(s Seat) string {
+func (r *run) addressOf(a place.Assignment) string {
 	if r.spec.Address == gang.NodeIP {
-		return r.Nodes[s.Node].Address
+		return r.Nodes[a.Node].Address
 	}
-	return s.IP
+	return r.byUID[a.Pod].IP
 }
 
 // rehearseWiring finds a list of peers that is too long before any room is taken.
-func (r *run) rehearseWiring(seats []Seat) error {
-	_, _, err := r.wiring(seats, func(Seat) string { return longestIPv4 }).Values()
+func (r *run) rehearseWiring(assignments []place.Assignment) error {
+	_, _, err := r.wiring(assignments, func(place.Assignment) string { return longestIPv4 }).Values()
 	return err
 }
 
 // open publishes the values that are known, and lets the planned members be bound.
-func (r *run) open(seats []Seat) {
-	g := r.wiring(seats, r.addressOf)
+func (r *run) open(assignments []place.Assignment) {
+	g := r.wiring(assignments, r.addressOf)
 	if !r.publish(g) {
 		return
 	}
-	r.out.Bindings = make(map[types.UID]map[string]string, len(r.Plan.Seats))
-	for _, s := range r.Plan.Seats {
-		r.out.Bindings[s.UID] = g.Annotations(s.Rank)
+	r.out.Bindings = make(map[types.UID]map[string]string, len(r.Plan.Assignments))
+	for _, a := range r.Plan.Assignments {
+		r.out.Bindings[a.Pod] = g.Annotations(a.Rank)
 	}
 }
 
@@ -92,7 +94,7 @@ func (r *run) publish(g *wire.Gang) bool {
 // completeWiring publishes the pods' addresses as they appear, and wakes the pods that waited for them.
 func (r *run) completeWiring() bool {
 	if r.rec.State.Wired.IsZero() {
-		if !r.publish(r.wiring(r.boundSeats(), r.addressOf)) {
+		if !r.publish(r.wiring(r.boundAssignments(), r.addressOf)) {
 			return false
 		}
 		if r.rec.State.Wired.IsZero() {
@@ -120,14 +122,14 @@ func (r *run) completeWiring() bool {
 const serviceGrace = 5 * time.Second
 
 // ensureServices asks for the headless Services that the members' names depend on.
-func (r *run) ensureServices(seats []Seat) {
+func (r *run) ensureServices(assignments []place.Assignment) {
 	if r.spec.Address != gang.DNS {
 		return
 	}
 	state := &r.rec.State
-	for _, s := range seats {
-		if s.Subdomain != "" && !slices.Contains(state.Services, s.Subdomain) {
-			state.Services = append(state.Services, s.Subdomain)
+	for _, a := range assignments {
+		if name := r.byUID[a.Pod].Subdomain; name != "" && !slices.Contains(state.Services, name) {
+			state.Services = append(state.Services, name)
 		}
 	}
 	for _, name := range state.Services {

@@ -14,7 +14,7 @@ func TestNamesThatMakeAListTooLongTakeNoRoom(t *testing.T) {
 		m.Hostname, m.Subdomain = fmt.Sprintf("%063d", i), strings.Repeat("s", 63)
 	}
 	w.expect(gang.Invalid, gang.ReasonListTooLong, "TF_CONFIG", "shorter names")
-	equal(w, "claim", w.Decision.Claim, Claim{Run: w.Record.State.Run})
+	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run})
 }
 
 func TestAddressesThatMakeAListTooLongEndTheGang(t *testing.T) {

@@ -110,6 +110,10 @@ func (w *world) pod(index int) *member.Member {
 	return nil
 }
 
+func (w *world) member(uid types.UID) *member.Member {
+	return w.Members[slices.IndexFunc(w.Members, func(m *member.Member) bool { return m.UID == uid })]
+}
+
 // decide runs until the record settles. Each record passes through its stored form, as after a restart of Muster.
 func (w *world) decide() {
 	w.Helper()
@@ -149,16 +153,16 @@ func (w *world) wait(d time.Duration) {
 func (w *world) assemble(nodes map[int]string) {
 	w.Helper()
 	w.decide()
-	if w.Decision.Claim.Want == nil {
+	if w.Decision.Usage.Want == nil {
 		w.Fatalf("the gang wants no room: %+v", w.Record)
 	}
 	w.Plan = &Plan{Stage: Assembled}
-	for _, s := range w.Decision.Claim.Want.Seats {
-		if !s.Bound() {
-			if s.Node, s.Gated = nodes[s.Rank], false; s.Node == "" {
-				s.Node = fmt.Sprintf("n%d", s.Rank)
+	for _, a := range w.Decision.Usage.Want.Assignments {
+		if m := w.member(a.Pod); !m.Bound() {
+			if a.Node, m.Gated = nodes[a.Rank], false; a.Node == "" {
+				a.Node = fmt.Sprintf("n%d", a.Rank)
 			}
-			w.Plan.Seats = append(w.Plan.Seats, s)
+			w.Plan.Assignments = append(w.Plan.Assignments, a)
 		}
 	}
 	w.decide()
@@ -166,11 +170,11 @@ func (w *world) assemble(nodes map[int]string) {
 
 // bind writes the first few Bindings of the plan, and forgets it.
 func (w *world) bind(count int) {
-	for _, s := range w.Plan.Seats[:count] {
-		annotations := w.Decision.Bindings[s.UID]
-		s.Member.Node, s.Run, s.Lingers = s.Node, annotations[gang.AnnotationRun], true
-		s.Member.Rank, _ = strconv.Atoi(annotations[gang.AnnotationRank])
-		s.Attempt, _ = strconv.Atoi(annotations[gang.AnnotationAttempt])
+	for _, a := range w.Plan.Assignments[:count] {
+		m, annotations := w.member(a.Pod), w.Decision.Bindings[a.Pod]
+		m.Node, m.Run, m.Lingers = a.Node, annotations[gang.AnnotationRun], true
+		m.Rank, _ = strconv.Atoi(annotations[gang.AnnotationRank])
+		m.Attempt, _ = strconv.Atoi(annotations[gang.AnnotationAttempt])
 	}
 	w.Plan = nil
 }
@@ -178,7 +182,7 @@ func (w *world) bind(count int) {
 func (w *world) launch() {
 	w.Helper()
 	w.assemble(nil)
-	w.bind(len(w.Plan.Seats))
+	w.bind(len(w.Plan.Assignments))
 	for _, m := range w.Members {
 		if m.Occupies() {
 			m.Started, m.IP = true, fmt.Sprintf("10.1.0.%s", m.UID)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -98,7 +99,15 @@ func TestTheLargestGangFitsItsRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	for rank := range w.Size {
-		record.State.Seats.Nodes = append(record.State.Seats.Nodes, fmt.Sprintf("ip-10-100-%d.ap-southeast-2.compute.internal", rank))
+		// Each rank has many ports of the user's, and a block that does not follow its neighbour's.
+		a := place.Assignment{Rank: rank, Node: fmt.Sprintf("ip-10-100-%d.ap-southeast-2.compute.internal", rank)}
+		for i := range int32(20) {
+			a.Demand.Ports = append(a.Demand.Ports, place.HostPort{Protocol: "TCP", Port: 8000 + 2*i})
+		}
+		for i := range int32(50) {
+			a.Demand.Ports = append(a.Demand.Ports, place.HostPort{Protocol: "TCP", Port: 20000 + int32(rank*37%200)*50 + i})
+		}
+		record.State.Assigned = append(record.State.Assigned, a)
 	}
 	data, err := record.Encode()
 	bytes := 0
