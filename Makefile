@@ -23,9 +23,9 @@ demo: ## Two gangs compete for a local cluster, and each does an all-reduce
 	@go build -o bin/demo ./test/cluster/cmd/demo
 	@bin/demo
 
-cluster: ## A local cluster of NODES simulated nodes with Muster; writes bin/kubeconfig
+cluster: ## A local cluster of NODES simulated nodes with Muster; writes bin/kubeconfig; ARGS=-h lists the options
 	@go build -o bin/cluster ./test/cluster/cmd/cluster
-	@exec bin/cluster -nodes $(NODES)
+	@exec bin/cluster -nodes $(NODES) $(ARGS)
 
 test: ## Unit tests, and integration tests on a real control plane
 	go test -timeout 40m -count 1 $(TEST_FLAGS) ./...

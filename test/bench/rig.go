@@ -33,15 +33,12 @@ type rig struct {
 }
 
 func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *rig, err error) {
-	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true}
+	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true, FastManager: true, FastScheduler: !defaultLimits}
 	plane.SchedulerFlags = []string{"--authorization-always-allow-paths=/readyz,/debug/pprof/profile"}
-	if defaultLimits {
-		plane.SchedulerQPS, plane.SchedulerBurst = 50, 100
-	}
 	if !withMuster {
 		plane.FeatureGates, plane.RuntimeConfig = "GenericWorkload=true", "scheduling.k8s.io/v1beta1=true"
 	}
-	c, err := cluster.Start(ctx, cluster.Options{ControlPlane: plane, NoKubelet: true, Direct: true, NoMuster: !withMuster})
+	c, err := cluster.Start(ctx, cluster.Options{ControlPlane: plane, NoKubelet: true, Direct: true, NoMuster: !withMuster, OwnScheduler: true, PatientFilter: true})
 	if err != nil {
 		return nil, err
 	}

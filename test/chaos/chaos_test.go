@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	ct "github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/controlplane"
 )
 
 var (
@@ -37,7 +38,10 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	ct.Main(m, cluster.Options{Replicas: 2, Flags: []string{
+	// The run has unlabelled GPU pods, with which two schedulers can overcommit a node.
+	// It raises the client limits so that more gangs meet each fault.
+	fast := controlplane.Options{FastScheduler: true, FastManager: true}
+	ct.Main(m, cluster.Options{ControlPlane: fast, OwnScheduler: true, PatientFilter: true, Replicas: 2, Flags: []string{
 		"--bind-timeout=" + bindTimeout.String(), "--termination-timeout=5s", "--restart-delay=200ms",
 		// So few that the ports of different gangs often clash.
 		"--host-port-range=20000-20199",

@@ -14,17 +14,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
-	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/controlplane"
 	"github.com/muster/muster/test/cluster/process"
 	"github.com/muster/muster/test/cluster/simnode"
 )
 
-// Options describe a cluster. The zero value has no nodes yet, and one replica
-// of Muster that is registered in the cluster's own scheduler.
+// Options describe a cluster. The zero value has no nodes yet, and the default
+// install with one replica: the bundled scheduler, configured as the chart ships it.
 type Options struct {
 	ControlPlane controlplane.Options
 	// NoKubelet leaves nodes as bare objects, and bound pods Pending.
@@ -34,8 +32,11 @@ type Options struct {
 
 	// NoMuster gives a stock cluster. The options below then mean nothing.
 	NoMuster bool
-	// Bundled registers Muster in a second scheduler and leaves the cluster's own alone.
-	Bundled bool
+	// OwnScheduler registers Muster in the cluster's own scheduler, and runs no bundled one.
+	OwnScheduler bool
+	// PatientFilter gives the ignorable filter a minute to answer. It is for tests which show that
+	// Muster holds back an unlabelled pod: on a busy machine one slow call would bind that pod.
+	PatientFilter bool
 	// Replicas above one elect a leader.
 	Replicas int
 	// Flags are added to muster serve, and ManifestFlags to muster manifests.
@@ -44,6 +45,8 @@ type Options struct {
 	FakeClock bool
 	// Binary is run in place of a build of this checkout.
 	Binary string
+	// Revision names a commit that is built in place of this checkout.
+	Revision string
 	// Direct leaves out the proxies, for benchmarks. Muster.API and Muster.Extender
 	// are then nil, and only the first replica is called.
 	Direct bool
@@ -54,11 +57,13 @@ type Cluster struct {
 	*controlplane.ControlPlane
 	// Objects is an administrator's client for objects of any kind.
 	Objects client.Client
-	// Scheduler is the cluster's own. MusterScheduler serves members: the same one, unless it is bundled.
+	// Scheduler is the cluster's own. MusterScheduler serves members: the bundled one, or with OwnScheduler the same.
 	Scheduler, MusterScheduler *process.Daemon
 	// Kubelet is nil with NoKubelet, and Muster with NoMuster.
 	Kubelet *simnode.Kubelet
 	Muster  *Muster
+
+	options Options
 }
 
 // Start returns when every part is ready. ctx bounds only the start.
@@ -66,7 +71,7 @@ func Start(ctx context.Context, o Options) (_ *Cluster, err error) {
 	if o.ControlPlane.Progress == nil {
 		o.ControlPlane.Progress = os.Stderr
 	}
-	c := &Cluster{}
+	c := &Cluster{options: o}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, c.Stop())
@@ -101,7 +106,7 @@ func Start(ctx context.Context, o Options) (_ *Cluster, err error) {
 			return nil, err
 		}
 	}
-	if err := c.launchSchedulers(ctx, o); err != nil {
+	if err := c.launchSchedulers(ctx); err != nil {
 		return nil, err
 	}
 	if c.Muster != nil {
@@ -145,63 +150,50 @@ func (c *Cluster) AddNodes(ctx context.Context, nodes ...*corev1.Node) error {
 	return group.Wait()
 }
 
-func (c *Cluster) launchSchedulers(ctx context.Context, o Options) (err error) {
-	var own, registered []byte
-	if c.Muster != nil {
-		registered, err = schedconfig.New(schedconfig.Options{
-			URL: c.Muster.ExtenderURL, Bundled: o.Bundled,
-			CAFile: c.Muster.certFile("ca.crt"), CertFile: c.Muster.certFile("client.crt"), KeyFile: c.Muster.certFile("client.key"),
-		})
-		if err != nil {
-			return err
-		}
-		if registered, err = withPatientFilter(registered); err != nil {
-			return err
-		}
-	}
-	if !o.Bundled {
-		own = registered
-	}
-	if c.Scheduler, err = c.NewScheduler("kube-scheduler", own, nil); err != nil {
+// Upgrade replaces the manifests, the replicas and the configuration of Muster's
+// scheduler with this checkout's, in the order of a helm upgrade.
+func (c *Cluster) Upgrade(ctx context.Context) error {
+	c.options.Binary, c.options.Revision = "", ""
+	var programs programs
+	if err := programs.build(ctx, c.options); err != nil {
 		return err
 	}
-	c.MusterScheduler = c.Scheduler
-	if o.Bundled && c.Muster != nil {
-		credentials, err := c.ServiceAccount(ctx, Namespace, schedulerAccount)
-		if err != nil {
+	c.Muster.Binary = programs.muster
+	if err := c.Muster.applyManifests(ctx); err != nil {
+		return err
+	}
+	for _, replica := range c.Muster.Replicas {
+		replica.Terminate()
+		replica.Path = programs.serve
+		if err := replica.Start(ctx); err != nil {
 			return err
 		}
-		if c.MusterScheduler, err = c.NewScheduler("muster-scheduler", registered, credentials); err != nil {
-			return err
-		}
 	}
-	return errors.Join(c.Scheduler.Launch(), c.MusterScheduler.Launch())
-}
-
-// withPatientFilter lengthens the time-out of the ignorable extender. On a busy
-// machine one slow call would otherwise bind a pod that Muster means to hold.
-func withPatientFilter(config []byte) ([]byte, error) {
-	var fields map[string]any
-	if err := yaml.Unmarshal(config, &fields); err != nil {
-		return nil, err
+	c.MusterScheduler.Terminate()
+	if err := c.prepareMusterScheduler(ctx); err != nil {
+		return err
 	}
-	for _, entry := range fields["extenders"].([]any) {
-		if extender := entry.(map[string]any); extender["ignorable"] == true {
-			extender["httpTimeout"] = "1m"
-		}
+	if err := c.MusterScheduler.Start(ctx); err != nil {
+		return err
 	}
-	return yaml.Marshal(fields)
+	return c.Muster.waitEnforced(ctx)
 }
 
 // programs are the command line and the server, which differ only under a fake clock.
 type programs struct{ muster, serve string }
 
 func (p *programs) build(ctx context.Context, o Options) (err error) {
+	build := func(pkg string) (string, error) {
+		if o.Revision != "" {
+			return binaries.BuildRevision(ctx, o.Revision, pkg, o.ControlPlane.Progress)
+		}
+		return binaries.Build(ctx, pkg, o.ControlPlane.Progress)
+	}
 	if p.muster = o.Binary; p.muster == "" {
-		p.muster, err = binaries.Build(ctx, "./cmd/muster", o.ControlPlane.Progress)
+		p.muster, err = build("./cmd/muster")
 	}
 	if p.serve = p.muster; err == nil && o.FakeClock {
-		p.serve, err = binaries.Build(ctx, "./test/cluster/cmd/clocked", o.ControlPlane.Progress)
+		p.serve, err = build("./test/cluster/cmd/clocked")
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"time"
 
@@ -28,20 +29,36 @@ import (
 const Namespace = "muster-system"
 
 const (
-	musterAccount    = "muster"
-	schedulerAccount = "muster-scheduler"
-	startLimit       = 2 * time.Minute
+	musterAccount = "muster"
+	startLimit    = 2 * time.Minute
 )
 
-// applyManifests creates what muster manifests prints, but for what runs pods
-// or issues certificates: local processes and files stand in for those.
-func (m *Muster) applyManifests(ctx context.Context, flags []string, ca []byte) error {
+// output runs the muster command as an administrator.
+func (m *Muster) output(ctx context.Context, args ...string) ([]byte, error) {
 	var complaints bytes.Buffer
-	render := exec.CommandContext(ctx, m.Binary, append([]string{"manifests"}, flags...)...)
-	render.Env, render.Stderr = append(render.Environ(), "KUBECONFIG="+m.cluster.Kubeconfig), &complaints
-	text, err := render.Output()
+	command := exec.CommandContext(ctx, m.Binary, args...)
+	command.Env, command.Stderr = append(command.Environ(), "KUBECONFIG="+m.cluster.Kubeconfig), &complaints
+	text, err := command.Output()
 	if err != nil {
-		return fmt.Errorf("muster manifests: %w: %s", err, &complaints)
+		return nil, fmt.Errorf("muster %s: %w: %s", args[0], err, &complaints)
+	}
+	return text, nil
+}
+
+// applyManifests applies what muster manifests prints, but for what runs pods
+// or issues certificates: local processes and files stand in for those.
+func (m *Muster) applyManifests(ctx context.Context) error {
+	ca, err := os.ReadFile(m.certFile("ca.crt"))
+	if err != nil {
+		return err
+	}
+	args := []string{"manifests", "--set=scheduler.extenderURL=" + m.ExtenderURL}
+	if m.cluster.options.OwnScheduler {
+		args = []string{"manifests", "--set=scheduler.bundled=false"}
+	}
+	text, err := m.output(ctx, append(args, m.cluster.options.ManifestFlags...)...)
+	if err != nil {
+		return err
 	}
 	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
 		var shipped unstructured.Unstructured
@@ -52,12 +69,21 @@ func (m *Muster) applyManifests(ctx context.Context, flags []string, ca []byte) 
 		}
 		object, err := m.localize(&shipped, ca)
 		if err == nil && object != nil {
-			err = m.cluster.Objects.Create(ctx, object)
+			err = m.apply(ctx, object)
 		}
 		if err != nil {
 			return fmt.Errorf("%s %s: %w", shipped.GetKind(), shipped.GetName(), err)
 		}
 	}
+}
+
+func (m *Muster) apply(ctx context.Context, object client.Object) error {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return err
+	}
+	return m.cluster.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields}),
+		client.FieldOwner("kubectl"), client.ForceOwnership)
 }
 
 // localize points webhooks at loopback, and returns nil for an object that is left out.

@@ -81,8 +81,7 @@ func (m *Muster) install(ctx context.Context, o Options, program string) (err er
 	if err := m.connect(ca, o.Direct); err != nil {
 		return err
 	}
-	registration := []string{fmt.Sprint("--set=scheduler.bundled=", o.Bundled)}
-	if err := m.applyManifests(ctx, append(registration, o.ManifestFlags...), ca); err != nil {
+	if err := m.applyManifests(ctx); err != nil {
 		return err
 	}
 	if m.Config, err = c.ServiceAccount(ctx, Namespace, musterAccount); err != nil {

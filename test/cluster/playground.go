@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/muster/muster/test/cluster/binaries"
-	"github.com/muster/muster/test/cluster/controlplane"
 )
 
 // Silence drops what the client libraries log in this process.
@@ -21,9 +20,9 @@ func Silence() {
 	log.SetLogger(logr.Discard())
 }
 
-// StartPlayground starts the cluster of make cluster and make demo: Muster with
-// nothing in between, and nodes of 8 GPUs that have examples/allreduce on their PATH.
-func StartPlayground(ctx context.Context, nodes int, flags []string, progress io.Writer) (*Cluster, error) {
+// StartPlayground starts the cluster of make cluster and make demo: Muster with no
+// proxies, and nodes of 8 GPUs that have examples/allreduce on their PATH. It sets Direct and Path in o.
+func StartPlayground(ctx context.Context, nodes int, o Options, progress io.Writer) (*Cluster, error) {
 	if nodes < 0 {
 		return nil, fmt.Errorf("the number of nodes is %d: expected 0 or more", nodes)
 	}
@@ -33,10 +32,8 @@ func StartPlayground(ctx context.Context, nodes int, flags []string, progress io
 		return nil, err
 	}
 	fmt.Fprintln(progress, "Starting etcd, kube-apiserver, kube-controller-manager, kube-scheduler and Muster")
-	c, err := Start(ctx, Options{
-		ControlPlane: controlplane.Options{Progress: progress},
-		Direct:       true, Flags: flags, Path: []string{filepath.Dir(allreduce)},
-	})
+	o.ControlPlane.Progress, o.Direct, o.Path = progress, true, []string{filepath.Dir(allreduce)}
+	c, err := Start(ctx, o)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -48,9 +49,14 @@ func Build(ctx context.Context, pkg string, progress io.Writer) (string, error) 
 	}
 	defer unlock()
 	program := filepath.Join(dir, path.Base(pkg))
-	build := exec.Command("go", "build", "-v", fmt.Sprintf("-race=%t", Race), "-o", program, pkg)
+	return program, compile(ctx, root, pkg, program, progress, fmt.Sprintf("-race=%t", Race))
+}
+
+// compile leaves out DWARF, which is much of the time that linking takes. Stack traces and profiles do not need it.
+func compile(ctx context.Context, root, pkg, program string, progress io.Writer, flags ...string) error {
+	build := exec.Command("go", slices.Concat([]string{"build", "-v", "-ldflags=-w", "-o", program}, flags, []string{pkg})...)
 	build.Dir = root
-	return program, run(ctx, build, "building "+pkg, progress)
+	return run(ctx, build, "building "+pkg, progress)
 }
 
 // lockCache gives the caller a directory of the user's cache to itself, until it calls unlock.

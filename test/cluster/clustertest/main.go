@@ -16,6 +16,7 @@ package clustertest
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -30,10 +31,31 @@ import (
 // Patience is how long Eventually waits. Only a failing test spends it.
 var Patience = 90 * time.Second
 
-var shared struct {
-	start   func() (*cluster.Cluster, error)
+// lazyCluster starts when the first test needs it.
+type lazyCluster struct {
+	options cluster.Options
+	once    sync.Once
 	started *cluster.Cluster
+	err     error
 }
+
+func (l *lazyCluster) get(t testing.TB) *cluster.Cluster {
+	t.Helper()
+	l.once.Do(func() { l.started, l.err = cluster.Start(context.Background(), l.options) })
+	if l.err != nil {
+		t.Fatalf("starting the cluster: %v", l.err)
+	}
+	return l.started
+}
+
+func (l *lazyCluster) stop() error {
+	if l.started == nil || l.err != nil {
+		return nil
+	}
+	return l.started.Stop()
+}
+
+var shared, sharedOwn lazyCluster
 
 // Main runs a package's tests. Their cluster starts when the first one needs it.
 func Main(m *testing.M, o cluster.Options) {
@@ -43,16 +65,12 @@ func Main(m *testing.M, o cluster.Options) {
 	}
 	flag.DurationVar(&Patience, "patience", Patience, "how long to wait for what a test expects")
 	cluster.Silence()
-	shared.start = sync.OnceValues(func() (_ *cluster.Cluster, err error) {
-		shared.started, err = cluster.Start(context.Background(), o)
-		return shared.started, err
-	})
+	shared.options, sharedOwn.options = o, o
+	sharedOwn.options.OwnScheduler = true
 	code := m.Run()
-	if shared.started != nil {
-		if err := shared.started.Stop(); err != nil {
-			fmt.Fprintln(os.Stderr, "FAIL:", err)
-			code = 1
-		}
+	if err := errors.Join(shared.stop(), sharedOwn.stop()); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		code = 1
 	}
 	os.Exit(code)
 }
@@ -60,11 +78,14 @@ func Main(m *testing.M, o cluster.Options) {
 // Shared is the cluster of Main.
 func Shared(t testing.TB) *cluster.Cluster {
 	t.Helper()
-	c, err := shared.start()
-	if err != nil {
-		t.Fatalf("starting the cluster: %v", err)
-	}
-	return c
+	return shared.get(t)
+}
+
+// SharedOwnScheduler is a second cluster with the options of Main, in which
+// Muster is registered in the cluster's own scheduler.
+func SharedOwnScheduler(t testing.TB) *cluster.Cluster {
+	t.Helper()
+	return sharedOwn.get(t)
 }
 
 // Start gives a test a cluster of its own.

@@ -49,11 +49,23 @@ func Parallel(t *testing.T) *Scope {
 	return NewScope(t, Shared(t))
 }
 
+// ParallelOwnScheduler is Parallel in the cluster of SharedOwnScheduler.
+func ParallelOwnScheduler(t *testing.T) *Scope {
+	t.Helper()
+	t.Parallel()
+	return NewScope(t, SharedOwnScheduler(t))
+}
+
 // Serial gives a scope to a test that kills something or moves the clock. Go
 // runs such tests one by one before the parallel ones. Afterwards Muster is started if it is down.
 func Serial(t testing.TB) *Scope {
 	t.Helper()
-	c := Shared(t)
+	return SerialIn(t, Shared(t))
+}
+
+// SerialIn is Serial in any cluster.
+func SerialIn(t testing.TB, c *cluster.Cluster) *Scope {
+	t.Helper()
 	t.Cleanup(func() {
 		if c.Muster == nil {
 			return

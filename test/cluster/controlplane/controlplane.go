@@ -39,9 +39,9 @@ type Options struct {
 	FeatureGates string
 	// RuntimeConfig goes to the API server: "scheduling.k8s.io/v1beta1=true".
 	RuntimeConfig string
-	// SchedulerQPS and SchedulerBurst limit the scheduler's client. The default is 2,000 each;
-	// kube-scheduler's own is 50 and 100.
-	SchedulerQPS, SchedulerBurst int
+	// FastScheduler and FastManager raise the client limits of every scheduler, and of the
+	// controller manager, to 2,000 requests a second. Users do not get that, so it is for load alone.
+	FastScheduler, FastManager bool
 	// NoNodeLifecycle leaves out the controller that taints nodes which are silent or not ready.
 	NoNodeLifecycle bool
 	// These flags come last, so they override the usual ones.

@@ -3,6 +3,7 @@ package controlplane
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -77,13 +78,16 @@ func (c *ControlPlane) controllerManager(port int) *process.Daemon {
 	if c.options.NoNodeLifecycle {
 		controllers += ",-node-lifecycle-controller"
 	}
+	var limits []string
+	if c.options.FastManager {
+		limits = []string{fmt.Sprint("--kube-api-qps=", raisedLimit), fmt.Sprint("--kube-api-burst=", raisedLimit)}
+	}
 	manager := c.server(binaries.ControllerManager, binaries.ControllerManager, Loopback, port, []string{
 		"--kubeconfig=" + c.Path("manager.kubeconfig"), "--leader-elect=false", "--controllers=" + controllers,
 		"--use-service-account-credentials", "--root-ca-file=" + c.Path("ca.crt"),
 		"--service-account-private-key-file=" + c.Path("tokens.key"),
-		fmt.Sprint("--kube-api-qps=", raisedLimit), fmt.Sprint("--kube-api-burst=", raisedLimit),
 		"--node-monitor-grace-period=2m", "--flex-volume-plugin-dir=" + c.Path("flex"),
-	})
+	}, limits)
 	// Its own health check passes before the controllers run. No pod can be made until this account exists.
 	manager.Probe = func(ctx context.Context) error {
 		_, err := c.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
@@ -94,7 +98,8 @@ func (c *ControlPlane) controllerManager(port int) *process.Daemon {
 
 // NewScheduler prepares a kube-scheduler, which the caller starts and Stop
 // ends. A nil configuration is the stock one, and nil credentials are those of
-// the cluster's own scheduler. Only the connection and leader election are changed.
+// the cluster's own scheduler. It elects a leader only if the configuration has a
+// leaderElection section: the others would share one Lease.
 func (c *ControlPlane) NewScheduler(name string, configuration []byte, credentials *rest.Config) (_ *process.Daemon, err error) {
 	if credentials == nil {
 		if credentials, err = c.User("system:kube-scheduler"); err != nil {
@@ -102,15 +107,12 @@ func (c *ControlPlane) NewScheduler(name string, configuration []byte, credentia
 		}
 	}
 	// It is patched as text: the typed configuration would add fields that an older scheduler refuses.
-	kubeconfig := c.Path(name + ".kubeconfig")
-	patch := fmt.Sprintf(`{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-		"leaderElection": {"leaderElect": false}, "clientConnection": {"kubeconfig": %q, "qps": %d, "burst": %d}}`,
-		kubeconfig, cmp.Or(c.options.SchedulerQPS, raisedLimit), cmp.Or(c.options.SchedulerBurst, raisedLimit))
 	text, err := yaml.YAMLToJSON([]byte(cmp.Or(string(configuration), "{}")))
 	if err != nil {
 		return nil, fmt.Errorf("configuration of %s: %w", name, err)
 	}
-	text, err = jsonpatch.MergePatch(text, []byte(patch))
+	kubeconfig := c.Path(name + ".kubeconfig")
+	text, err = c.localize(text, kubeconfig)
 	var port int
 	if err := errors.Join(err, process.FreePorts(&port), os.WriteFile(c.Path(name+".yaml"), text, 0o600),
 		WriteKubeconfig(kubeconfig, credentials)); err != nil {
@@ -119,4 +121,23 @@ func (c *ControlPlane) NewScheduler(name string, configuration []byte, credentia
 	scheduler := c.server(binaries.Scheduler, name, Loopback, port, []string{"--config=" + c.Path(name+".yaml")}, c.options.SchedulerFlags)
 	c.schedulers = append(c.schedulers, scheduler)
 	return scheduler, nil
+}
+
+// localize adds to a scheduler's configuration, in JSON, what a local process needs.
+func (c *ControlPlane) localize(configuration []byte, kubeconfig string) ([]byte, error) {
+	var given struct {
+		LeaderElection *struct{} `json:"leaderElection"`
+	}
+	if err := json.Unmarshal(configuration, &given); err != nil {
+		return nil, err
+	}
+	var election, limits string
+	if given.LeaderElection == nil {
+		election = `"leaderElection": {"leaderElect": false},`
+	}
+	if c.options.FastScheduler {
+		limits = fmt.Sprintf(`"qps": %[1]d, "burst": %[1]d,`, raisedLimit)
+	}
+	return jsonpatch.MergePatch(configuration, fmt.Appendf(nil, `{"apiVersion": "kubescheduler.config.k8s.io/v1",
+		"kind": "KubeSchedulerConfiguration", %s "clientConnection": {%s "kubeconfig": %q}}`, election, limits, kubeconfig))
 }

@@ -5,23 +5,17 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 )
 
-// Foreground is the context of a command that runs until it is interrupted. It
-// also ends when the parent does, because go run passes no signal on.
+// Foreground is the context of a command that ends with its terminal, or when it is interrupted.
 func Foreground() (context.Context, context.CancelFunc) {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) {
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	ctx, cancel := context.WithCancel(ctx)
-	go func(parent int) {
-		defer cancel()
-		for ctx.Err() == nil && os.Getppid() == parent {
-			time.Sleep(200 * time.Millisecond)
-		}
-	}(os.Getppid())
-	return ctx, stop
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// Detached is the context of a command that runs until it is interrupted, even
+// if its shell has ended and nobody reads its output.
+func Detached() (context.Context, context.CancelFunc) {
+	// Caught and dropped, because the children would inherit signal.Ignore.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }

@@ -89,6 +89,8 @@ type Daemon struct {
 	URL string
 	// Probe returns nil once the server is ready.
 	Probe func(context.Context) error
+	// BeforeLaunch, if set, is called before each run, when the last one has ended.
+	BeforeLaunch func()
 
 	mu    sync.Mutex
 	child *Child
@@ -103,6 +105,9 @@ func (d *Daemon) Launch() error {
 	defer d.mu.Unlock()
 	if d.child != nil && !d.child.Exited() {
 		return nil
+	}
+	if d.BeforeLaunch != nil {
+		d.BeforeLaunch()
 	}
 	log, err := os.OpenFile(d.LogFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {

@@ -136,8 +136,8 @@ func TestCheckFindsThatMusterIsDown(t *testing.T) {
 
 func TestCheckFindsEachFaultOfTheScheduler(t *testing.T) {
 	s := alone(t)
-	s.Scheduler.Kill()
-	t.Cleanup(func() { s.Must(s.Scheduler.Start(context.Background())) })
+	s.MusterScheduler.Kill()
+	t.Cleanup(func() { s.Must(s.MusterScheduler.Start(context.Background())) })
 	finds(s, "Scheduler", doctor.Fault, `no scheduler named "muster"`, "scheduler-config --merge")
 
 	foreign := t.TempDir()

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/test/cluster"
 	ct "github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/faults"
 )
@@ -55,9 +54,8 @@ func oneAfterTheOther(s *ct.Scope) {
 
 func TestInterleavedGangsRunOneAfterTheOther(t *testing.T) { oneAfterTheOther(ct.Parallel(t)) }
 
-func TestBundledSchedulerRunsGangsOneAfterTheOther(t *testing.T) {
-	t.Parallel()
-	oneAfterTheOther(ct.NewScope(t, ct.Start(t, cluster.Options{Bundled: true})))
+func TestOwnSchedulerRunsGangsOneAfterTheOther(t *testing.T) {
+	oneAfterTheOther(ct.ParallelOwnScheduler(t))
 }
 
 func TestPlansThatExpire(t *testing.T) {
@@ -183,7 +181,7 @@ func TestGangThatCannotBeBoundWholeIsTakenDown(t *testing.T) {
 }
 
 func TestOtherPodsAreKeptOffPlannedRoomAndWokenAfterwards(t *testing.T) {
-	s := ct.Parallel(t).WithNodes(1)
+	s := ct.ParallelOwnScheduler(t).WithNodes(1)
 	held := s.Inject(faults.Rule{Match: ungating("train-0"), Hold: true})
 	member := s.Gang("train").GPUs(8).Pods(1)[0]
 	s.Create(member)
@@ -226,8 +224,9 @@ func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
 	s.Must(s.NoneBound("train")())
 }
 
+// Only the cluster's own scheduler asks Muster about the victims of unlabelled pods.
 func TestOtherPodsStillPreemptEachOther(t *testing.T) {
-	s := ct.Parallel(t).WithNodes(1)
+	s := ct.ParallelOwnScheduler(t).WithNodes(1)
 	runs(s, s.Pod("weak").GPUs(8))
 	runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(100)))
 	// A pod frees its room when it ends, which is before the kubelet removes it.

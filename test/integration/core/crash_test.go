@@ -163,10 +163,10 @@ func TestSchedulerKilledAtTheBarrier(t *testing.T) {
 	late := s.Hold(faults.Bind, "train-2")
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(3)...)
 	s.WaitHeld(late, 1)
-	s.Scheduler.Kill()
-	t.Cleanup(func() { s.Must(s.Scheduler.Start(context.Background())) })
+	s.MusterScheduler.Kill()
+	t.Cleanup(func() { s.Must(s.MusterScheduler.Start(context.Background())) })
 	s.Must(s.NoneBound("train")())
-	s.Must(s.Scheduler.Start(t.Context()))
+	s.Must(s.MusterScheduler.Start(t.Context()))
 	late.Release()
 	checkWiring(s, s.WaitRunning("train", 3))
 }
@@ -174,12 +174,12 @@ func TestSchedulerKilledAtTheBarrier(t *testing.T) {
 func TestGangSaysThatNoSchedulerRuns(t *testing.T) {
 	s := alone(t, 2)
 	s.RestartWith("--barrier-timeout=" + shortBarrier.String())
-	s.Scheduler.Kill()
-	t.Cleanup(func() { s.Must(s.Scheduler.Start(context.Background())) })
+	s.MusterScheduler.Kill()
+	t.Cleanup(func() { s.Must(s.MusterScheduler.Start(context.Background())) })
 	pods := s.Gang("train").GPUs(8).Pods(2)
 	s.CreatePods(pods...)
 	s.WaitReason("train", gang.Queued, gang.ReasonNoScheduler, "muster check")
-	s.Must(s.Scheduler.Start(t.Context()))
+	s.Must(s.MusterScheduler.Start(t.Context()))
 	s.Equal("pods", each(s.WaitRunning("train", 2), uidOf), each(pods, uidOf))
 }
 

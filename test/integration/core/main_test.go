@@ -27,7 +27,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	ct.Main(m, cluster.Options{FakeClock: true, Flags: []string{
+	ct.Main(m, cluster.Options{FakeClock: true, PatientFilter: true, Flags: []string{
 		fmt.Sprintf("--host-port-range=%d-%d", firstPort, lastPort), "--barrier-timeout=" + longBarrier.String(), "--bind-timeout=" + bindTimeout.String(),
 		"--termination-timeout=" + terminationTimeout.String(),
 	}})

@@ -25,7 +25,7 @@ import (
 // Each stage takes more of Muster away, so they share a cluster of their own, in order.
 func TestWithoutMuster(t *testing.T) {
 	t.Parallel()
-	c := clustertest.Start(t, cluster.Options{Bundled: true})
+	c := clustertest.Start(t, cluster.Options{})
 	var scopes [3]*clustertest.Scope
 	for i := range scopes {
 		s := clustertest.NewScope(t, c)

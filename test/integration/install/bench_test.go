@@ -92,6 +92,7 @@ func BenchmarkPolicies(b *testing.B) {
 		s.CreatePods(sides[i].member, sides[i].other)
 		c.Muster.Kill()
 		c.Scheduler.Kill()
+		c.MusterScheduler.Kill()
 	}
 	without := sides[1]
 	without.Must(without.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))

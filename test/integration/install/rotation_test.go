@@ -34,7 +34,7 @@ func TestCertificatesRotateUnderLoad(t *testing.T) {
 	both := slices.Concat(must(os.ReadFile(filepath.Join(s.Muster.CertDir, certs.CAFile))), ca.PEM())
 	trustInWebhooks(s, both)
 	s.Must(os.WriteFile(filepath.Join(s.Muster.CertDir, certs.CAFile), both, 0o600))
-	s.Must(s.Scheduler.Restart(t.Context()))
+	s.Must(s.MusterScheduler.Restart(t.Context()))
 	caller := s.Muster.ClientTLS.Clone()
 	caller.RootCAs = x509.NewCertPool()
 	caller.RootCAs.AppendCertsFromPEM(both)
@@ -78,7 +78,7 @@ func TestCertificatesRotateUnderLoad(t *testing.T) {
 	}
 	// With the old CA gone from every caller, new connections prove the new certificates.
 	trustInWebhooks(s, ca.PEM())
-	s.Must(s.Scheduler.Restart(t.Context()))
+	s.Must(s.MusterScheduler.Restart(t.Context()))
 	runGang(s, "after")
 }
 

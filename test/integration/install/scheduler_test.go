@@ -23,9 +23,11 @@ func TestRealSchedulerRunsAMergedConfiguration(t *testing.T) {
 	}
 	scheduler := must(s.NewScheduler("merged-scheduler", merged, nil))
 	s.Scheduler.Kill()
+	s.MusterScheduler.Kill()
 	defer func() {
 		scheduler.Kill()
 		s.Must(s.Scheduler.Start(t.Context()))
+		s.Must(s.MusterScheduler.Start(t.Context()))
 	}()
 	s.Must(scheduler.Start(t.Context()))
 

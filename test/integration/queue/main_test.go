@@ -17,7 +17,9 @@ import (
 	"github.com/muster/muster/test/cluster/clustertest"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m, cluster.Options{FakeClock: true}) }
+func TestMain(m *testing.M) {
+	clustertest.Main(m, cluster.Options{FakeClock: true, PatientFilter: true})
+}
 
 // aWhile is how long a test watches for something that must not happen.
 const aWhile = 1500 * time.Millisecond
@@ -27,9 +29,15 @@ type scene struct{ *clustertest.Scope }
 // parallel has a pool of nodes with 8 GPUs, named n-0 and up.
 func parallel(t *testing.T, nodes int) scene { return scene{clustertest.Parallel(t).WithNodes(nodes)} }
 
+// parallelOwn is for a test in which Muster holds back unlabelled pods, which only the cluster's own scheduler lets it do.
+func parallelOwn(t *testing.T, nodes int) scene {
+	return scene{clustertest.ParallelOwnScheduler(t).WithNodes(nodes)}
+}
+
 // serial is for a test that moves the clock or sets flags.
-func serial(t *testing.T, nodes int) scene {
-	c := clustertest.Shared(t)
+func serial(t *testing.T, nodes int) scene { return serialIn(t, clustertest.Shared(t), nodes) }
+
+func serialIn(t *testing.T, c *cluster.Cluster, nodes int) scene {
 	t.Cleanup(func() {
 		c.Muster.Kill()
 		c.Muster.ResetClock()
@@ -37,7 +45,7 @@ func serial(t *testing.T, nodes int) scene {
 			t.Error(err)
 		}
 	})
-	return scene{clustertest.Serial(t).WithNodes(nodes)}
+	return scene{clustertest.SerialIn(t, c).WithNodes(nodes)}
 }
 
 // submit creates a Job of n pods.

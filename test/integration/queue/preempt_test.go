@@ -59,7 +59,7 @@ func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 }
 
 func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
-	s := parallel(t, 3)
+	s := parallelOwn(t, 3)
 	spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
 	slow := s.run(s.Gang("slow").GPUs(8).Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
 		pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](600)
@@ -142,8 +142,11 @@ func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
 	s.Must(s.Undisturbed(guarded...)())
 }
 
-// unlabelledPodsAreEvicted needs --preempt-unlabelled.
-func unlabelledPodsAreEvicted(s scene) {
+// The flag changes what is installed, so the test has a cluster of its own.
+func TestUnlabelledPodsAreEvictedIfTheOperatorAllowsIt(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, cluster.Options{Flags: []string{"--preempt-unlabelled"}, ManifestFlags: []string{"--set", "preemptUnlabelled=true"}})
+	s := scene{clustertest.NewScope(t, c).WithNodes(1)}
 	s.Create(s.Pod("stranger").GPUs(8).Pod())
 	s.WaitPod("stranger", clustertest.Running)
 	s.run(s.urgent(), 1)

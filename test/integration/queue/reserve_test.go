@@ -30,7 +30,7 @@ func (s scene) turnAway(name string) {
 }
 
 func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
-	s := parallel(t, 2)
+	s := parallelOwn(t, 2)
 	s.reserveAll()
 	s.turnAway("ordinary")
 
@@ -59,7 +59,7 @@ func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
 // The gangs are critical too, so that no pod passes them by its priority alone.
 func TestSystemPodsAreNeverHeld(t *testing.T) {
 	const critical = "system-cluster-critical"
-	s := parallel(t, 2)
+	s := parallelOwn(t, 2)
 	s.run(s.Gang("busy").GPUs(1).Priority(critical), 1)
 	s.enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
 	s.turnAway("ordinary")
@@ -81,7 +81,7 @@ func TestSystemPodsAreNeverHeld(t *testing.T) {
 }
 
 func TestPodsThatWereTurnedAwayAreWokenWhenTheGangGoes(t *testing.T) {
-	s := parallel(t, 2)
+	s := parallelOwn(t, 2)
 	s.reserveAll()
 	s.turnAway("ordinary")
 	s.Delete(s.Gang("head").Job(2))
@@ -89,7 +89,7 @@ func TestPodsThatWereTurnedAwayAreWokenWhenTheGangGoes(t *testing.T) {
 }
 
 func TestFreedRoomGoesToTheHeadBeforeUnlabelledPods(t *testing.T) {
-	s := parallel(t, 2)
+	s := parallelOwn(t, 2)
 	busy := s.reserveAll()
 	s.turnAway("ordinary")
 	s.ExitAll(busy, 0)
@@ -98,7 +98,7 @@ func TestFreedRoomGoesToTheHeadBeforeUnlabelledPods(t *testing.T) {
 }
 
 func TestHoldsEndInTime(t *testing.T) {
-	s := serial(t, 2)
+	s := serialIn(t, clustertest.SharedOwnScheduler(t), 2)
 	s.reserveAll()
 	s.turnAway("ordinary")
 	s.enqueue(s.Gang("small").GPUs(1), 1, gang.ReasonBehindOthers)
@@ -125,7 +125,7 @@ func TestNoRoomIsKeptBehindAService(t *testing.T) {
 }
 
 func TestAGangThatNeverFitsKeepsNothing(t *testing.T) {
-	s := parallel(t, 2)
+	s := parallelOwn(t, 2)
 	s.enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
 	s.Create(s.Pod("ordinary").GPUs(8).Pod())
 	s.WaitPod("ordinary", clustertest.Running)

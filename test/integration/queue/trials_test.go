@@ -12,17 +12,9 @@ import (
 )
 
 // TestTrials has the two cases that gang schedulers tend to fail, in both ways of registering.
-// Its second cluster also serves the one flag that changes what is installed.
 func TestTrials(t *testing.T) {
 	t.Parallel()
-	bundled := clustertest.Start(t, cluster.Options{
-		Bundled: true, Flags: []string{"--preempt-unlabelled"}, ManifestFlags: []string{"--set", "preemptUnlabelled=true"},
-	})
-	t.Run("preempt unlabelled", func(t *testing.T) {
-		t.Parallel()
-		unlabelledPodsAreEvicted(scene{clustertest.NewScope(t, bundled).WithNodes(1)})
-	})
-	for name, c := range map[string]*cluster.Cluster{"shared": clustertest.Shared(t), "bundled": bundled} {
+	for name, c := range map[string]*cluster.Cluster{"bundled": clustertest.Shared(t), "own": clustertest.SharedOwnScheduler(t)} {
 		t.Run(name+" fragments", func(t *testing.T) {
 			t.Parallel()
 			smallJobsLeaveWholeNodes(scene{clustertest.NewScope(t, c).WithNodes(4)})

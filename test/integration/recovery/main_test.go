@@ -30,17 +30,24 @@ type scenarios map[string]func(*scene)
 // The shared cluster is the benchmark's.
 func TestMain(m *testing.M) { clustertest.Main(m, cluster.Options{Direct: true}) }
 
-func TestSteady(t *testing.T) { perform(t, false) }
-func TestKilled(t *testing.T) { perform(t, true) }
+func TestSteady(t *testing.T) { perform(t, &stage{}, everyScenario()) }
+func TestKilled(t *testing.T) { perform(t, &stage{kills: true}, everyScenario()) }
 
-func perform(t *testing.T, kills bool) {
-	t.Parallel()
+// Only the cluster's own scheduler asks Muster about unlabelled pods.
+func TestOwnScheduler(t *testing.T) { perform(t, &stage{kills: true, ownScheduler: true}, unlabelled) }
+
+func everyScenario() scenarios {
 	all := scenarios{}
 	for _, some := range []scenarios{restarts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas} {
 		maps.Copy(all, some)
 	}
-	c := clustertest.Start(t, cluster.Options{
-		FakeClock: true,
+	return all
+}
+
+func perform(t *testing.T, st *stage, all scenarios) {
+	t.Parallel()
+	st.cluster = clustertest.Start(t, cluster.Options{
+		FakeClock: true, PatientFilter: true, OwnScheduler: st.ownScheduler,
 		Flags: []string{
 			fmt.Sprint("--node-timeout=", nodeTimeout), fmt.Sprint("--termination-timeout=", terminationTimeout),
 			fmt.Sprint("--replace-timeout=", replaceTimeout), fmt.Sprint("--start-timeout=", startTimeout),
@@ -51,5 +58,5 @@ func perform(t *testing.T, kills bool) {
 			"--default-not-ready-toleration-seconds=86400", "--default-unreachable-toleration-seconds=86400",
 		}},
 	})
-	(&stage{cluster: c, kills: kills}).play(t, all)
+	st.play(t, all)
 }

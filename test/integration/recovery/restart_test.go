@@ -90,20 +90,6 @@ var restarts = scenarios{
 		s.neverStarted(rival)
 	},
 
-	"a restarting gang keeps its room against a pod in no gang": func(s *scene) {
-		s.nodes("n", 2)
-		s.Create(s.members(train).Job(2))
-		before := s.running(train, 0, 2)
-		// The scheduler ignores a Muster that is down, so the kill comes while the room is full.
-		s.interrupt()
-		notebook := s.Pod("notebook").GPUs(1).Pod()
-		s.Create(notebook)
-		s.crash(before[1])
-		s.running(train, 1, 2)
-		s.Refresh(notebook)
-		s.Equal("the node of the pod in no gang", notebook.Spec.NodeName, "")
-	},
-
 	"a gang that has lost its room keeps its place": func(s *scene) {
 		s.nodes("n", 2)
 		s.Create(s.members(train).StatefulSet(2))

@@ -20,8 +20,8 @@ const mostActing = 16
 // and then only up to the first moment that one of them waits for. So each sees
 // what it would see alone, and the Job controller's real delays overlap.
 type stage struct {
-	cluster *cluster.Cluster
-	kills   bool
+	cluster             *cluster.Cluster
+	kills, ownScheduler bool
 	// pauses receives each scenario's pause, and nil when it ends.
 	pauses chan *pause
 	// turns holds a token for each scenario that acts.

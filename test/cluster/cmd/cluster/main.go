@@ -1,4 +1,4 @@
-// Cluster runs a local cluster with Muster until it is interrupted.
+// Cluster runs a local cluster with Muster until it is interrupted, even if its shell ends.
 // Arguments after -- go to muster serve.
 package main
 
@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,9 +23,10 @@ import (
 func main() {
 	nodes := flag.Int("nodes", 4, "how many nodes of 8 GPUs to start with")
 	kubeconfig := flag.String("kubeconfig-out", filepath.Join("bin", "kubeconfig"), "the `file` that is written once all is ready, and removed at the end")
+	own := flag.Bool("own-scheduler", false, "register Muster in the cluster's own scheduler, and run no bundled one")
 	flag.Parse()
-	ctx, stop := process.Foreground()
-	err := run(ctx, *nodes, *kubeconfig, flag.Args())
+	ctx, stop := process.Detached()
+	err := run(ctx, *nodes, *kubeconfig, cluster.Options{OwnScheduler: *own, Flags: flag.Args()})
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -32,7 +34,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, nodes int, kubeconfig string, flags []string) (err error) {
+func run(ctx context.Context, nodes int, kubeconfig string, o cluster.Options) (err error) {
 	if kubeconfig, err = filepath.Abs(kubeconfig); err != nil {
 		return err
 	}
@@ -41,7 +43,7 @@ func run(ctx context.Context, nodes int, kubeconfig string, flags []string) (err
 		return err
 	}
 	defer release()
-	c, err := cluster.StartPlayground(ctx, nodes, flags, os.Stdout)
+	c, err := cluster.StartPlayground(ctx, nodes, o, os.Stdout)
 	if err != nil {
 		return err
 	}
@@ -60,8 +62,8 @@ func run(ctx context.Context, nodes int, kubeconfig string, flags []string) (err
 Logs:    %s
 Metrics: %s/metrics
 Health:  %s/readyz
-Ready. Press Ctrl-C to stop.
-`, kubeconfig, filepath.Join(c.Dir, "*.log"), muster.MetricsURL, muster.HealthURL)
+Ready. To stop, press Ctrl-C or run: kill %d
+`, kubeconfig, filepath.Join(c.Dir, "*.log"), muster.MetricsURL, muster.HealthURL, os.Getpid())
 	return supervise(ctx, c)
 }
 
@@ -90,9 +92,9 @@ func supervise(ctx context.Context, c *cluster.Cluster) error {
 			return nil
 		case <-time.After(time.Second):
 		}
-		for _, server := range []*process.Daemon{c.Etcd, c.APIServer, c.ControllerManager, c.Scheduler, c.Muster.Replicas[0].Daemon} {
+		for _, server := range []*process.Daemon{c.Etcd, c.APIServer, c.ControllerManager, c.Scheduler, c.MusterScheduler, c.Muster.Replicas[0].Daemon} {
 			if child := server.Child(); child.Exited() {
-				fmt.Printf("%s exited with code %d, and is started again\n", filepath.Base(server.Path), child.ExitCode())
+				fmt.Printf("%s exited with code %d, and is started again\n", strings.TrimSuffix(filepath.Base(server.LogFile), ".log"), child.ExitCode())
 				if err := server.Launch(); err != nil {
 					return err
 				}

@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -16,11 +20,13 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/process"
 )
 
-func TestKubeconfigMeansReady(t *testing.T) {
+// The cluster is started as a script would start it, by a shell that ends at once.
+func TestClusterOutlivesItsShellUntilItIsInterrupted(t *testing.T) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -28,13 +34,26 @@ func TestKubeconfigMeansReady(t *testing.T) {
 		}
 	}
 	kubeconfig := filepath.Join(t.TempDir(), "bin", "kubeconfig")
-	ctx, interrupt := context.WithCancelCause(t.Context())
-	stopped := make(chan error, 1)
+	root, err := binaries.Root()
+	must(err)
+	output, input, err := os.Pipe()
+	must(err)
+	shell := exec.Command("sh", "-c", `make cluster NODES=2 ARGS="-kubeconfig-out '$0'" &`, kubeconfig)
+	shell.Dir, shell.Stdout, shell.Stderr, shell.SysProcAttr = root, input, input, &syscall.SysProcAttr{Setsid: true}
+	must(errors.Join(shell.Run(), input.Close()))
+	group := -shell.Process.Pid
+	// The output ends when make and the cluster both have.
+	ctx, ended := context.WithCancelCause(context.Background())
 	go func() {
-		err := run(ctx, 2, kubeconfig, nil)
-		interrupt(err)
-		stopped <- err
+		text, _ := io.ReadAll(output)
+		ended(fmt.Errorf("make cluster has ended:\n%s", text))
 	}()
+	t.Cleanup(func() {
+		if ctx.Err() == nil {
+			must(syscall.Kill(group, syscall.SIGTERM))
+			<-ctx.Done()
+		}
+	})
 	// A cold build of the control plane may come first.
 	must(process.Poll(ctx, time.Hour, func(context.Context) error {
 		_, err := os.Stat(kubeconfig)
@@ -43,7 +62,13 @@ func TestKubeconfigMeansReady(t *testing.T) {
 
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	must(err)
-	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(metav1.NamespaceDefault)
+	client := kubernetes.NewForConfigOrDie(config)
+	_, err = client.CoordinationV1().Leases(cluster.Namespace).Get(ctx, "muster-scheduler", metav1.GetOptions{})
+	must(err)
+
+	// A shell sends this to its jobs when its terminal closes.
+	must(syscall.Kill(group, syscall.SIGHUP))
+	pods := client.CoreV1().Pods(metav1.NamespaceDefault)
 	for _, pod := range cluster.NewPod("", "train").Gang(gang.Auto).GPUs(8).Command("no-such-command").Pods(2) {
 		_, err := pods.Create(ctx, pod, metav1.CreateOptions{})
 		must(err)
@@ -55,12 +80,16 @@ func TestKubeconfigMeansReady(t *testing.T) {
 		}
 		return err
 	})
-	if err := run(ctx, 2, kubeconfig, nil); err == nil || !strings.Contains(err.Error(), "still running") {
+	if err := run(ctx, 2, kubeconfig, cluster.Options{}); err == nil || !strings.Contains(err.Error(), "still running") {
 		t.Errorf("a second cluster with the same file: got %v", err)
 	}
 
-	interrupt(nil)
-	must(<-stopped)
+	must(syscall.Kill(group, syscall.SIGINT))
+	select {
+	case <-ctx.Done():
+	case <-time.After(clustertest.Patience):
+		t.Fatal("the cluster still runs after SIGINT")
+	}
 	if _, err := os.Stat(kubeconfig); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the file is left: %v", err)
 	}

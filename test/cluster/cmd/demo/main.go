@@ -41,7 +41,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	c, err := cluster.StartPlayground(ctx, nodes, nil, out)
+	c, err := cluster.StartPlayground(ctx, nodes, cluster.Options{}, out)
 	if err != nil {
 		return err
 	}
