@@ -9,6 +9,7 @@ import os
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # DDP would import it later, and its default arguments would then keep the group alive.
 
 cuda = torch.cuda.is_available()
 device = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if cuda else torch.device("cpu")
@@ -31,4 +32,7 @@ weights = torch.nn.utils.parameters_to_vector(model.parameters()).tolist()
 digest = hashlib.sha256(repr(weights).encode()).hexdigest()[:16]
 # One write, as the processes of a pod share its log.
 print(f"rank={rank} world={world} sum={total.item()} weights={digest}\n", end="", flush=True)
+
+# The group's threads end only with its last user. One that outlives the interpreter can abort the process.
+del model
 dist.destroy_process_group()

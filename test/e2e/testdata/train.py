@@ -24,6 +24,7 @@ report("started")
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # DDP would import it later, and its default arguments would then keep the group alive.
 
 dist.init_process_group("gloo")
 rank, world = dist.get_rank(), dist.get_world_size()
@@ -70,4 +71,6 @@ for step in range(first, STEPS):
 
 report("trained", **me, firstStep=first, weights=model.weight.flatten().tolist())
 dist.barrier()
+# The group's threads end only with its last user. One that outlives the interpreter can abort the process.
+del ddp
 dist.destroy_process_group()
