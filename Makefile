@@ -49,7 +49,7 @@ fuzz: ## Every fuzzer in turn, for FUZZ_TIME each
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) "./$${file%/*}" || exit 1; done
 
-bench: ## Muster beside Kubernetes' own gang scheduling; writes bin/bench.json
+bench: ## Muster beside Kubernetes' own gang scheduling, or with ARGS='-baseline REVISION' beside another build; writes bin/bench.json
 	go run ./test/bench $(ARGS)
 
 lint: ## golangci-lint on all code, tests included

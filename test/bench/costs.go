@@ -27,6 +27,9 @@ type step func(r *rig, ctx context.Context, nodes int) error
 
 // measureCosts runs Muster alone. The work grows with the nodes, so two runs show how the costs scale.
 func measureCosts(ctx context.Context, s settings) error {
+	if s.baseline != "" {
+		return errors.New("-costs measures this checkout alone, and takes no -baseline")
+	}
 	if least := loneGangs*loneSize + serialPods/2; s.nodes < least {
 		return fmt.Errorf("-costs needs at least %d nodes, and -nodes is %d", least, s.nodes)
 	}
@@ -39,7 +42,7 @@ func measureCosts(ctx context.Context, s settings) error {
 
 // runSteps fills one cluster step by step.
 func runSteps(ctx context.Context, s settings, steps ...step) (err error) {
-	r, err := newRig(ctx, s.nodes, true, false)
+	r, err := newRig(ctx, s, checkout, false)
 	if err != nil {
 		return err
 	}

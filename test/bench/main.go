@@ -1,6 +1,6 @@
 // Bench puts the same work through Muster and through Kubernetes' own gang
 // scheduling, alternately and on a control plane each, and compares them.
-// With -costs it measures what Muster itself uses instead.
+// With -baseline the peer is another build of Muster. With -costs it measures what Muster itself uses instead.
 package main
 
 import (
@@ -25,6 +25,8 @@ type settings struct {
 	out          string
 	costs        bool
 	profiles     string
+	baseline     string
+	kubernetes   string
 }
 
 func main() {
@@ -35,6 +37,8 @@ func main() {
 	flag.StringVar(&s.out, "o", "bin/bench.json", "file for the ratios")
 	flag.BoolVar(&s.costs, "costs", false, "measure Muster's latency, writes, memory and idle CPU instead")
 	flag.StringVar(&s.profiles, "profiles", "", "directory for a CPU profile of each server in each trial")
+	flag.StringVar(&s.baseline, "baseline", "", "a muster binary or a git revision to compare with, in place of Kubernetes' own gangs")
+	flag.StringVar(&s.kubernetes, "kubernetes", "1.37", "version of the control plane; Kubernetes' own gangs need 1.37")
 	flag.Parse()
 	cluster.Silence()
 
@@ -62,6 +66,10 @@ func compare(ctx context.Context, s settings) error {
 	if least := nodesFor(chosen); s.nodes < least {
 		return fmt.Errorf("these trials need at least %d nodes, and -nodes is %d", least, s.nodes)
 	}
+	peer, err := peerOf(ctx, s.baseline)
+	if err != nil {
+		return err
+	}
 	results := map[string][]pair{}
 	for round := range s.pairs {
 		for _, limited := range []bool{false, true} {
@@ -70,7 +78,7 @@ func compare(ctx context.Context, s settings) error {
 				continue
 			}
 			// Whichever goes first finds the machine in another state, so they take turns.
-			pairs, err := runBatch(ctx, s, batch, round%2 == 0)
+			pairs, err := runBatch(ctx, s, batch, peer, round%2 == 0)
 			if err != nil {
 				return err
 			}
@@ -79,19 +87,23 @@ func compare(ctx context.Context, s settings) error {
 			}
 		}
 	}
-	return report(s, chosen, results)
+	return report(s, peer, chosen, results)
 }
 
 // runBatch keeps both clusters up, so that the halves of a pair are seconds apart. One rests while the other works.
-func runBatch(ctx context.Context, s settings, batch []trial, musterFirst bool) (pairs []pair, err error) {
+func runBatch(ctx context.Context, s settings, batch []trial, peer system, musterFirst bool) (pairs []pair, err error) {
 	var rigs []*rig
 	defer func() {
 		for _, r := range rigs {
 			err = errors.Join(err, r.Stop())
 		}
 	}()
-	for _, withMuster := range []bool{musterFirst, !musterFirst} {
-		r, err := newRig(ctx, s.nodes, withMuster, batch[0].defaultLimits)
+	systems := []system{peer, checkout}
+	if musterFirst {
+		slices.Reverse(systems)
+	}
+	for _, system := range systems {
+		r, err := newRig(ctx, s, system, batch[0].defaultLimits)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +113,7 @@ func runBatch(ctx context.Context, s settings, batch []trial, musterFirst bool) 
 		var p pair
 		for _, r := range rigs {
 			figure := &p.peer
-			if r.Muster != nil {
+			if r.system == checkout {
 				figure = &p.muster
 			}
 			if *figure, err = r.measure(ctx, t, s.profiles); err != nil {
@@ -129,8 +141,8 @@ func (r *rig) measure(ctx context.Context, t trial, profiles string) (float64, e
 	return figure, nil
 }
 
-func report(s settings, chosen []trial, results map[string][]pair) error {
-	fmt.Printf("\n%d nodes, medians of %d pairs\n%-46s %8s %11s %6s\n", s.nodes, s.pairs, "", "Muster", "Kubernetes", "ratio")
+func report(s settings, peer system, chosen []trial, results map[string][]pair) error {
+	fmt.Printf("\n%d nodes, medians of %d pairs\n%-46s %8s %11s %6s\n", s.nodes, s.pairs, "", checkout.name, peer.name, "ratio")
 	ratios := map[string]float64{}
 	for _, t := range chosen {
 		of := func(figure func(pair) float64) float64 {

@@ -25,30 +25,34 @@ const (
 	patience = 10 * time.Minute
 )
 
-// rig is a cluster with one of the two systems. Its nodes have 8 GPUs and no kubelet.
+// rig is a cluster with one system. Its nodes have 8 GPUs and no kubelet.
 type rig struct {
 	*cluster.Cluster
+	system system
 	// namespace is where the work goes.
 	namespace string
 }
 
-func newRig(ctx context.Context, nodes int, withMuster, defaultLimits bool) (_ *rig, err error) {
-	plane := controlplane.Options{Version: "1.37", NoNodeLifecycle: true, FastManager: true, FastScheduler: !defaultLimits}
+func newRig(ctx context.Context, s settings, system system, defaultLimits bool) (_ *rig, err error) {
+	plane := controlplane.Options{Version: s.kubernetes, NoNodeLifecycle: true, FastManager: true, FastScheduler: !defaultLimits}
 	plane.SchedulerFlags = []string{"--authorization-always-allow-paths=/readyz,/debug/pprof/profile"}
-	if !withMuster {
+	if system.native {
 		plane.FeatureGates, plane.RuntimeConfig = "GenericWorkload=true", "scheduling.k8s.io/v1beta1=true"
 	}
-	c, err := cluster.Start(ctx, cluster.Options{ControlPlane: plane, NoKubelet: true, Direct: true, NoMuster: !withMuster, OwnScheduler: true, PatientFilter: true})
+	c, err := cluster.Start(ctx, cluster.Options{
+		ControlPlane: plane, NoKubelet: true, Direct: true, OwnScheduler: true, PatientFilter: true,
+		NoMuster: system.native, Binary: system.binary,
+	})
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{Cluster: c}
+	r := &rig{Cluster: c, system: system}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, r.Stop())
 		}
 	}()
-	if err := c.AddNodes(ctx, cluster.NewNode("node").GPUs(8).Nodes(nodes)...); err != nil {
+	if err := c.AddNodes(ctx, cluster.NewNode("node").GPUs(8).Nodes(s.nodes)...); err != nil {
 		return nil, err
 	}
 	if err := r.enter(ctx, "warm"); err != nil {
@@ -74,12 +78,7 @@ func (r *rig) enter(ctx context.Context, name string) error {
 	})
 }
 
-func (r *rig) String() string {
-	if r.Muster == nil {
-		return "Kubernetes"
-	}
-	return "Muster"
-}
+func (r *rig) String() string { return r.system.name }
 
 // batch is pods, and the PodGroup that has to exist before them, if any.
 type batch struct {
