@@ -1,4 +1,4 @@
-package certs
+package certs_test
 
 import (
 	"context"
@@ -19,6 +19,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 	testingclock "k8s.io/utils/clock/testing"
+
+	"github.com/muster/muster/certs"
+	"github.com/muster/muster/test/testcerts"
 )
 
 const service = "muster.muster-system.svc"
@@ -37,7 +40,7 @@ func write(t *testing.T, dir, name string, data []byte) {
 	}
 }
 
-func issueInto(t *testing.T, ca *CA, dir string) string {
+func issueInto(t *testing.T, ca *testcerts.CA, dir string) string {
 	t.Helper()
 	if err := ca.WriteDir(dir, service); err != nil {
 		t.Fatal(err)
@@ -63,10 +66,10 @@ func call(url string, config *tls.Config) error {
 	return response.Body.Close()
 }
 
-func clientWith(pair *Pair, trusted ...*CA) *tls.Config {
+func clientWith(pair *testcerts.Pair, trusted ...*testcerts.CA) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: service}
 	for _, ca := range trusted {
-		config.RootCAs.AddCert(ca.cert)
+		config.RootCAs.AppendCertsFromPEM(ca.PEM())
 	}
 	if pair != nil {
 		config.Certificates = []tls.Certificate{must(tls.X509KeyPair(pair.Cert, pair.Key))}
@@ -75,17 +78,17 @@ func clientWith(pair *Pair, trusted ...*CA) *tls.Config {
 }
 
 func TestExtenderAnswersOnlyTheSchedulerAndReplicas(t *testing.T) {
-	ca, other := must(NewCA()), must(NewCA())
-	store := must(Load(issueInto(t, ca, t.TempDir()), ""))
-	url := serve(t, store.ExtenderConfig(SchedulerName))
+	ca, other := must(testcerts.NewCA()), must(testcerts.NewCA())
+	store := must(certs.Load(issueInto(t, ca, t.TempDir()), ""))
+	url := serve(t, store.ExtenderConfig(certs.SchedulerName))
 	for name, tc := range map[string]struct {
-		pair *Pair
+		pair *testcerts.Pair
 		want bool
 	}{
-		"the scheduler":                      {new(must(ca.Issue(SchedulerName))), true},
+		"the scheduler":                      {new(must(ca.Issue(certs.SchedulerName))), true},
 		"another replica":                    {new(must(ca.Issue("muster", service))), true},
 		"no certificate":                     {nil, false},
-		"the scheduler's name, another CA":   {new(must(other.Issue(SchedulerName))), false},
+		"the scheduler's name, another CA":   {new(must(other.Issue(certs.SchedulerName))), false},
 		"a replica's name, another CA":       {new(must(other.Issue("muster", service))), false},
 		"another client of the CA":           {new(must(ca.Issue("somebody"))), false},
 		"another server of the CA":           {new(must(ca.Issue("muster", "muster.team.svc"))), false},
@@ -98,42 +101,42 @@ func TestExtenderAnswersOnlyTheSchedulerAndReplicas(t *testing.T) {
 }
 
 func TestExpiredSchedulerIsRefused(t *testing.T) {
-	ca := must(NewCA())
-	store := must(Load(issueInto(t, ca, t.TempDir()), ""))
-	store.clock = testingclock.NewFakeClock(time.Now().Add(lifetime + time.Hour))
-	if call(serve(t, store.ExtenderConfig(SchedulerName)), clientWith(new(must(ca.Issue(SchedulerName))), ca)) == nil {
+	ca := must(testcerts.NewCA())
+	store := must(certs.Load(issueInto(t, ca, t.TempDir()), ""))
+	store.SetClock(testingclock.NewFakeClock(time.Now().Add(testcerts.Lifetime + time.Hour)))
+	if call(serve(t, store.ExtenderConfig(certs.SchedulerName)), clientWith(new(must(ca.Issue(certs.SchedulerName))), ca)) == nil {
 		t.Error("an expired certificate was served")
 	}
 }
 
 func TestSchedulerMayHaveItsOwnCA(t *testing.T) {
-	serving, clients := must(NewCA()), must(NewCA())
+	serving, clients := must(testcerts.NewCA()), must(testcerts.NewCA())
 	dir := issueInto(t, serving, t.TempDir())
 	write(t, dir, "clients.crt", clients.PEM())
-	store := must(Load(dir, filepath.Join(dir, "clients.crt")))
-	url := serve(t, store.ExtenderConfig(SchedulerName))
+	store := must(certs.Load(dir, filepath.Join(dir, "clients.crt")))
+	url := serve(t, store.ExtenderConfig(certs.SchedulerName))
 
-	if err := call(url, clientWith(new(must(clients.Issue(SchedulerName))), serving)); err != nil {
+	if err := call(url, clientWith(new(must(clients.Issue(certs.SchedulerName))), serving)); err != nil {
 		t.Errorf("the scheduler: %v", err)
 	}
 	if err := call(url, store.PeerConfig()); err != nil {
 		t.Errorf("a replica: %v", err)
 	}
-	if call(url, clientWith(new(must(serving.Issue(SchedulerName))), serving)) == nil {
+	if call(url, clientWith(new(must(serving.Issue(certs.SchedulerName))), serving)) == nil {
 		t.Error("the serving CA could name a scheduler")
 	}
 }
 
 func TestFollowerCallsOnlyAReplica(t *testing.T) {
-	ca := must(NewCA())
-	follower := must(Load(issueInto(t, ca, t.TempDir()), ""))
+	ca := must(testcerts.NewCA())
+	follower := must(certs.Load(issueInto(t, ca, t.TempDir()), ""))
 	for name, tc := range map[string]struct {
-		pair Pair
+		pair testcerts.Pair
 		want bool
 	}{
 		"the leader":               {must(ca.Issue("muster", service)), true},
 		"another server of the CA": {must(ca.Issue("web", "web.team.svc", "127.0.0.1")), false},
-		"another CA":               {must(must(NewCA()).Issue("muster", service)), false},
+		"another CA":               {must(must(testcerts.NewCA()).Issue("muster", service)), false},
 	} {
 		url := serve(t, &tls.Config{Certificates: clientWith(&tc.pair).Certificates})
 		if err := call(url, follower.PeerConfig()); (err == nil) != tc.want {
@@ -143,33 +146,33 @@ func TestFollowerCallsOnlyAReplica(t *testing.T) {
 }
 
 func TestUnsoundFilesChangeNothing(t *testing.T) {
-	ca := must(NewCA())
+	ca := must(testcerts.NewCA())
 	next := must(ca.Issue("muster", service))
 	for name, files := range map[string]map[string][]byte{
-		"a new certificate with the old key": {CertFile: next.Cert},
-		"half a certificate":                 {CertFile: next.Cert[:200], KeyFile: next.Key},
-		"half a chain":                       {CertFile: slices.Concat(next.Cert, ca.PEM()[:200]), KeyFile: next.Key},
-		"an empty key":                       {KeyFile: nil},
-		"an empty CA":                        {CAFile: nil},
-		"half a CA bundle":                   {CAFile: slices.Concat(must(NewCA()).PEM(), ca.PEM()[:200])},
+		"a new certificate with the old key": {certs.CertFile: next.Cert},
+		"half a certificate":                 {certs.CertFile: next.Cert[:200], certs.KeyFile: next.Key},
+		"half a chain":                       {certs.CertFile: slices.Concat(next.Cert, ca.PEM()[:200]), certs.KeyFile: next.Key},
+		"an empty key":                       {certs.KeyFile: nil},
+		"an empty CA":                        {certs.CAFile: nil},
+		"half a CA bundle":                   {certs.CAFile: slices.Concat(must(testcerts.NewCA()).PEM(), ca.PEM()[:200])},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := issueInto(t, ca, t.TempDir())
-			store := must(Load(dir, ""))
-			before := store.pair.Load()
+			store := must(certs.Load(dir, ""))
+			before := must(store.GetCertificate(nil))
 			for file, data := range files {
 				write(t, dir, file, data)
 			}
-			if err := store.reload(); err == nil || !strings.Contains(err.Error(), dir) {
+			if err := store.Reload(); err == nil || !strings.Contains(err.Error(), dir) {
 				t.Errorf("reloading: got %v, want an error that names the file", err)
 			}
-			if _, err := Load(dir, ""); err == nil {
+			if _, err := certs.Load(dir, ""); err == nil {
 				t.Error("Muster would start with these files")
 			}
-			if store.pair.Load() != before {
+			if must(store.GetCertificate(nil)) != before {
 				t.Error("the serving pair changed")
 			}
-			if err := call(serve(t, store.ExtenderConfig(SchedulerName)), clientWith(new(must(ca.Issue(SchedulerName))), ca)); err != nil {
+			if err := call(serve(t, store.ExtenderConfig(certs.SchedulerName)), clientWith(new(must(ca.Issue(certs.SchedulerName))), ca)); err != nil {
 				t.Error(err)
 			}
 		})
@@ -177,12 +180,14 @@ func TestUnsoundFilesChangeNothing(t *testing.T) {
 }
 
 func TestReplacedCAIsTrustedForAWhile(t *testing.T) {
-	old, next := must(NewCA()), must(NewCA())
+	old, next := must(testcerts.NewCA()), must(testcerts.NewCA())
 	dir := issueInto(t, old, t.TempDir())
-	store, clock := must(Load(dir, "")), testingclock.NewFakeClock(time.Now())
-	store.clock = clock
-	url := serve(t, store.ExtenderConfig(SchedulerName))
-	served := func(ca *CA) bool { return call(url, clientWith(new(must(ca.Issue(SchedulerName))), old, next)) == nil }
+	store, clock := must(certs.Load(dir, "")), testingclock.NewFakeClock(time.Now())
+	store.SetClock(clock)
+	url := serve(t, store.ExtenderConfig(certs.SchedulerName))
+	served := func(ca *testcerts.CA) bool {
+		return call(url, clientWith(new(must(ca.Issue(certs.SchedulerName))), old, next)) == nil
+	}
 
 	issueInto(t, next, dir)
 	if !served(next) {
@@ -191,9 +196,9 @@ func TestReplacedCAIsTrustedForAWhile(t *testing.T) {
 	for _, step := range []struct {
 		after time.Duration
 		want  bool
-	}{{retirement - time.Second, true}, {time.Second, false}} {
+	}{{certs.Retirement - time.Second, true}, {time.Second, false}} {
 		clock.Step(step.after)
-		if err := store.reload(); err != nil {
+		if err := store.Reload(); err != nil {
 			t.Fatal(err)
 		}
 		if served(old) != step.want || !served(next) {
@@ -203,26 +208,26 @@ func TestReplacedCAIsTrustedForAWhile(t *testing.T) {
 }
 
 func TestSecretVolumeIsFollowedWithoutAFailedCall(t *testing.T) {
-	ca, dir := must(NewCA()), t.TempDir()
+	ca, dir := must(testcerts.NewCA()), t.TempDir()
 	// The kubelet writes a new directory, and then swaps the link that the files go through.
 	publish := func(version int) *x509.Certificate {
 		files := issueInto(t, ca, filepath.Join(dir, fmt.Sprint("..", version)))
 		must(0, os.Symlink(files, filepath.Join(dir, "..next")))
 		must(0, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
-		return must(Load(files, "")).pair.Load().Leaf
+		return must(must(certs.Load(files, "")).GetCertificate(nil)).Leaf
 	}
 	publish(0)
-	for _, name := range []string{CAFile, CertFile, KeyFile} {
+	for _, name := range []string{certs.CAFile, certs.CertFile, certs.KeyFile} {
 		must(0, os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)))
 	}
-	store := must(Load(dir, ""))
-	url := serve(t, store.ExtenderConfig(SchedulerName))
+	store := must(certs.Load(dir, ""))
+	url := serve(t, store.ExtenderConfig(certs.SchedulerName))
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var group errgroup.Group
 	group.Go(func() error { return store.Start(ctx) })
-	for _, client := range []*tls.Config{clientWith(new(must(ca.Issue(SchedulerName))), ca), store.PeerConfig()} {
+	for _, client := range []*tls.Config{clientWith(new(must(ca.Issue(certs.SchedulerName))), ca), store.PeerConfig()} {
 		group.Go(func() (err error) {
 			for err == nil && ctx.Err() == nil {
 				err = call(url, client)
@@ -249,14 +254,14 @@ func TestSecretVolumeIsFollowedWithoutAFailedCall(t *testing.T) {
 
 func TestSelfSignedServesLoopbackAndKeepsKeysPrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	must(0, SelfSigned(dir))
-	client := clientWith(&Pair{must(os.ReadFile(filepath.Join(dir, ClientCertFile))), must(os.ReadFile(filepath.Join(dir, ClientKeyFile)))})
+	must(0, testcerts.SelfSigned(dir))
+	client := clientWith(&testcerts.Pair{Cert: must(os.ReadFile(filepath.Join(dir, testcerts.ClientCertFile))), Key: must(os.ReadFile(filepath.Join(dir, testcerts.ClientKeyFile)))})
 	client.ServerName = ""
-	client.RootCAs.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, CAFile))))
-	if err := call(serve(t, must(Load(dir, "")).ExtenderConfig(SchedulerName)), client); err != nil {
+	client.RootCAs.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, certs.CAFile))))
+	if err := call(serve(t, must(certs.Load(dir, "")).ExtenderConfig(certs.SchedulerName)), client); err != nil {
 		t.Error(err)
 	}
-	for _, name := range []string{KeyFile, ClientKeyFile} {
+	for _, name := range []string{certs.KeyFile, testcerts.ClientKeyFile} {
 		if mode := must(os.Stat(filepath.Join(dir, name))).Mode(); mode != 0o600 {
 			t.Errorf("%s has mode %s", name, mode)
 		}

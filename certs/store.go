@@ -1,6 +1,5 @@
 // Package certs holds Muster's TLS material: it reloads certificates as they
-// are renewed, decides who may call the extender, and makes a self-signed set
-// for local use.
+// are renewed, and decides who may call the extender.
 package certs
 
 import (
@@ -20,15 +19,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// The files of a certificate directory. The first three are the keys of a
-// Secret that cert-manager writes; only SelfSigned writes the client's.
+// The files of a certificate directory are the keys of a Secret that cert-manager writes.
 const (
-	CAFile         = "ca.crt"
-	CertFile       = "tls.crt"
-	KeyFile        = "tls.key"
-	ClientCertFile = "client.crt"
-	ClientKeyFile  = "client.key"
+	CAFile   = "ca.crt"
+	CertFile = "tls.crt"
+	KeyFile  = "tls.key"
 )
+
+// SchedulerName is the common name that the scheduler's certificate has by default.
+const SchedulerName = "muster-scheduler"
 
 // reloadPeriod is how often the files are read. Reading four small files costs
 // less than one handshake, and unlike a watch it cannot miss a swapped symlink.
@@ -93,9 +92,6 @@ func (s *Store) Start(ctx context.Context) error {
 		}
 	}
 }
-
-// NeedLeaderElection tells a controller-runtime manager that followers reload too.
-func (*Store) NeedLeaderElection() bool { return false }
 
 // GetCertificate is for tls.Config.GetCertificate.
 func (s *Store) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {

@@ -2,125 +2,93 @@ package manifests
 
 import (
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
-	"strconv"
+	"slices"
 	"strings"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/engine"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 )
 
 //go:embed all:chart
 var embedded embed.FS
 
-// chart is the embedded chart, bound to one set of options.
-type chart struct {
-	templates *template.Template
-	scope     scope
-}
-
-// scope is the part of Helm's built-in objects that the chart uses.
-type scope struct {
-	Values       values
-	Release      struct{ Namespace string }
-	Chart        struct{ AppVersion string }
-	Capabilities struct{ KubeVersion kubeVersion }
-	Files        chartFiles
-}
-
-type kubeVersion struct{ Version, Major, Minor string }
-
-type chartFiles struct{}
-
-// Get returns a file of the chart.
-func (chartFiles) Get(name string) (string, error) {
-	data, err := embedded.ReadFile(path.Join("chart", name))
-	return string(data), err
-}
-
-// refusal is a template's call of fail. It is for the operator as it stands.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
-func newChart(o Options) (*chart, error) {
-	c := &chart{}
-	v, err := o.kubeVersion()
-	if err != nil {
-		return nil, err
-	}
-	c.scope.Capabilities.KubeVersion = kubeVersion{
-		Version: "v" + v.String(),
-		Major:   strconv.Itoa(int(v.Major())),
-		Minor:   strconv.Itoa(int(v.Minor())),
-	}
-	if c.scope.Release.Namespace, err = o.namespace(); err != nil {
-		return nil, err
-	}
-	if c.scope.Values, err = o.values(); err != nil {
-		return nil, err
-	}
-	if err := decodeChartFile("Chart.yaml", &c.scope.Chart); err != nil {
-		return nil, err
-	}
-	c.templates, err = template.New("").Option("missingkey=zero").Funcs(sprig.HermeticTxtFuncMap()).Funcs(template.FuncMap{
-		"include": c.include,
-		"fail":    func(why string) (string, error) { return "", refusal(why) },
-		"toYaml": func(v any) (string, error) {
-			data, err := yaml.Marshal(v)
-			return strings.TrimSuffix(string(data), "\n"), err
-		},
-	}).ParseFS(embedded, "chart/templates/*")
-	return c, err
-}
-
-func decodeChartFile(name string, into any) error {
-	text, err := chartFiles{}.Get(name)
-	if err != nil {
+func loadChart() (*chart.Chart, error) {
+	var files []*archive.BufferedFile
+	err := fs.WalkDir(embedded, "chart", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := embedded.ReadFile(name)
+		files = append(files, &archive.BufferedFile{Name: strings.TrimPrefix(name, "chart/"), Data: data})
 		return err
-	}
-	return yaml.Unmarshal([]byte(text), into)
-}
-
-func (c *chart) include(name string, dot any) (string, error) {
-	var out strings.Builder
-	err := c.templates.ExecuteTemplate(&out, name, dot)
-	if why, ok := errors.AsType[refusal](err); ok {
-		return "", why
-	}
-	return out.String(), err
-}
-
-func (c *chart) objects() ([]*unstructured.Unstructured, error) {
-	files, err := fs.Glob(embedded, "chart/templates/*.yaml")
+	})
 	if err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
-	if c.scope.Release.Namespace == DefaultNamespace {
+	return loader.LoadFiles(files)
+}
+
+// release is the chart with one set of options, checked against its schema.
+type release struct {
+	chart     *chart.Chart
+	namespace string
+	// scope has Helm's built-in objects, such as Values and Release.
+	scope common.Values
+}
+
+func newRelease(o Options) (*release, error) {
+	kubeVersion, err := o.kubeVersion()
+	if err != nil {
+		return nil, err
+	}
+	overrides, err := o.overrides()
+	if err != nil {
+		return nil, err
+	}
+	r := &release{}
+	if r.namespace, err = o.namespace(); err != nil {
+		return nil, err
+	}
+	if r.chart, err = loadChart(); err != nil {
+		return nil, err
+	}
+	options := common.ReleaseOptions{Name: r.chart.Name(), Namespace: r.namespace, IsInstall: true}
+	r.scope, err = util.ToRenderValues(r.chart, overrides, options, &common.Capabilities{KubeVersion: *kubeVersion})
+	return r, err
+}
+
+func render(o Options) (objects []*unstructured.Unstructured, notes string, err error) {
+	r, err := newRelease(o)
+	if err != nil {
+		return nil, "", err
+	}
+	files, err := engine.Render(r.chart, r.scope)
+	if err != nil {
+		return nil, "", err
+	}
+	if r.namespace == DefaultNamespace {
 		objects = append(objects, ownNamespace())
 	}
-	for _, file := range files {
-		text, err := c.include(path.Base(file), c.scope)
-		if err != nil {
-			return nil, err
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if path.Base(name) == "NOTES.txt" {
+			notes = strings.TrimSpace(files[name])
+			continue
 		}
-		some, err := Decode([]byte(text))
+		some, err := Decode([]byte(files[name]))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, "", fmt.Errorf("%s: %w", name, err)
 		}
 		objects = append(objects, some...)
 	}
 	sortForApply(objects)
-	return objects, nil
-}
-
-func (c *chart) notes() (string, error) {
-	text, err := c.include("NOTES.txt", c.scope)
-	return strings.TrimSpace(text), err
+	return objects, notes, nil
 }

@@ -1,5 +1,5 @@
-// Package manifests holds the Helm chart, and renders it as Helm would without
-// linking Helm. The kustomize base beside it is generated from the chart.
+// Package manifests holds the Helm chart, and renders it with Helm's engine.
+// The kustomize base beside it is generated from the chart.
 package manifests
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -33,10 +34,10 @@ type Options struct {
 	Namespace string
 	// KubeVersion chooses the bundled scheduler; OldestKubeVersion if empty.
 	KubeVersion string
-	// Files, Set, SetString and SetFile override the chart's values, in that
-	// order, like Helm's --values, --set, --set-string and --set-file.
-	Files                   []File
-	Set, SetString, SetFile []string
+	// Files and the rest override the chart's values, in this order, like Helm's
+	// --values, --set-json, --set, --set-string, --set-file and --set-literal.
+	Files                                        []File
+	SetJSON, Set, SetString, SetFile, SetLiteral []string
 }
 
 // File is a file of values. Its Name is for errors.
@@ -47,25 +48,15 @@ type File struct {
 
 // Render returns the objects of an install, in the order to apply them.
 func Render(o Options) ([]*unstructured.Unstructured, error) {
-	c, err := newChart(o)
-	if err != nil {
-		return nil, err
-	}
-	return c.objects()
+	objects, _, err := render(o)
+	return objects, err
 }
 
 // Write prints the objects of an install as YAML, and returns what the operator
 // should know about it. It prints nothing if the options are wrong.
 func Write(w io.Writer, o Options) (notes string, err error) {
-	c, err := newChart(o)
+	objects, notes, err := render(o)
 	if err != nil {
-		return "", err
-	}
-	objects, err := c.objects()
-	if err != nil {
-		return "", err
-	}
-	if notes, err = c.notes(); err != nil {
 		return "", err
 	}
 	for _, object := range objects {
@@ -82,13 +73,13 @@ func Write(w io.Writer, o Options) (notes string, err error) {
 
 // NeedsKubeVersion reports whether o leaves the bundled scheduler's version open.
 func NeedsKubeVersion(o Options) (bool, error) {
-	tree, err := o.values()
+	r, err := newRelease(o)
 	if err != nil {
 		return false, err
 	}
-	bundled, _, _ := unstructured.NestedBool(tree, "scheduler", "bundled")
-	tag, _, _ := unstructured.NestedString(tree, "scheduler", "image", "tag")
-	return bundled && tag == "" && o.KubeVersion == "", nil
+	bundled, _ := r.scope.PathValue("Values.scheduler.bundled")
+	tag, _ := r.scope.PathValue("Values.scheduler.image.tag")
+	return bundled == true && (tag == nil || tag == "") && o.KubeVersion == "", nil
 }
 
 func (o Options) namespace() (string, error) {
@@ -99,7 +90,7 @@ func (o Options) namespace() (string, error) {
 	return namespace, nil
 }
 
-func (o Options) kubeVersion() (*version.Version, error) {
+func (o Options) kubeVersion() (*common.KubeVersion, error) {
 	v, err := version.ParseGeneric(cmp.Or(o.KubeVersion, OldestKubeVersion))
 	if err != nil {
 		return nil, fmt.Errorf("the Kubernetes version is %q: expected one like 1.34 or v1.34.3", o.KubeVersion)
@@ -107,7 +98,7 @@ func (o Options) kubeVersion() (*version.Version, error) {
 	if v.LessThan(version.MustParseGeneric(OldestKubeVersion)) {
 		return nil, fmt.Errorf("the Kubernetes version is %s: Muster needs %s or later", o.KubeVersion, OldestKubeVersion)
 	}
-	return v, nil
+	return common.ParseKubeVersion(v.String())
 }
 
 // Decode reads a stream of YAML documents, and leaves out the empty ones.

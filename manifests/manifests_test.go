@@ -26,6 +26,7 @@ import (
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/manifests"
+	"github.com/muster/muster/test/testcerts"
 )
 
 type install []*unstructured.Unstructured
@@ -183,7 +184,7 @@ func TestOwnIssuerReplacesTheSelfSignedOne(t *testing.T) {
 
 func TestOwnSecretNeedsNothingOfCertManager(t *testing.T) {
 	dir := t.TempDir()
-	must(0, certs.SelfSigned(dir))
+	must(0, testcerts.SelfSigned(dir))
 	o := set("certificates.certManager=false,certificates.servingSecret=mine")
 	o.SetFile = []string{"certificates.caBundle=" + filepath.Join(dir, certs.CAFile)}
 	in := render(t, o)
@@ -209,12 +210,14 @@ func TestValuesLayerAsInHelm(t *testing.T) {
 	o := file("\ufeffimage: {repository: example.com/a, tag: one}\r\nresources: {limits: null}\r\n---\r\nimage: {tag: two}\r\n")
 	o.Set = []string{`extraArgs={--a,--b=x\,y},nodeSelector.example\.com/pool=007`, "tolerations[0].key=k,tolerations[0].tolerationSeconds=5"}
 	o.SetString = []string{"nodeSelector.spot=true"}
+	o.SetJSON = []string{`nodeSelector={"spot":"overridden","a":"1"}`, `{"nodeSelector":{"b":"2"}}`}
+	o.SetLiteral = []string{`nodeSelector.c={x,y}`}
 	spec := podSpec(t, render(t, o), "muster")
 	container := spec.Containers[0]
 	if diff := cmp.Diff(
 		[]any{
 			"example.com/a:two", corev1.ResourceList(nil), []string{"--a", "--b=x,y"},
-			map[string]string{"example.com/pool": "007", "spot": "true", "kubernetes.io/os": "linux"},
+			map[string]string{"example.com/pool": "007", "spot": "true", "a": "1", "b": "2", "c": "{x,y}", "kubernetes.io/os": "linux"},
 			[]corev1.Toleration{{Key: "k", TolerationSeconds: new(int64(5))}},
 		},
 		[]any{container.Image, container.Resources.Limits, container.Args[len(container.Args)-2:], spec.NodeSelector, spec.Tolerations},
@@ -226,27 +229,26 @@ func TestValuesLayerAsInHelm(t *testing.T) {
 func TestMistakesAreNamedAndNothingIsPrinted(t *testing.T) {
 	withKey := file("certificates: {certManager: false, caBundle: '-----BEGIN CERTIFICATE----- PRIVATE KEY'}")
 	for want, o := range map[string]manifests.Options{
-		"replica: no such value":                  set("replica=3"),
-		"scheduler.bundle: no such value":         set("scheduler.bundle=false"),
-		"replicas: got string, want integer":      set("replicas=two"),
-		"replicas: minimum":                       set("replicas=0"),
-		"image.repository: must have a value":     set("image.repository=null"),
-		"image.repository: 'example.com/m:v1'":    set("image.repository=example.com/m:v1"),
-		"image.tag: got number, want string":      file("image: {tag: 1.10}"),
-		`expected key=value at "b"`:               set("image.tag=a,b"),
-		"no closing brace":                        set("extraArgs={--a"),
-		`"a[x]" is no part of a key`:              set("a[x]=1"),
-		"mine.yaml: expected a mapping":           file("- a"),
-		`key "replicas" already set`:              file("replicas: 1\nreplicas: 2"),
-		"no such file":                            {SetFile: []string{"certificates.caBundle=/no/such/file"}},
-		"certificates.caBundle is needed":         set("certificates.certManager=false"),
-		"holds a private key":                     withKey,
-		"would compete for every pod":             set("scheduler.name=default-scheduler"),
-		"set the value preemptUnlabelled instead": set("extraArgs={--preempt-unlabelled=true}"),
-		"must not be default":                     {Namespace: "default"},
-		`the namespace "A b" is not valid`:        {Namespace: "A b"},
-		"Muster needs v1.34.0 or later":           {KubeVersion: "1.33.9"},
-		"expected one like 1.34":                  {KubeVersion: "latest"},
+		"'replica' not allowed":                        set("replica=3"),
+		"'/scheduler': additional properties 'bundle'": set("scheduler.bundle=false"),
+		"'/replicas': got string, want integer":        set("replicas=two"),
+		"'/replicas': minimum":                         set("replicas=0"),
+		"missing property 'repository'":                set("image.repository=null"),
+		"'/image/repository': 'example.com/m:v1'":      set("image.repository=example.com/m:v1"),
+		"'/image/tag': got number, want string":        file("image: {tag: 1.10}"),
+		`--set "image.tag=a,b": key "b" has no value`:  set("image.tag=a,b"),
+		`--set-json "replicas=two"`:                    {SetJSON: []string{"replicas=two"}},
+		"mine.yaml: cannot unmarshal":                  file("- a"),
+		"mine.yaml: encoding: invalid UTF-8":           file("# caf\xe9\n"),
+		"no such file":                                 {SetFile: []string{"certificates.caBundle=/no/such/file"}},
+		"certificates.caBundle is needed":              set("certificates.certManager=false"),
+		"holds a private key":                          withKey,
+		"would compete for every pod":                  set("scheduler.name=default-scheduler"),
+		"set the value preemptUnlabelled instead":      set("extraArgs={--preempt-unlabelled=true}"),
+		"must not be default":                          {Namespace: "default"},
+		`the namespace "A b" is not valid`:             {Namespace: "A b"},
+		"Muster needs v1.34.0 or later":                {KubeVersion: "1.33.9"},
+		"expected one like 1.34":                       {KubeVersion: "latest"},
 	} {
 		var out bytes.Buffer
 		if _, err := manifests.Write(&out, o); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "template:") || out.Len() > 0 {

@@ -61,6 +61,8 @@ The namespace muster-system is among them. Any other must exist already.`,
 	flags.StringArrayVar(&o.Set, "set", nil, "values as in Helm: a.b=1,c={x,y},d[0].e=true")
 	flags.StringArrayVar(&o.SetString, "set-string", nil, "like --set, but every value is a string")
 	flags.StringArrayVar(&o.SetFile, "set-file", nil, "like --set, but every value is read from the file named")
+	flags.StringArrayVar(&o.SetJSON, "set-json", nil, `values in JSON: tolerations=[{"operator":"Exists"}], or a whole object`)
+	flags.StringArrayVar(&o.SetLiteral, "set-literal", nil, "one string value, in which no character is special")
 	flags.BoolVar(&showValues, "show-values", false, "print the default values, with comments")
 	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "kubeconfig of the cluster to ask for its version")
 	flags.StringVar(&context, "context", "", "context of that kubeconfig")

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/inspect/screen"
+	"github.com/muster/muster/test/testcerts"
 )
 
 func must[T any](value T, err error) T {
@@ -30,7 +30,7 @@ func expect(t *testing.T, got Finding, verdict Verdict, words string) {
 
 func TestServingCertificate(t *testing.T) {
 	const host = "muster.muster-system.svc"
-	ca := must(certs.NewCA())
+	ca := must(testcerts.NewCA())
 	good := must(ca.Issue("muster", host)).Cert
 	leaf := must(cert.ParseCertsPEM(good))[0]
 	for name, c := range map[string]struct {
@@ -44,7 +44,7 @@ func TestServingCertificate(t *testing.T) {
 		"expired":          {good, leaf.NotAfter.Add(time.Minute), Fault, "expired 60s ago"},
 		"not valid yet":    {good, leaf.NotBefore.Add(-time.Hour), Fault, "clocks"},
 		"for another name": {must(ca.Issue("muster", "muster.default.svc")).Cert, time.Now(), Fault, "not " + host},
-		"from another CA":  {must(must(certs.NewCA()).Issue("muster", host)).Cert, time.Now(), Fault, "unknown authority"},
+		"from another CA":  {must(must(testcerts.NewCA()).Issue("muster", host)).Cert, time.Now(), Fault, "unknown authority"},
 		"empty":            {nil, time.Now(), Fault, "no certificate in tls.crt"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,12 +58,15 @@ func numberIn(text string, least, most int) (int, bool) {
 // maxDuration leaves room to add a duration to a time, or two together, without overflow.
 const maxDuration = 10 * 365 * 24 * time.Hour
 
+// spacedUnit lets "1h 30m" through. The space in "1 30m" is beside no unit, so it stays and is refused.
+var spacedUnit = regexp.MustCompile(`[\s\pZ]*(\pL+)[\s\pZ]*`)
+
 func (s *settings) duration(key string, least, fallback time.Duration) time.Duration {
 	text, ok := s.values[key]
 	if !ok {
 		return fallback
 	}
-	d, err := parseDuration(text)
+	d, err := str2duration.ParseDuration(spacedUnit.ReplaceAllString(strings.ToLower(text), "$1"))
 	switch {
 	case err != nil:
 		s.fail(key, "%s is not a duration such as 90s, 1h30m or 2d", Quote(text))
@@ -72,17 +76,6 @@ func (s *settings) duration(key string, least, fallback time.Duration) time.Dura
 		return d
 	}
 	return fallback
-}
-
-// parseDuration allows spaces between terms, as in "1h 30m", but does not read "1 30m" as 130m.
-func parseDuration(text string) (time.Duration, error) {
-	terms := strings.Fields(strings.ToLower(text))
-	for i := 1; i < len(terms); i++ {
-		if before := terms[i-1]; !unicode.IsLetter(rune(before[len(before)-1])) && !unicode.IsLetter(rune(terms[i][0])) {
-			return 0, strconv.ErrSyntax
-		}
-	}
-	return str2duration.ParseDuration(strings.Join(terms, ""))
 }
 
 // list splits at commas and drops empty items, which templates tend to leave.

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -8,21 +9,15 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
-	yamlv3 "go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/textfile"
 )
-
-// MaxFileBytes is far above any manifest, and keeps a wrong file from filling the memory.
-const MaxFileBytes = 64 << 20
 
 // Document is one object of a file.
 type Document struct {
@@ -33,8 +28,7 @@ type Document struct {
 	JSON []byte
 }
 
-// Read splits a file into objects. It takes YAML or JSON with any number of
-// documents, Lists, comments, any line ending, and UTF-8 or marked UTF-16.
+// Read splits a file into objects with kubectl's own decoder, so that `no` and 0400 mean what they will in the cluster.
 func Read(file string, r io.Reader) ([]Document, error) {
 	documents, err := read(r)
 	if err != nil {
@@ -46,129 +40,69 @@ func Read(file string, r io.Reader) ([]Document, error) {
 	return documents, nil
 }
 
-func read(r io.Reader) ([]Document, error) {
-	text, err := readText(r)
+func read(r io.Reader) (documents []Document, err error) {
+	text, err := textfile.Read(r, textfile.MaxYAMLBytes)
 	if err != nil {
 		return nil, err
 	}
-	values, isJSON := splitJSON(text)
-	if !isJSON {
-		if values, err = splitYAML(text); err != nil {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	for linesBefore := 0; ; {
+		part, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		objects, err := decode(part, linesBefore)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, objects...)
+		linesBefore += bytes.Count(part, []byte("\n")) + 1 // The reader drops the --- that ends a part.
+	}
+}
+
+// decode reads the text between two lines of ---.
+func decode(part []byte, linesBefore int) (documents []Document, err error) {
+	line := linesBefore + 1
+	// Only this parser knows lines. What is malformed is for kubectl's decoder to say.
+	if tree := new(yaml.Node); yaml.Unmarshal(part, tree) == nil && len(tree.Content) > 0 {
+		line = linesBefore + tree.Content[0].Line
+		if err := checkKeys(tree, linesBefore); err != nil {
 			return nil, err
 		}
 	}
-	var documents []Document
-	for _, value := range values {
-		objects, err := flatten(value)
+	for decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(part), len(part)); ; {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("the document from line %d: %w", linesBefore+1, err)
+		}
+		objects, err := flatten(Document{Line: line, JSON: value})
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", value.Line, err)
+			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 		documents = append(documents, objects...)
 	}
-	return documents, nil
-}
-
-func readText(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFileBytes+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > MaxFileBytes:
-		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxFileBytes>>20)
-	}
-	// Files that were joined with cat keep their marks.
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n\ufeff", "\n").Replace(strings.ReplaceAll(string(text), "\r\n\ufeff", "\n")))
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
-		}
-	}
-	return text, nil
-}
-
-// splitJSON reads values that follow one another, as jq prints them. Anything
-// else is left to the YAML parser, which also names the line of a fault in JSON.
-func splitJSON(text []byte) (values []Document, ok bool) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	line, counted := 1, 0
-	for {
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return values, errors.Is(err, io.EOF)
-		}
-		start := int(decoder.InputOffset()) - len(value)
-		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
-		values = append(values, Document{Line: line, JSON: value})
-	}
-}
-
-// splitYAML finds the documents with a parser that knows lines, and converts
-// each with kubectl's own, so that `no` and 0400 mean what they will in the cluster.
-func splitYAML(text []byte) ([]Document, error) {
-	var values []Document
-	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yamlv3.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return values, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
-		}
-		root := document.Content[0]
-		if err := checkKeys(root); err != nil {
-			return nil, err
-		}
-		single, err := yamlv3.Marshal(root)
-		if err == nil {
-			single, err = yaml.YAMLToJSON(single)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", root.Line, err)
-		}
-		values = append(values, Document{Line: root.Line, JSON: single})
-	}
-}
-
-// likelyCause names what a paste or an editor leaves behind, which the parser only calls a bad token.
-func likelyCause(text []byte) string {
-	number, isJSON := 0, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
-	for line := range strings.Lines(string(text)) {
-		number++
-		switch bare := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(bare, "```"):
-			return fmt.Sprintf(" (line %d is a Markdown fence: remove it)", number)
-		case strings.HasPrefix(bare, "\t") && !isJSON:
-			return fmt.Sprintf(" (line %d is indented with a tab: use spaces)", number)
-		case strings.HasPrefix(bare, "//"):
-			return fmt.Sprintf(" (line %d is a // comment: use #)", number)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Sprintf(" (line %d has a no-break space: use a plain one)", number)
-		case strings.HasPrefix(bare, "{{"):
-			return fmt.Sprintf(" (line %d is a template: check what helm template prints)", number)
-		}
-	}
-	return ""
 }
 
 // checkKeys names the line of two slips that JSON would hide: a key written
-// twice, and a value of Muster's that needs quotes. It drops comments on the
-// way, which the encoder can put where they break a flow mapping.
-func checkKeys(node *yamlv3.Node) error {
-	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
+// twice, and a value of Muster's that needs quotes.
+func checkKeys(node *yaml.Node, linesBefore int) error {
 	seen := map[string]int{}
 	for i, child := range node.Content {
-		if node.Kind == yamlv3.MappingNode && i%2 == 0 && child.Kind == yamlv3.ScalarNode {
-			key, value := child.Value, node.Content[i+1]
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
+			key, value, line := child.Value, node.Content[i+1], linesBefore+child.Line
 			if first, twice := seen[key]; twice && key != "<<" {
-				return fmt.Errorf("line %d: %s is already set on line %d: keep one", child.Line, gang.Quote(key), first)
+				return fmt.Errorf("line %d: %s is already set on line %d: keep one", line, gang.Quote(key), first)
 			}
-			seen[key] = child.Line
+			seen[key] = line
 			if tag := value.ShortTag(); strings.HasPrefix(key, gang.Prefix) && (tag == "!!int" || tag == "!!float" || tag == "!!bool") && key != string(gang.Marker) {
-				return fmt.Errorf("line %d: labels and annotations are text: write %s: %s", child.Line, key, gang.Quote(value.Value))
+				return fmt.Errorf("line %d: labels and annotations are text: write %s: %s", line, key, gang.Quote(value.Value))
 			}
 		}
-		if err := checkKeys(child); err != nil {
+		if err := checkKeys(child, linesBefore); err != nil {
 			return err
 		}
 	}
@@ -183,7 +117,7 @@ func flatten(value Document) ([]Document, error) {
 	}
 	var inherited metav1.TypeMeta
 	switch {
-	case string(value.JSON) == "null":
+	case len(value.JSON) == 0 || string(value.JSON) == "null":
 		return nil, nil
 	case value.JSON[0] == '[':
 		head.Items = value.JSON

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -73,15 +74,32 @@ func (o Options) validate() error {
 
 // The upstream types would print every unset field, so these are the few that Muster sets.
 
+type clientConnection struct {
+	Kubeconfig string `yaml:"kubeconfig"`
+}
+
+type leaderElection struct {
+	ResourceNamespace string `yaml:"resourceNamespace"`
+	ResourceName      string `yaml:"resourceName"`
+}
+
+// profile leaves plugins untyped, as it carries over the operator's, with fields that this build may not know.
+type profile struct {
+	SchedulerName            string         `yaml:"schedulerName"`
+	PercentageOfNodesToScore int            `yaml:"percentageOfNodesToScore,omitempty"`
+	PluginConfig             []any          `yaml:"pluginConfig,omitempty"`
+	Plugins                  map[string]any `yaml:"plugins,omitempty"`
+}
+
 type extender struct {
 	URLPrefix        string    `yaml:"urlPrefix"`
 	FilterVerb       string    `yaml:"filterVerb,omitempty"`
 	PreemptVerb      string    `yaml:"preemptVerb,omitempty"`
 	BindVerb         string    `yaml:"bindVerb,omitempty"`
 	ManagedResources []named   `yaml:"managedResources,omitempty"`
-	Ignorable        bool      `yaml:"ignorable,omitempty"`
+	Ignorable        *bool     `yaml:"ignorable,omitempty"`
 	NodeCacheCapable bool      `yaml:"nodeCacheCapable"`
-	HTTPTimeout      string    `yaml:"httpTimeout"`
+	HTTPTimeout      string    `yaml:"httpTimeout,omitempty"`
 	EnableHTTPS      bool      `yaml:"enableHTTPS"`
 	TLSConfig        tlsConfig `yaml:"tlsConfig"`
 }
@@ -101,6 +119,15 @@ type pluginSet struct {
 	Disabled []named `yaml:"disabled"`
 }
 
+// memberProfile filters as model does. It takes the smallest sample, 100 nodes, and scores none: Muster has chosen the host already.
+func (o Options) memberProfile(model profile) profile {
+	plugins := map[string]any{}
+	maps.Copy(plugins, model.Plugins)
+	none := pluginSet{Disabled: []named{{"*"}}}
+	plugins["preScore"], plugins["score"] = none, none
+	return profile{SchedulerName: o.profileName(), PercentageOfNodesToScore: 1, PluginConfig: model.PluginConfig, Plugins: plugins}
+}
+
 // extenders returns the entry that binds members, which must never be ignored,
 // and for a shared scheduler the one that sees every pod, which must be.
 func (o Options) extenders() []extender {
@@ -112,7 +139,7 @@ func (o Options) extenders() []extender {
 		TLSConfig:        tlsConfig{CAFile: o.CAFile, CertFile: o.CertFile, KeyFile: o.KeyFile, ServerName: o.ServerName},
 	}
 	filter := binder
-	filter.FilterVerb, filter.Ignorable, filter.HTTPTimeout = "filter", true, filterTimeout
+	filter.FilterVerb, filter.Ignorable, filter.HTTPTimeout = "filter", new(true), filterTimeout
 	binder.BindVerb, binder.ManagedResources, binder.HTTPTimeout = "bind", []named{{string(gang.Marker)}}, bindTimeout
 	if o.Bundled {
 		binder.FilterVerb = "filter"

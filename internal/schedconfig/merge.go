@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/kustomize/kyaml/comments"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
 
 	"github.com/muster/muster/internal/gang"
 )
 
 // Merge adds Muster's profile and extenders to a configuration in YAML or JSON,
 // or brings them up to date. All else stays: other profiles and extenders,
-// fields that this build does not know, comments, and the order of keys.
+// fields that this build does not know, and in YAML comments and the order of keys.
 // Merging the result again changes nothing.
 func Merge(existing []byte, o Options) ([]byte, error) {
 	if err := o.validate(); err != nil {
@@ -23,135 +27,134 @@ func Merge(existing []byte, o Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.configuration()
-	if err != nil {
-		return nil, err
-	}
-	if o.Kubeconfig != "" {
-		set(child(config, "clientConnection", yaml.MappingNode), "kubeconfig", o.Kubeconfig)
-	}
-	if o.Bundled {
-		if err := takeOwnLease(config, o); err != nil {
+	for _, edit := range []func(Options) error{f.mergeClient, f.mergeLease, f.mergeProfiles, f.mergeExtenders} {
+		if err := edit(o); err != nil {
 			return nil, err
 		}
-	}
-	if err := mergeProfile(child(config, "profiles", yaml.SequenceNode), o); err != nil {
-		return nil, err
-	}
-	if err := mergeExtenders(child(config, "extenders", yaml.SequenceNode), o); err != nil {
-		return nil, err
 	}
 	return f.encode()
 }
 
-// takeOwnLease keeps a second scheduler from contending with the cluster's.
-func takeOwnLease(config *yaml.Node, o Options) error {
-	profiles := get(config, "profiles")
-	if o.profileName() == defaultScheduler || profiles != nil && slices.ContainsFunc(profiles.Content, isProfile(defaultScheduler)) {
-		return errors.New("a bundled scheduler must not have the profile default-scheduler: it would compete for every pod")
+func (f *file) mergeClient(o Options) error {
+	if o.Kubeconfig == "" {
+		return nil
 	}
-	election := child(config, "leaderElection", yaml.MappingNode)
-	setDefault(election, "resourceNamespace", cmp.Or(o.LeaseNamespace, "muster-system"))
-	setDefault(election, "resourceName", "muster-scheduler")
-	return nil
+	return patch(f.section("clientConnection", yaml.MappingNode), clientConnection{Kubeconfig: o.Kubeconfig})
 }
 
-func isProfile(name string) func(*yaml.Node) bool {
-	return func(profile *yaml.Node) bool { return cmp.Or(text(profile, "schedulerName"), defaultScheduler) == name }
+// mergeLease keeps a second scheduler from contending with the cluster's.
+func (f *file) mergeLease(o Options) error {
+	if !o.Bundled {
+		return nil
+	}
+	return patch(f.section("leaderElection", yaml.MappingNode), leaderElection{
+		ResourceNamespace: cmp.Or(f.before.LeaderElection.ResourceNamespace, o.LeaseNamespace, "muster-system"),
+		ResourceName:      cmp.Or(f.before.LeaderElection.ResourceName, "muster-scheduler"),
+	})
 }
 
-// mergeProfile leaves a profile of Muster's name as the operator has it.
-func mergeProfile(profiles *yaml.Node, o Options) error {
+// mergeProfiles leaves a profile of Muster's name as the operator has it.
+func (f *file) mergeProfiles(o Options) error {
+	profiles := f.section("profiles", yaml.SequenceNode)
+	var names []string
+	for _, p := range f.before.Profiles {
+		names = append(names, ptr.Deref(p.SchedulerName, ""))
+	}
 	// kube-scheduler supplies the default profile, and its name, only while there is no other.
-	if len(profiles.Content) == 0 && !o.Bundled {
-		add(profiles, &yaml.Node{Kind: yaml.MappingNode})
+	if len(names) == 0 && !o.Bundled {
+		names = []string{""}
+		add(profiles, yaml.NewMapRNode(nil))
 	}
-	if len(profiles.Content) == 1 {
-		setDefault(own(profiles, 0), "schedulerName", defaultScheduler)
+	if slices.Equal(names, []string{""}) {
+		names[0] = defaultScheduler
+		if err := patch(item(profiles, 0), profile{SchedulerName: defaultScheduler}); err != nil {
+			return err
+		}
 	}
-	if i := slices.IndexFunc(profiles.Content, func(p *yaml.Node) bool { return text(p, "schedulerName") == "" }); i >= 0 {
-		return fmt.Errorf("line %d: a profile has no schedulerName", profiles.Content[i].Line)
-	}
-	if slices.ContainsFunc(profiles.Content, isProfile(o.profileName())) {
+	switch {
+	case slices.Contains(names, ""):
+		return fmt.Errorf("profile %d has no schedulerName", slices.Index(names, "")+1)
+	case o.Bundled && (o.profileName() == defaultScheduler || slices.Contains(names, defaultScheduler)):
+		return errors.New("a bundled scheduler must not have the profile default-scheduler: it would compete for every pod")
+	case slices.Contains(names, o.profileName()):
 		return nil
 	}
 
-	profile := &yaml.Node{Kind: yaml.MappingNode}
-	set(profile, "schedulerName", o.profileName())
-	// The smallest sample, 100 nodes. Muster has chosen the host already.
-	set(profile, "percentageOfNodesToScore", 1)
-	if len(profiles.Content) > 0 {
-		// Members obey the filters that other pods obey, and kube-scheduler
-		// refuses profiles that sort the queue differently.
-		model := profiles.Content[max(0, slices.IndexFunc(profiles.Content, isProfile(defaultScheduler)))]
-		for _, key := range []string{"pluginConfig", "plugins"} {
-			if value := get(model, key); value != nil {
-				put(profile, key, clone(value))
-			}
+	// Members obey the filters that other pods obey, and kube-scheduler
+	// refuses profiles that sort the queue differently.
+	var model profile
+	if len(names) > 0 {
+		if err := item(profiles, max(0, slices.Index(names, defaultScheduler))).YNode().Decode(&model); err != nil {
+			return err
 		}
 	}
-	plugins := child(profile, "plugins", yaml.MappingNode)
-	for _, point := range []string{"preScore", "score"} {
-		put(plugins, point, nodeOf(pluginSet{Disabled: []named{{"*"}}}))
-	}
-	add(profiles, profile)
-	return nil
+	return patch(add(profiles, yaml.NewMapRNode(nil)), o.memberProfile(model))
 }
 
-func mergeExtenders(extenders *yaml.Node, o Options) error {
-	wanted := o.extenders()
-	binder := slices.IndexFunc(extenders.Content, managesMembers)
-	for i, e := range extenders.Content {
-		if i != binder && text(e, "bindVerb") != "" {
-			return fmt.Errorf("line %d: the extender %q binds pods, and kube-scheduler allows only one that does: "+
-				"remove its bindVerb, or use Muster's bundled scheduler", e.Line, text(e, "urlPrefix"))
+func (f *file) mergeExtenders(o Options) error {
+	have, wanted := f.before.Extenders, o.extenders()
+	binder := slices.IndexFunc(have, managesMembers)
+	for i, e := range have {
+		if i != binder && e.BindVerb != "" {
+			return fmt.Errorf("the extender %q binds pods, and kube-scheduler allows only one that does: "+
+				"remove its bindVerb, or use Muster's bundled scheduler", e.URLPrefix)
 		}
 	}
 	// The entry for all pods is known by the URL that it shares with the binder.
-	known := []string{wanted[0].URLPrefix}
-	if binder >= 0 {
-		known = append(known, text(extenders.Content[binder], "urlPrefix"))
-	}
-	filter := slices.IndexFunc(extenders.Content, func(e *yaml.Node) bool {
-		return !managesMembers(e) && slices.Contains(known, text(e, "urlPrefix"))
+	filter := slices.IndexFunc(have, func(e schedulerv1.Extender) bool {
+		return !managesMembers(e) && (e.URLPrefix == wanted[0].URLPrefix || binder >= 0 && e.URLPrefix == have[binder].URLPrefix)
 	})
+	extenders := f.section("extenders", yaml.SequenceNode)
 	for i, at := range []int{binder, filter}[:len(wanted)] {
+		var err error
 		if at < 0 {
-			add(extenders, nodeOf(wanted[i]))
+			err = patch(add(extenders, yaml.NewMapRNode(nil)), wanted[i])
 		} else {
-			update(own(extenders, at), wanted[i])
+			err = patch(item(extenders, at), wanted[i].over(have[at]))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func managesMembers(e *yaml.Node) bool {
-	resources := get(e, "managedResources")
-	return resources != nil && slices.ContainsFunc(resources.Content, func(r *yaml.Node) bool {
-		return text(r, "name") == string(gang.Marker)
-	})
+func managesMembers(e schedulerv1.Extender) bool {
+	return slices.ContainsFunc(e.ManagedResources, func(r schedulerv1.ExtenderManagedResource) bool { return r.Name == string(gang.Marker) })
 }
 
-// update brings one of Muster's entries up to date. It keeps a timeout that the
-// operator tuned, and whatever they added.
-func update(entry *yaml.Node, e extender) {
-	set(entry, "urlPrefix", e.URLPrefix)
-	for _, verb := range [][2]string{{"filterVerb", e.FilterVerb}, {"preemptVerb", e.PreemptVerb}, {"bindVerb", e.BindVerb}} {
-		if verb[1] != "" {
-			set(entry, verb[0], verb[1])
-		}
+// over is what e changes in an entry that exists. A timeout that the operator tuned stays, and so do resources that they added.
+func (e extender) over(old schedulerv1.Extender) extender {
+	e.ManagedResources = nil
+	if old.HTTPTimeout.Duration != 0 {
+		e.HTTPTimeout = ""
 	}
-	if e.Ignorable || get(entry, "ignorable") != nil {
-		set(entry, "ignorable", e.Ignorable)
+	if old.Ignorable && e.Ignorable == nil {
+		e.Ignorable = new(false)
 	}
-	set(entry, "nodeCacheCapable", e.NodeCacheCapable)
-	setDefault(entry, "httpTimeout", e.HTTPTimeout)
-	set(entry, "enableHTTPS", e.EnableHTTPS)
-	tls := child(entry, "tlsConfig", yaml.MappingNode)
-	set(tls, "caFile", e.TLSConfig.CAFile)
-	set(tls, "certFile", e.TLSConfig.CertFile)
-	set(tls, "keyFile", e.TLSConfig.KeyFile)
-	if e.TLSConfig.ServerName != "" {
-		set(tls, "serverName", e.TLSConfig.ServerName)
+	return e
+}
+
+func item(list *yaml.RNode, i int) *yaml.RNode { return yaml.NewRNode(list.Content()[i]) }
+
+func add(list, entry *yaml.RNode) *yaml.RNode {
+	list.YNode().Content = append(list.Content(), entry.YNode())
+	return entry
+}
+
+// patch lays the fields that are set over a mapping, and keeps its comments.
+func patch[T clientConnection | leaderElection | profile | extender](mapping *yaml.RNode, fields T) error {
+	var node yaml.Node
+	if err := node.Encode(fields); err != nil {
+		return err
 	}
+	if len(mapping.Content()) == 0 {
+		mapping.YNode().Kind, mapping.YNode().Tag, mapping.YNode().Style, mapping.YNode().Content = yaml.MappingNode, "", 0, node.Content
+		return nil
+	}
+	before := mapping.Copy()
+	if _, err := merge2.Merge(yaml.NewRNode(&node), mapping, yaml.MergeOptions{}); err != nil {
+		return err
+	}
+	return comments.CopyComments(before, mapping)
 }

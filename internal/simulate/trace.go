@@ -3,7 +3,6 @@
 package simulate
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -13,12 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/muster/muster/internal/textfile"
 )
 
 // Job is one row of a trace.
@@ -30,8 +25,8 @@ type Job struct {
 }
 
 const (
-	// MaxTraceBytes is the size of some four million jobs.
-	MaxTraceBytes = 256 << 20
+	// maxTraceBytes is the size of some four million jobs.
+	maxTraceBytes = 256 << 20
 	// maxTitleLines may come before the header.
 	maxTitleLines = 20
 	maxNameLength = 200
@@ -65,7 +60,7 @@ type header struct {
 
 // ReadTrace reads CSV as spreadsheets save it. The jobs come back in order of submission.
 func ReadTrace(r io.Reader) ([]Job, error) {
-	text, err := readText(r)
+	text, err := textfile.Read(r, maxTraceBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -89,28 +84,6 @@ func ReadTrace(r io.Reader) ([]Job, error) {
 }
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
-
-// readText decodes UTF-8, UTF-16 with a byte order mark, or else Windows-1252, and makes every line end in LF.
-func readText(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxTraceBytes+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > MaxTraceBytes {
-		return "", fmt.Errorf("larger than %d MiB", MaxTraceBytes>>20)
-	}
-	fallback := encoding.Nop
-	if !utf8.Valid(data) {
-		fallback = charmap.Windows1252
-	}
-	if data, _, err = transform.Bytes(utf.BOMOverride(fallback.NewDecoder()), data); err != nil {
-		return "", err
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("not a text file: save it as CSV, uncompressed")
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
-}
 
 func newReader(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))

@@ -25,7 +25,6 @@ func spellings() map[string]string {
 		"BOM and CRLF":                  "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"CR alone":                      strings.ReplaceAll(plain, "\n", "\r"),
 		"UTF-16 with tabs":              utf16,
-		"Windows-1252":                  strings.ReplaceAll(plain, "é", "\xe9"),
 		"semicolons and decimal commas": "sep=;\njob_id;submission_time;duration;num_gpu\ncafé;0;1.200,5;1\nb;60,0;30;16,0\n",
 		"a row of totals":               plain + "Total,,1230.5,17\n",
 		"three decimals":                "job_id;submission_time;duration;num_gpu\ncafé;0;1200,500;1\nb;60,000;30,000;16\n",
@@ -49,7 +48,7 @@ func TestReadTraceAsSpreadsheetsSaveIt(t *testing.T) {
 var mistakes = map[string]string{
 	"":                                    "no header",
 	"a,0,60,1\n":                          "no header",
-	"PK\x03\x04\x00":                      "not a text file",
+	header + "caf\xe9,0,1,1":              "save the file as UTF-8",
 	header:                                "no jobs after the header on line 1",
 	"title\njob_id,duration,num_gpu\n":    "line 2: the header has no column submission_time",
 	"duration," + header:                  "line 1: two columns are named duration",

@@ -15,11 +15,11 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/muster/muster/certs"
 	"github.com/muster/muster/test/cluster/controlplane"
 	"github.com/muster/muster/test/cluster/faults"
 	"github.com/muster/muster/test/cluster/offsetclock"
 	"github.com/muster/muster/test/cluster/process"
+	"github.com/muster/muster/test/testcerts"
 )
 
 // Muster is the installed product.
@@ -71,7 +71,7 @@ func (m *Muster) install(ctx context.Context, o Options, program string) (err er
 		hosts = append(hosts, fmt.Sprintf("127.0.0.%d", i+1))
 		m.Replicas = append(m.Replicas, newReplica(program, c.Path(fmt.Sprintf("muster-%d.log", i)), hosts[i], ports, flags, o.Flags))
 	}
-	if err := errors.Join(os.Mkdir(m.CertDir, 0o700), certs.SelfSigned(m.CertDir, hosts...)); err != nil {
+	if err := errors.Join(os.Mkdir(m.CertDir, 0o700), testcerts.SelfSigned(m.CertDir, hosts...)); err != nil {
 		return err
 	}
 	ca, err := os.ReadFile(m.certFile("ca.crt"))

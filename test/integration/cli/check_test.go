@@ -14,11 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/doctor"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/process"
+	"github.com/muster/muster/test/testcerts"
 )
 
 // finds waits for a verdict. It examines in this process, to be less patient than the command.
@@ -72,7 +72,7 @@ func TestCheckFindsANamespaceThatTheWebhookLeavesOut(t *testing.T) {
 
 func TestCheckFindsAWrongCA(t *testing.T) {
 	s := alone(t)
-	other, err := certs.NewCA()
+	other, err := testcerts.NewCA()
 	s.Must(err)
 	restore := editWebhook(s, func(hook *admissionv1.MutatingWebhook) { hook.ClientConfig.CABundle = other.PEM() })
 	defer restore()
@@ -82,7 +82,7 @@ func TestCheckFindsAWrongCA(t *testing.T) {
 // The local cluster runs no pods of Muster's, so this puts the chart's objects there without them.
 func TestCheckFollowsTheWebhookToItsDeploymentAndSecret(t *testing.T) {
 	s := alone(t)
-	ca, err := certs.NewCA()
+	ca, err := testcerts.NewCA()
 	s.Must(err)
 	restore := editWebhook(s, func(hook *admissionv1.MutatingWebhook) {
 		hook.ClientConfig = admissionv1.WebhookClientConfig{CABundle: ca.PEM(), Service: &admissionv1.ServiceReference{Namespace: s.Namespace, Name: "muster"}}
@@ -141,7 +141,7 @@ func TestCheckFindsEachFaultOfTheScheduler(t *testing.T) {
 	finds(s, "Scheduler", doctor.Fault, `no scheduler named "muster"`, "scheduler-config --merge")
 
 	foreign := t.TempDir()
-	s.Must(certs.SelfSigned(foreign, "127.0.0.1"))
+	s.Must(testcerts.SelfSigned(foreign, "127.0.0.1"))
 	registered := func(url, clientDir string) []byte {
 		config, err := schedconfig.New(schedconfig.Options{
 			URL: url, CAFile: filepath.Join(s.Muster.CertDir, "ca.crt"),

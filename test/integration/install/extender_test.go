@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/faults"
+	"github.com/muster/muster/test/testcerts"
 )
 
 // post makes a new connection, and takes any status but 200 as an error.
@@ -39,7 +40,7 @@ func send(config *tls.Config, request *http.Request) ([]byte, error) {
 	return reply, err
 }
 
-func presenting(config *tls.Config, pair certs.Pair) *tls.Config {
+func presenting(config *tls.Config, pair testcerts.Pair) *tls.Config {
 	config = config.Clone()
 	config.Certificates = []tls.Certificate{must(tls.X509KeyPair(pair.Cert, pair.Key))}
 	return config
@@ -58,8 +59,8 @@ func TestBindNeedsTheSchedulersCertificate(t *testing.T) {
 	for _, replica := range s.Muster.Replicas {
 		for who, config := range map[string]*tls.Config{
 			"no certificate":       anonymous,
-			"an unknown CA":        presenting(anonymous, must(must(certs.NewCA()).Issue(certs.SchedulerName))),
-			"the cluster's own CA": presenting(anonymous, certs.Pair{Cert: ofTheCluster.CertData, Key: ofTheCluster.KeyData}),
+			"an unknown CA":        presenting(anonymous, must(must(testcerts.NewCA()).Issue(certs.SchedulerName))),
+			"the cluster's own CA": presenting(anonymous, testcerts.Pair{Cert: ofTheCluster.CertData, Key: ofTheCluster.KeyData}),
 		} {
 			if reply, err := post(t.Context(), config, replica.ExtenderURL+"/v1/bind", call.Body); err == nil {
 				t.Errorf("%s was answered: %s", who, reply)

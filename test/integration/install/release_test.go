@@ -16,11 +16,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/muster/muster/certs"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/testcerts"
 )
 
 const module = "github.com/muster/muster"
@@ -48,7 +48,7 @@ func helm() string {
 
 func TestBinaryRendersWhatHelmRenders(t *testing.T) {
 	root, muster, dir := must(binaries.Root()), must(binaries.Build(t.Context(), "./cmd/muster", os.Stderr)), t.TempDir()
-	must(0, certs.SelfSigned(dir))
+	must(0, testcerts.SelfSigned(dir))
 	byName := cmpopts.SortSlices(func(a, b *unstructured.Unstructured) bool {
 		return a.GetKind()+"/"+a.GetName() < b.GetKind()+"/"+b.GetName()
 	})
@@ -63,6 +63,7 @@ func TestBinaryRendersWhatHelmRenders(t *testing.T) {
 		"the syntax of set": {
 			"--set", `extraArgs={--a,--b=x\,y},nodeSelector.example\.com/pool=007,resources=null`, "--set-string", "podAnnotations.a=true",
 			"--set", "tolerations[0].key=k,tolerations[1].tolerationSeconds=5,replicas=1",
+			"--set-json", `podAnnotations={"b":"1"}`, "--set-json", `{"podAnnotations":{"c":"2"}}`, "--set-literal", "podAnnotations.d={x,y}",
 		},
 	} {
 		flags = append([]string{"--namespace=muster-system", "--kube-version=1.34.3"}, flags...)

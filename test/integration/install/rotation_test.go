@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/process"
+	"github.com/muster/muster/test/testcerts"
 )
 
 // The CA is changed as docs/install.md says, and the certificates are then renewed, with no proxy
@@ -30,7 +31,7 @@ func TestCertificatesRotateUnderLoad(t *testing.T) {
 	s := clustertest.NewScope(t, clustertest.Start(t, cluster.Options{Replicas: 2, Direct: true}))
 	s.AddNodes(s.Node("n").Nodes(8)...)
 	roles(s)
-	ca := must(certs.NewCA())
+	ca := must(testcerts.NewCA())
 	both := slices.Concat(must(os.ReadFile(filepath.Join(s.Muster.CertDir, certs.CAFile))), ca.PEM())
 	trustInWebhooks(s, both)
 	s.Must(os.WriteFile(filepath.Join(s.Muster.CertDir, certs.CAFile), both, 0o600))

@@ -1,4 +1,5 @@
-package certs
+// Package testcerts issues the certificates that cert-manager would, for tests and local clusters.
+package testcerts
 
 import (
 	"crypto"
@@ -17,12 +18,18 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/muster/muster/certs"
 )
 
-// SchedulerName is the common name that the scheduler's certificate has by default.
-const SchedulerName = "muster-scheduler"
+// The scheduler's pair, which is written beside Muster's own files.
+const (
+	ClientCertFile = "client.crt"
+	ClientKeyFile  = "client.key"
+)
 
-const lifetime = 365 * 24 * time.Hour
+// Lifetime is how long an issued certificate is valid.
+const Lifetime = 365 * 24 * time.Hour
 
 // SelfSigned writes a new CA, a serving pair for hosts (names or IP addresses;
 // loopback if there are none) and the scheduler's pair into dir.
@@ -64,7 +71,7 @@ func (ca *CA) Issue(commonName string, hosts ...string) (Pair, error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: commonName},
 		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().Add(lifetime),
+		NotAfter:    time.Now().Add(Lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
@@ -99,7 +106,7 @@ func (ca *CA) WriteDir(dir string, hosts ...string) error {
 	if err != nil {
 		return err
 	}
-	client, err := ca.Issue(SchedulerName)
+	client, err := ca.Issue(certs.SchedulerName)
 	if err != nil {
 		return err
 	}
@@ -107,9 +114,9 @@ func (ca *CA) WriteDir(dir string, hosts ...string) error {
 		return err
 	}
 	return errors.Join(
-		replace(filepath.Join(dir, CAFile), ca.PEM()),
-		replace(filepath.Join(dir, KeyFile), serving.Key),
-		replace(filepath.Join(dir, CertFile), serving.Cert),
+		replace(filepath.Join(dir, certs.CAFile), ca.PEM()),
+		replace(filepath.Join(dir, certs.KeyFile), serving.Key),
+		replace(filepath.Join(dir, certs.CertFile), serving.Cert),
 		replace(filepath.Join(dir, ClientKeyFile), client.Key),
 		replace(filepath.Join(dir, ClientCertFile), client.Cert),
 	)

@@ -1,0 +1,34 @@
+// Package textfile turns the files that users give to commands into text.
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxYAMLBytes is far above any manifest or configuration.
+const MaxYAMLBytes = 64 << 20
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Read decodes UTF-8, or UTF-16 with a byte order mark, and ends every line in LF.
+// The limit keeps a wrong file from filling the memory.
+func Read(r io.Reader, maxBytes int) (string, error) {
+	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, decoder), int64(maxBytes)+1))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return "", fmt.Errorf("%w: save the file as UTF-8 text", err)
+	case err != nil:
+		return "", err
+	case len(data) > maxBytes:
+		return "", fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
+	}
+	return lineEnds.Replace(string(data)), nil
+}
