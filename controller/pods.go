@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,8 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 )
@@ -53,11 +55,14 @@ func (p *podPatch) wake(token string) {
 	}
 }
 
-func refOf(m *member.Member) ledger.PodRef {
-	return ledger.PodRef{Namespace: m.Gang.Namespace, Name: m.Name, UID: m.UID}
+// wakeToken is a value for gang.AnnotationWake that no object has yet.
+func (c *Controller) wakeToken() string { return strconv.FormatInt(c.Clock.Now().UnixMicro(), 36) }
+
+func refOf(m *member.Member) cache.PodRef {
+	return cache.PodRef{Namespace: m.Gang.Namespace, Name: m.Name, UID: m.UID}
 }
 
-func (c *Controller) patchPod(ctx context.Context, pod ledger.PodRef, edit func(*podPatch)) error {
+func (c *Controller) patchPod(ctx context.Context, pod cache.PodRef, edit func(*podPatch)) error {
 	var patch podPatch
 	edit(&patch)
 	patch.Metadata.UID = pod.UID
@@ -73,19 +78,19 @@ func (c *Controller) patchPod(ctx context.Context, pod ledger.PodRef, edit func(
 }
 
 // podError takes a pod that is gone for done.
-func podError(doing string, pod ledger.PodRef, err error) error {
+func podError(doing string, pod cache.PodRef, err error) error {
 	if err == nil || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return fmt.Errorf("%s pod %s: %w", doing, pod.Name, err)
 }
 
-func (c *Controller) deletePod(ctx context.Context, pod ledger.PodRef, grace *int64) error {
+func (c *Controller) deletePod(ctx context.Context, pod cache.PodRef, grace *int64) error {
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: grace}
 	return podError("deleting", pod, c.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
 }
 
-func (c *Controller) evictPod(ctx context.Context, pod ledger.PodRef, isMember bool) error {
+func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bool) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
@@ -108,30 +113,37 @@ func each[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-// runErrands hands planned members to kube-scheduler.
-func (u *turn) runErrands(ctx context.Context) error {
-	return each(u.Ledger.Errands(u.key), func(errand ledger.Errand) error {
-		err := u.release(ctx, errand)
+// ungate hands planned members to kube-scheduler.
+func (u *turn) ungate(ctx context.Context) error {
+	ungates, again := u.scheduler.TakeUngates(u.key)
+	token := u.wakeToken()
+	return each(ungates, func(ungate binder.Ungate) error {
+		// Lifting the gate is enough the first time. After that it may be gone, although the cache still shows it.
+		wake := ""
+		if again || !ungate.Gated {
+			wake = token
+		}
+		err := u.ungatePod(ctx, ungate, wake)
 		if err != nil {
-			u.Ledger.Redo(errand.UID)
+			u.scheduler.RetryUngate(u.key, ungate.UID)
 		}
 		return err
 	})
 }
 
-func (u *turn) release(ctx context.Context, errand ledger.Errand) error {
-	if errand.Nominate != "" {
-		err := u.patchPod(ctx, refOf(errand.Member), func(p *podPatch) {
-			if p.Status.NominatedNodeName = &errand.Nominate; !errand.Gated {
-				p.wake(errand.Wake)
+func (u *turn) ungatePod(ctx context.Context, pod binder.Ungate, wake string) error {
+	if pod.Nominate != "" {
+		err := u.patchPod(ctx, refOf(pod.Member), func(p *podPatch) {
+			if p.Status.NominatedNodeName = &pod.Nominate; !pod.Gated {
+				p.wake(wake)
 			}
 		})
-		if err != nil || !errand.Gated {
+		if err != nil || !pod.Gated {
 			return err
 		}
 	}
-	return u.patchPod(ctx, refOf(errand.Member), func(p *podPatch) {
-		if p.wake(errand.Wake); errand.Gated {
+	return u.patchPod(ctx, refOf(pod.Member), func(p *podPatch) {
+		if p.wake(wake); pod.Gated {
 			p.ungate()
 		}
 	})

@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 )
@@ -49,7 +48,7 @@ func (u *turn) findRival(ctx context.Context) (string, error) {
 	}
 	var contenders []lifecycle.Contender
 	for _, s := range halves {
-		members := u.Ledger.View(s.key, nil).Members
+		members := u.cache.Observe(s.key, nil).Members
 		i := slices.IndexFunc(members, (*member.Member).Waits)
 		if i < 0 {
 			continue
@@ -75,7 +74,7 @@ func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
 		return nil
 	}
 	var patch jobPatch
-	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(ledger.WakeToken())}
+	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(u.wakeToken())}
 	return each(rival.record.State.Owners, func(owner gang.OwnerRef) error {
 		if !member.IsJob(owner) {
 			return nil

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/scheduler"
 )
 
 // refusalRecheck is how often a gang that can have no record tries again.
@@ -38,13 +38,13 @@ type memory struct {
 type turn struct {
 	*term
 	*memory
-	key    gang.Key
-	stored *stored
-	view   *ledger.View
-	state  lifecycle.State
+	key      gang.Key
+	stored   *stored
+	observed *scheduler.Observation
+	state    lifecycle.State
 }
 
-// reconcile gathers a gang's state, decides, and acts: on the record first, then on the ledger, then on the cluster.
+// reconcile gathers a gang's state, decides, and acts: on the record first, then on the scheduler, then on the cluster.
 func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -61,7 +61,7 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	if err := u.save(ctx, decision); err != nil {
 		return u.standAside(ctx, err)
 	}
-	t.Ledger.Settle(u.view, decision.Usage, t.volumes.affinities)
+	u.setUsage(decision.Usage)
 	t.poller.Follow(ctx, key, decision.Poll)
 	u.count(decision.Record)
 	u.againAt(decision.Again)
@@ -77,7 +77,7 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 func (u *turn) letGather(rec *gang.Record) {
 	const large, perMissing, longest = 100, 100 * time.Microsecond, 100 * time.Millisecond
 	if rec != nil && rec.Phase == gang.Assembling && len(u.state.Members) >= large {
-		time.Sleep(min(time.Duration(rec.Size-len(u.state.Members))*perMissing, longest))
+		u.Scheduling.WallClock.Sleep(min(time.Duration(rec.Size-len(u.state.Members))*perMissing, longest))
 	}
 }
 
@@ -91,12 +91,8 @@ func (u *turn) gather() {
 	if u.draft != nil && u.basis == version {
 		u.state.Record = u.draft
 	}
-	var nodes []string
-	if u.state.Record != nil {
-		nodes = u.state.Record.State.Assigned.Nodes()
-	}
-	u.view = u.Ledger.View(u.key, nodes)
-	u.state.Observed, u.state.Now = u.view.Observed, u.Clock.Now().Round(0)
+	u.observed = u.scheduler.Observe(u.key, u.state.Record)
+	u.state.Observed, u.state.Now = u.observed.Observed, u.Clock.Now().Round(0)
 	u.state.MissingClaim = u.volumes.missing(u.state.Members)
 }
 
@@ -122,7 +118,7 @@ func (u *turn) standAside(ctx context.Context, err error) error {
 		return err
 	}
 	if u.stored == nil || u.stored.record == nil {
-		u.Ledger.Settle(u.view, lifecycle.Usage{}, nil)
+		u.setUsage(lifecycle.Usage{})
 		u.poller.Follow(ctx, u.key, nil)
 	}
 	if len(u.state.Members) == 0 && u.state.Record == u.draft {
@@ -170,7 +166,7 @@ func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
 	u.state.Owners, err = u.owners.of(ctx, u.key, refs, live)
 	for _, owner := range u.state.Owners {
 		earlier, later := u.owners.revisions(u.key.Namespace, owner)
-		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(later, u.Ledger.LacksRoom)
+		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(later, u.scheduler.LacksRoom)
 		for _, key := range earlier {
 			if s := u.records.get(key); s != nil && s.record != nil && !s.record.Phase.Ended() {
 				u.state.Seniority = s.record.State.Created
@@ -180,11 +176,16 @@ func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
 	return err
 }
 
+func (u *turn) setUsage(usage lifecycle.Usage) {
+	u.scheduler.Update(u.observed, usage, u.volumes.affinities)
+	u.recovery.done(u.key)
+}
+
 func (u *turn) act(ctx context.Context, d lifecycle.Decision) error {
 	if d.Bindings != nil {
-		u.Ledger.Open(u.key, u.state.Plan.ID, d.Bindings)
+		u.scheduler.Open(u.key, u.state.Plan.ID, d.Bindings)
 	}
-	err := errors.Join(u.runErrands(ctx), u.updateServices(ctx, d), u.nudgeRival(ctx, d.Record))
+	err := errors.Join(u.ungate(ctx), u.updateServices(ctx, d), u.nudgeRival(ctx, d.Record))
 	// A Job has to be shielded or concluded before its pods are touched.
 	if jobErr := u.updateJobs(ctx, d); jobErr != nil {
 		return errors.Join(err, jobErr)

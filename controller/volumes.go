@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/member"
 )
 
@@ -31,13 +31,13 @@ func (c *Controller) watchVolumes() volumes {
 		claims: watch(&c.watches, &corev1.PersistentVolumeClaim{}, source[*corev1.PersistentVolumeClaim, *volumeClaim]{
 			client: core, resource: "persistentvolumeclaims",
 			reduce: func(claim *corev1.PersistentVolumeClaim) *volumeClaim {
-				return &volumeClaim{ledger.Identity(claim), claim.Spec.VolumeName}
+				return &volumeClaim{cache.Identity(claim), claim.Spec.VolumeName}
 			},
 		}),
 		volumes: watch(&c.watches, &corev1.PersistentVolume{}, source[*corev1.PersistentVolume, *volume]{
 			client: core, resource: "persistentvolumes",
 			reduce: func(pv *corev1.PersistentVolume) *volume {
-				v := &volume{ObjectMeta: ledger.Identity(pv)}
+				v := &volume{ObjectMeta: cache.Identity(pv)}
 				if affinity := pv.Spec.NodeAffinity; affinity != nil {
 					v.nodes = affinity.Required
 				}
@@ -59,7 +59,7 @@ func (v volumes) missing(members []*member.Member) string {
 	return ""
 }
 
-// affinities implements ledger.Volumes. A claim that is not bound yet is left to kube-scheduler.
+// affinities implements scheduler.Volumes. A claim that is not bound yet is left to kube-scheduler.
 func (v volumes) affinities(m *member.Member) []*corev1.NodeSelector {
 	var selectors []*corev1.NodeSelector
 	for _, name := range m.Claims {

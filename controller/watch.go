@@ -9,28 +9,28 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/cache"
 )
 
 // watches are the informers. Each caches a reduced form of its objects.
 type watches struct {
-	informers []cache.SharedIndexInformer
+	informers []toolscache.SharedIndexInformer
 	// synced has one entry for each handler that must have seen its whole first list.
-	synced  []cache.InformerSynced
+	synced  []toolscache.InformerSynced
 	err     error
 	volumes volumes
 }
 
 // source says what to watch, and what to do with it. Kept is what the cache holds of an Object.
 type source[Object runtime.Object, Kept metav1.Object] struct {
-	client   cache.Getter
+	client   toolscache.Getter
 	resource string
 	labels   string
 	reduce   func(Object) Kept
-	indexers cache.Indexers
+	indexers toolscache.Indexers
 	// set and remove may be nil.
 	set, remove func(Kept)
 	// optional is for an API that a cluster may not serve.
@@ -38,10 +38,10 @@ type source[Object runtime.Object, Kept metav1.Object] struct {
 }
 
 // store is a typed view of an informer's cache.
-type store[Kept any] struct{ cache.Indexer }
+type store[Kept any] struct{ toolscache.Indexer }
 
 func (s store[Kept]) get(namespace, name string) (kept Kept, ok bool) {
-	item, _, _ := s.GetByKey(cache.NewObjectName(namespace, name).String()) // An indexer in memory has no errors.
+	item, _, _ := s.GetByKey(toolscache.NewObjectName(namespace, name).String()) // An indexer in memory has no errors.
 	kept, ok = item.(Kept)
 	return kept, ok
 }
@@ -62,11 +62,11 @@ func typed[Kept any](items []any) []Kept {
 }
 
 func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object, s source[Object, Kept]) store[Kept] {
-	lister := cache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
+	lister := toolscache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
 	if s.indexers == nil {
-		s.indexers = cache.Indexers{}
+		s.indexers = toolscache.Indexers{}
 	}
-	informer := cache.NewSharedIndexInformer(lister, example, 0, s.indexers)
+	informer := toolscache.NewSharedIndexInformer(lister, example, 0, s.indexers)
 	w.err = errors.Join(w.err, informer.SetTransform(func(item any) (any, error) {
 		if object, raw := item.(Object); raw {
 			return s.reduce(object), nil
@@ -74,14 +74,14 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 		return item, nil
 	}))
 	call := func(handle func(Kept), item any) {
-		if tombstone, missed := item.(cache.DeletedFinalStateUnknown); missed {
+		if tombstone, missed := item.(toolscache.DeletedFinalStateUnknown); missed {
 			item = tombstone.Obj
 		}
 		if kept, ok := item.(Kept); ok && handle != nil {
 			handle(kept)
 		}
 	}
-	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { call(s.set, item) },
 		DeleteFunc: func(item any) { call(s.remove, item) },
 		UpdateFunc: func(old, item any) {
@@ -101,12 +101,12 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 
 func (c *Controller) setUpWatches() error {
 	core := c.Client.CoreV1().RESTClient()
-	watch(&c.watches, &corev1.Pod{}, source[*corev1.Pod, *ledger.Pod]{
-		client: core, resource: "pods", set: c.Ledger.SetPod, remove: c.Ledger.RemovePod,
-		reduce: func(pod *corev1.Pod) *ledger.Pod { return ledger.PodOf(pod, c.Defaults) },
+	watch(&c.watches, &corev1.Pod{}, source[*corev1.Pod, *cache.Pod]{
+		client: core, resource: "pods", set: c.cache.SetPod, remove: c.cache.RemovePod,
+		reduce: func(pod *corev1.Pod) *cache.Pod { return cache.PodOf(pod, c.Defaults) },
 	})
-	watch(&c.watches, &corev1.Node{}, source[*corev1.Node, *ledger.Node]{
-		client: core, resource: "nodes", reduce: ledger.NodeOf, set: c.Ledger.SetNode, remove: c.Ledger.RemoveNode,
+	watch(&c.watches, &corev1.Node{}, source[*corev1.Node, *cache.Node]{
+		client: core, resource: "nodes", reduce: cache.NodeOf, set: c.cache.SetNode, remove: c.cache.RemoveNode,
 	})
 	c.watchDeviceClasses()
 	c.volumes = c.watchVolumes()
@@ -130,12 +130,12 @@ func (c *Controller) watchDeviceClasses() {
 				names = append(names, class.provides)
 			}
 		}
-		c.Ledger.SetDelegated(names)
+		c.cache.SetDelegated(names)
 	}
 	classes = watch(&c.watches, &resourcev1.DeviceClass{}, source[*resourcev1.DeviceClass, *deviceClass]{
 		client: c.Client.ResourceV1().RESTClient(), resource: "deviceclasses", set: update, remove: update, optional: true,
 		reduce: func(class *resourcev1.DeviceClass) *deviceClass {
-			return &deviceClass{ledger.Identity(class), corev1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, ""))}
+			return &deviceClass{cache.Identity(class), corev1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, ""))}
 		},
 	})
 }
@@ -151,5 +151,5 @@ func (c *Controller) Watch(ctx context.Context) {
 
 // WaitForCaches blocks until the caches are full, and is false if ctx ended first.
 func (c *Controller) WaitForCaches(ctx context.Context) bool {
-	return cache.WaitForCacheSync(ctx.Done(), c.synced...)
+	return toolscache.WaitForCacheSync(ctx.Done(), c.synced...)
 }

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/lifecycle"
 )
 
@@ -31,7 +31,7 @@ type workload struct {
 }
 
 func newWorkload(object metav1.Object, apiVersion, kind string, size *int32) *workload {
-	w := &workload{ObjectMeta: ledger.Identity(object)}
+	w := &workload{ObjectMeta: cache.Identity(object)}
 	w.DeletionTimestamp = object.GetDeletionTimestamp()
 	w.owner = lifecycle.Owner{
 		OwnerRef:        gang.OwnerRef{APIVersion: apiVersion, Kind: kind, Name: w.Name, UID: w.UID},

@@ -1,5 +1,5 @@
 // Package extender answers kube-scheduler: filter keeps a member to its planned
-// node and other pods off promised room, preempt keeps evictions from being
+// node and other pods off reserved room, preempt keeps evictions from being
 // wasted, and bind holds each member until its whole gang has arrived.
 package extender
 
@@ -13,12 +13,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/julienschmidt/httprouter"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/binder"
 	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/scheduler"
 )
 
 // MaxRequestBytes is room for the largest pod and the names of some 50,000 nodes.
@@ -26,25 +25,22 @@ const MaxRequestBytes = 8 << 20
 
 // Extender is the handler of the three verbs. Authenticating the caller is the listener's job.
 type Extender struct {
-	Ledger *ledger.Ledger
-	Pods   corev1client.PodsGetter
+	// Scheduler gives nil on a follower.
+	Scheduler func() *scheduler.Scheduler
 	// Relay is nil where there is only one replica.
 	Relay *Relay
-	Log   logr.Logger
-
-	inFlight chan struct{}
 }
 
 // verb answers the body of one call with the body of the reply. An error is the caller's fault.
-type verb func(ctx context.Context, body []byte) ([]byte, error)
+// The scheduler is nil while nobody leads: members are then refused, and all other pods pass.
+type verb func(ctx context.Context, s *scheduler.Scheduler, body []byte) ([]byte, error)
 
 // Handler routes the verbs.
 func (e *Extender) Handler() http.Handler {
-	e.inFlight = make(chan struct{}, maxBindings)
 	router := httprouter.New()
-	router.POST("/v1/filter", e.serve("filter", e.filter))
-	router.POST("/v1/preempt", e.serve("preempt", e.preempt))
-	router.POST("/v1/bind", e.serve("bind", e.bind))
+	router.POST("/v1/filter", e.serve("filter", filter))
+	router.POST("/v1/preempt", e.serve("preempt", preempt))
+	router.POST("/v1/bind", e.serve("bind", bind))
 	return router
 }
 
@@ -74,16 +70,16 @@ func (e *Extender) call(w http.ResponseWriter, r *http.Request, answer verb) (re
 		}
 		return []byte(err.Error()), http.StatusBadRequest
 	}
-	if e.Relay != nil && !e.Ledger.Leading() {
+	s := e.Scheduler()
+	if e.Relay != nil && s == nil {
 		if isRelayed(r) {
-			return []byte(ledger.ErrNotLeading.Error()), http.StatusMisdirectedRequest
+			return []byte(binder.ErrNotLeading.Error()), http.StatusMisdirectedRequest
 		}
 		if reply, ok := e.Relay.forward(r.Context(), r.URL.Path, body.Bytes()); ok {
 			return reply, http.StatusOK
 		}
-		// With no leader, the verbs below refuse members and let all other pods pass.
 	}
-	reply, err := answer(r.Context(), body.Bytes())
+	reply, err := answer(r.Context(), s, body.Bytes())
 	if err != nil {
 		return []byte(err.Error()), http.StatusBadRequest
 	}

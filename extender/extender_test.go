@@ -7,12 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/go-logr/logr"
-
-	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/scheduler"
 )
 
 const (
@@ -40,9 +36,9 @@ var calls = []struct {
 	{"no such verb", "prioritize", `{}`, 404, ""},
 }
 
+// newHandler is that of a follower that knows no leader.
 func newHandler() http.Handler {
-	book := ledger.New(ledger.Config{Queue: queue.DefaultConfig(), Now: time.Now})
-	return (&Extender{Ledger: book, Log: logr.Discard()}).Handler()
+	return (&Extender{Scheduler: func() *scheduler.Scheduler { return nil }}).Handler()
 }
 
 func post(handler http.Handler, verb string, body []byte) *httptest.ResponseRecorder {

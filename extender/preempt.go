@@ -9,6 +9,7 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/scheduler"
 )
 
 var errPreemptArgs = errors.New("the request needs Pod and NodeNameToMetaVictims: set nodeCacheCapable in the scheduler's configuration")
@@ -16,7 +17,7 @@ var errPreemptArgs = errors.New("the request needs Pod and NodeNameToMetaVictims
 // preempt keeps kube-scheduler from evicting pods in vain. It would do so pod
 // by pod for a gang that may never be whole, so members get no candidates at
 // all: the queue preempts for them. Another pod gets none where the filter would then refuse it.
-func (e *Extender) preempt(_ context.Context, body []byte) ([]byte, error) {
+func preempt(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, error) {
 	args, err := decode[extenderv1.ExtenderPreemptionArgs](body)
 	if err != nil {
 		return nil, err
@@ -26,7 +27,7 @@ func (e *Extender) preempt(_ context.Context, body []byte) ([]byte, error) {
 	}
 	candidates := args.NodeNameToMetaVictims
 	maps.DeleteFunc(candidates, func(node string, _ *extenderv1.MetaVictims) bool {
-		return member.Is(args.Pod) || e.Ledger.Reserves(args.Pod, node)
+		return member.Is(args.Pod) || (s != nil && !s.MayPreemptOn(args.Pod, node))
 	})
 	return json.Marshal(extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: candidates})
 }

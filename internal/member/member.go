@@ -77,10 +77,15 @@ func Is(pod *corev1.Pod) bool {
 	return pod.Labels[gang.Label] != "" && pod.Annotations[gang.AnnotationGang] != ""
 }
 
+// GangOf is the gang of a pod for which Is holds.
+func GangOf(pod *corev1.Pod) gang.Key {
+	return gang.Key{Namespace: pod.Namespace, Name: pod.Annotations[gang.AnnotationGang]}
+}
+
 // Of reads a pod for which Is holds.
 func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 	m := &Member{
-		Gang:          gang.Key{Namespace: pod.Namespace, Name: pod.Annotations[gang.AnnotationGang]},
+		Gang:          GangOf(pod),
 		Name:          pod.Name,
 		UID:           pod.UID,
 		Created:       pod.CreationTimestamp.Time,

@@ -16,7 +16,7 @@ func init() {
 	ctrlmetrics.Registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 }
 
-// The metrics of the controller and the ledger.
+// The metrics of the controller and the scheduler.
 var (
 	Gangs = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "muster_gangs", Help: "Gangs by phase. Only the leader counts them.",

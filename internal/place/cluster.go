@@ -42,11 +42,21 @@ func NewCluster(gpus []corev1.ResourceName) *Cluster {
 }
 
 // Clone returns an independent copy.
-func (c *Cluster) Clone() *Cluster {
+func (c *Cluster) Clone() *Cluster { return c.CloneInto(new(Cluster)) }
+
+// CloneInto is Clone into the memory of a cluster that is no longer needed.
+func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	c.shared.Store(true)
-	clone := *c
-	clone.used, clone.ports, clone.unoffered = cloneColumns(c.used), slices.Clone(c.ports), maps.Clone(c.unoffered)
-	return &clone
+	used, ports := slices.Grow(clone.used[:0], len(c.used))[:len(c.used)], clone.ports
+	for i, column := range c.used {
+		used[i] = append(used[i][:0], column...)
+	}
+	*clone = *c
+	clone.used, clone.unoffered = used, maps.Clone(c.unoffered)
+	if c.ports != nil {
+		clone.ports = append(ports[:0], c.ports...)
+	}
+	return clone
 }
 
 // Empty returns a copy with the same nodes and no pods.

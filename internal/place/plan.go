@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // Member is one pod of a gang.
@@ -23,6 +24,18 @@ type Member struct {
 	Only []string
 	// Volumes are the node affinities of its bound volumes.
 	Volumes []*corev1.NodeSelector
+}
+
+// Suits reports whether the member may run on a node, room and other pods aside. The node may be nil.
+func (m *Member) Suits(n *Node) bool {
+	if n == nil || (m.Host != "" && n.Labels[corev1.LabelHostname] != m.Host) {
+		return false
+	}
+	unreachable := func(volume *corev1.NodeSelector) bool {
+		ok, _ := nodeaffinity.NewLazyErrorNodeSelector(volume).Match(n.describe(&corev1.Node{}))
+		return !ok
+	}
+	return m.shape().judge([]*Node{n}, []slot{0}).verdicts[0] == suitable && !slices.ContainsFunc(m.Volumes, unreachable)
 }
 
 // Request is a gang to be placed.
@@ -135,7 +148,7 @@ func (p *problem) arrange() *trial {
 // onOldNodes pins each member whose old node has room for it. It is nil if there is none.
 func (p *problem) onOldNodes() *problem {
 	var members []Member
-	kept := map[seat]int64{}
+	kept := map[memberAt]int64{}
 	for i, k := range p.classOf {
 		old := p.Members[i].Prefer
 		at, ok := p.find(old)
@@ -144,7 +157,7 @@ func (p *problem) onOldNodes() *problem {
 		}
 		_, allowed := slices.BinarySearchFunc(k.nodes, at, p.byName)
 		_, clash := p.portsOn(at).clash(p.Members[i].Demand.Ports)
-		if key := (seat{k.members[0], at}); allowed && !clash && kept[key] < p.roomFor(k, at) {
+		if key := (memberAt{k.members[0], at}); allowed && !clash && kept[key] < p.roomFor(k, at) {
 			if kept[key]++; members == nil {
 				members = slices.Clone(p.Members)
 			}

@@ -18,13 +18,13 @@ type problem struct {
 	// classes hold the members that need a node; classOf is nil for the others.
 	classes []*class
 	classOf []*class
-	anchors []seat
+	anchors []memberAt
 	wanted  int
 	// steps is what is left of the budget for backtracking.
 	steps int
 }
 
-type seat struct {
+type memberAt struct {
 	member int
 	at     slot
 }
@@ -63,7 +63,7 @@ func (c *Cluster) newProblem(r Request) *problem {
 		m := &r.Members[i]
 		if m.At != "" {
 			if at, ok := c.find(m.At); ok {
-				p.anchors = append(p.anchors, seat{i, at})
+				p.anchors = append(p.anchors, memberAt{i, at})
 			}
 			continue
 		}

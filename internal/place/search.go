@@ -78,7 +78,7 @@ func (p *problem) most(s scope) *trial {
 	for _, order := range orders {
 		t := p.newTrial()
 		if i := slices.IndexFunc(order, func(l lineup) bool { return l.members[0] == 0 }); i >= 0 && p.Min > 0 {
-			t.seat(0, order[i], 0)
+			t.assign(0, order[i], 0)
 		}
 		if t.greedy(order, false); best == nil || t.placed > best.placed {
 			best = t
@@ -98,7 +98,7 @@ func (t *trial) greedy(lineups []lineup, all bool) bool {
 			for from < len(l.spots) && t.full(l.class, l.spots[from].at) {
 				from++
 			}
-			if i := t.seat(member, l, from); i >= 0 {
+			if i := t.assign(member, l, from); i >= 0 {
 				if l.interchangeable() {
 					from = i
 				}
@@ -115,8 +115,8 @@ func (t *trial) greedy(lineups []lineup, all bool) bool {
 	return t.placed == t.wanted
 }
 
-// seat returns the index of the spot that it gave the member, or -1.
-func (t *trial) seat(member int, l lineup, from int) int {
+// assign returns the index of the spot that it gave the member, or -1.
+func (t *trial) assign(member int, l lineup, from int) int {
 	for i := from; i < len(l.spots); i++ {
 		if s := &l.spots[i]; t.allows(member, s.at) && !t.full(l.class, s.at) {
 			t.put(member, s)

@@ -9,7 +9,7 @@ type trial struct {
 	placed  int
 	loads   map[slot]*load
 	tallies []tally
-	// dislike sums the grades of the seats.
+	// dislike sums the grades of the chosen nodes.
 	dislike int64
 }
 

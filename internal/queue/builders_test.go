@@ -29,7 +29,7 @@ func resources(gpus, cpus, pods int) place.Resources {
 
 func gpus(n int) place.Demand { return place.Demand{Resources: resources(n, 0, 0)} }
 
-// world applies the results of passes as the ledger would.
+// world applies the results of passes as the scheduler would.
 type world struct {
 	queue.Config
 	now      time.Time

@@ -50,8 +50,11 @@ func newElection(leases coordinationv1client.LeasesGetter, namespace, advertise,
 	return &election{leases: leases, lease: metav1.ObjectMeta{Namespace: namespace, Name: leaseName}, identity: identity}, nil
 }
 
+// leader acts until it is asked to step down, or at the latest until held ends.
+type leader func(held context.Context, stepDown <-chan struct{})
+
 // run stands for election until ctx ends, and calls lead for each term.
-func (e *election) run(ctx context.Context, lead func(context.Context)) error {
+func (e *election) run(ctx context.Context, lead leader) error {
 	for ctx.Err() == nil {
 		if err := e.term(ctx, lead); err != nil {
 			return err
@@ -60,17 +63,20 @@ func (e *election) run(ctx context.Context, lead func(context.Context)) error {
 	return nil
 }
 
-// term releases the lease only after lead has returned, so that two leaders never overlap.
-func (e *election) term(ctx context.Context, lead func(context.Context)) error {
-	holding, release := context.WithCancel(context.WithoutCancel(ctx))
+// term gives the Lease up only after lead has returned, or has been told that it is lost.
+func (e *election) term(ctx context.Context, lead leader) error {
+	electing, release := context.WithCancel(context.WithoutCancel(ctx))
 	defer release()
-	won := make(chan context.Context, 1)
+	held, lose := context.WithCancel(electing)
+	defer lose()
+	lock := &resourcelock.LeaseLock{LeaseMeta: e.lease, Client: e.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity}}
+	won := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          &resourcelock.LeaseLock{LeaseMeta: e.lease, Client: e.leases, LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity}},
+		Lock:          &fencedLock{Interface: lock, lose: lose},
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true, Name: leaseName,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { won <- term },
-			OnStoppedLeading: func() {},
+			OnStartedLeading: func(context.Context) { close(won) },
+			OnStoppedLeading: lose,
 			OnNewLeader:      func(identity string) { e.holder.Store(&identity) },
 		},
 	})
@@ -78,18 +84,41 @@ func (e *election) term(ctx context.Context, lead func(context.Context)) error {
 		return err
 	}
 	var running sync.WaitGroup
-	running.Go(func() { elector.Run(holding) })
+	running.Go(func() { elector.Run(electing) })
 	select {
 	case <-ctx.Done():
-	case term := <-won:
-		term, resign := context.WithCancel(term)
-		stop := context.AfterFunc(ctx, resign)
-		lead(term)
-		stop()
-		resign()
+	case <-won:
+		lead(held, ctx.Done())
 	}
 	release()
 	running.Wait()
+	return nil
+}
+
+// fencedLock ends a term renewDeadline after its last successful renewal was sent, which is before any rival can
+// count the Lease as expired. client-go counts from the reply, and then tries for as long again to release the Lease.
+type fencedLock struct {
+	resourcelock.Interface
+	lose  func()
+	timer *time.Timer
+}
+
+func (l *fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.extend(time.Now(), l.Interface.Create(ctx, record))
+}
+
+func (l *fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.extend(time.Now(), l.Interface.Update(ctx, record))
+}
+
+func (l *fencedLock) extend(sent time.Time, err error) error {
+	if err != nil {
+		return err
+	}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.timer = time.AfterFunc(time.Until(sent.Add(renewDeadline)), l.lose)
 	return nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
@@ -32,9 +33,11 @@ import (
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/controller"
 	"github.com/muster/muster/extender"
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/version"
 )
 
@@ -96,13 +99,13 @@ func (p *process) serve(wanted, alive context.Context, group *errgroup.Group) er
 		return fmt.Errorf("--extender-bind-address: %w", err)
 	}
 	group.Go(func() error {
-		return serveExtender(alive, listener, p.certs.ExtenderConfig(p.schedulerClient), p.extender.Handler(), p.extender.Log)
+		return serveExtender(alive, listener, p.certs.ExtenderConfig(p.schedulerClient), p.extender.Handler(), p.log.WithName("extender"))
 	})
 	group.Go(func() error { return p.webhooks.Start(alive) })
 	p.serving.Store(true)
 
 	if p.election == nil {
-		p.controller.Lead(wanted)
+		p.controller.Lead(alive, wanted.Done())
 	} else if err := p.election.run(wanted, p.controller.Lead); err != nil {
 		return err
 	}
@@ -125,8 +128,19 @@ func (p *process) assemble() (err error) {
 	if err != nil {
 		return err
 	}
-	book := ledger.New(ledger.Config{Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout, Now: p.Clock.Now})
-	p.extender = &extender.Extender{Ledger: book, Pods: client.CoreV1(), Log: p.log.WithName("extender")}
+	wall, pods := clock.RealClock{}, func(namespace string) binder.Pods { return client.CoreV1().Pods(namespace) }
+	p.controller, err = controller.New(controller.Options{
+		Client: client, Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
+		Scheduling: scheduler.Config{
+			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
+			Cache: cache.New(p.queue.GPUs, p.Clock), Writer: binder.NewWriter(pods, wall, p.log.WithName("binder")),
+			Clock: p.Clock, WallClock: wall, Log: p.log.WithName("scheduler"),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	p.extender = &extender.Extender{Scheduler: p.controller.Scheduler}
 	if p.leaderElect {
 		// A client of its own keeps the lease from queueing behind a large gang's writes.
 		leases, err := kubernetes.NewForConfig(config)
@@ -137,13 +151,6 @@ func (p *process) assemble() (err error) {
 			return err
 		}
 		p.extender.Relay = extender.NewRelay(p.election, p.certs.PeerConfig())
-	}
-	p.controller, err = controller.New(controller.Options{
-		Client: client, Ledger: book, Clock: p.Clock, Log: p.log.WithName("controller"),
-		Settings: p.settings, Queue: p.queue, Defaults: p.admission.Defaults,
-	})
-	if err != nil {
-		return err
 	}
 	p.admission.NamespaceLabels = func(ctx context.Context, name string) (map[string]string, error) {
 		namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})

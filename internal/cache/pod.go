@@ -1,11 +1,11 @@
-package ledger
+package cache
 
 import (
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/muster/muster/internal/gang"
@@ -25,9 +25,21 @@ type Pod struct {
 	Member *member.Member
 	// holder is set for such a pod while it takes room.
 	holder *queue.Holder
-	// turnedAway reports that such a pod was last refused because of a reservation.
-	turnedAway bool
+	// Refusal is kube-scheduler's last word on why such a pod has no node.
+	Refusal string
 }
+
+// PodRef identifies a pod.
+type PodRef struct {
+	Namespace, Name string
+	UID             types.UID
+}
+
+// Ref identifies the pod.
+func (p *Pod) Ref() PodRef { return PodRef{p.Namespace, p.Name, p.UID} }
+
+// Pending reports whether an unlabelled pod has no room on a node.
+func (p *Pod) Pending() bool { return p.Member == nil && p.holder == nil }
 
 // PodOf reduces a pod.
 func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
@@ -37,7 +49,7 @@ func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
 		p.Member = member.Of(pod, defaults)
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 	case pod.Spec.NodeName == "":
-		p.turnedAway = strings.Contains(member.Refusal(pod), ReasonReserved)
+		p.Refusal = member.Refusal(pod)
 	default:
 		p.holder = holderOf(pod)
 	}
@@ -55,7 +67,7 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 	h := &queue.Holder{
 		ID: queue.ID(pod.UID), Namespace: pod.Namespace, Priority: corev1helpers.PodPriority(pod),
 		Started: pod.CreationTimestamp.Time, Leaving: pod.DeletionTimestamp != nil,
-		Protected: isSystem(pod), Resident: isResident(pod),
+		Protected: IsSystem(pod), Resident: isResident(pod),
 		Assignments: []place.Assignment{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
@@ -70,8 +82,8 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 	return h
 }
 
-// isSystem reports whether a pod is part of the cluster itself. Muster never holds or evicts those.
-func isSystem(pod *corev1.Pod) bool {
+// IsSystem reports whether a pod is part of the cluster itself. Muster never holds or evicts those.
+func IsSystem(pod *corev1.Pod) bool {
 	return pod.Namespace == metav1.NamespaceSystem || corev1helpers.PodPriority(pod) >= systemPriority || isResident(pod)
 }
 
@@ -81,14 +93,19 @@ func isResident(pod *corev1.Pod) bool {
 	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }
 
-// seat is the room that the pod takes, if it takes any.
-func (p *Pod) seat() (place.Assignment, bool) {
+// assignment is the room that the pod takes, if it takes any. The pod may be nil.
+func (p *Pod) assignment() (place.Assignment, bool) {
 	switch {
 	case p == nil:
 	case p.holder != nil:
 		return p.holder.Assignments[0], true
 	case p.Member != nil && p.Member.Occupies():
-		return place.Assignment{Node: p.Member.Node, Demand: p.Member.Demand, Pod: p.UID}, true
+		return AssignmentOf(p.Member), true
 	}
 	return place.Assignment{}, false
+}
+
+// AssignmentOf is the room that a bound member takes.
+func AssignmentOf(m *member.Member) place.Assignment {
+	return place.Assignment{Rank: m.Rank, Node: m.Node, Demand: m.Demand, Pod: m.UID}
 }

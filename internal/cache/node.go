@@ -1,4 +1,4 @@
-package ledger
+package cache
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/place"
 )
@@ -40,48 +41,40 @@ func addressOf(node *corev1.Node, kind corev1.NodeAddressType) string {
 }
 
 // SetNode records a new or changed node.
-func (l *Ledger) SetNode(n *Node) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	old := l.nodes[n.Name]
-	l.nodes[n.Name] = n
-	if old == nil || !old.host.Equal(n.host) {
-		l.cluster.SetNode(n.host)
-		l.recheck(n.Name)
-		l.roomChanged()
-	}
-	if old != nil && !old.state.NotReadySince.Equal(n.state.NotReadySince) {
-		l.notifyGangsOn(n.Name)
-	}
+func (c *Cache) SetNode(n *Node) {
+	c.update(func(change *Change) {
+		old := c.nodes[n.Name]
+		c.nodes[n.Name] = n
+		if old == nil || !old.host.Equal(n.host) {
+			c.cluster.SetNode(n.host)
+			change.Recheck, change.Room = n.Name, true
+		}
+		if old != nil && !old.state.NotReadySince.Equal(n.state.NotReadySince) {
+			change.Gangs = c.gangsOn(n.Name)
+		}
+	})
 }
 
 // RemoveNode records that a node is gone.
-func (l *Ledger) RemoveNode(n *Node) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.nodes, n.Name)
-	l.cluster.RemoveNode(n.Name)
-	l.recheck(n.Name)
-	l.notifyGangsOn(n.Name)
-	l.roomChanged()
+func (c *Cache) RemoveNode(n *Node) {
+	c.update(func(change *Change) {
+		delete(c.nodes, n.Name)
+		c.cluster.RemoveNode(n.Name)
+		*change = Change{Gangs: c.gangsOn(n.Name), Recheck: n.Name, Room: true}
+	})
 }
 
 // SetDelegated names the extended resources that DRA provides, which no node lists.
-func (l *Ledger) SetDelegated(names []corev1.ResourceName) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.cluster.SetDelegated(names)
-	l.roomChanged()
+func (c *Cache) SetDelegated(names []corev1.ResourceName) {
+	c.update(func(change *Change) {
+		c.cluster.SetDelegated(names)
+		change.Room = true
+	})
 }
 
-// notifyGangsOn scans every member, which is affordable because nodes rarely fail.
-func (l *Ledger) notifyGangsOn(node string) {
-	for _, e := range l.gangs {
-		for _, m := range e.members {
-			if m.Node == node {
-				l.gangChanged(e)
-				break
-			}
-		}
+func (c *Cache) gangsOn(node string) (keys []gang.Key) {
+	for _, m := range c.bound[node] {
+		keys = append(keys, m.Gang)
 	}
+	return keys
 }

@@ -1,0 +1,133 @@
+package cache
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// Snapshot is the whole cache at one moment. Its Cluster is the caller's to change, and the rest is shared.
+type Snapshot struct {
+	Cluster    *place.Cluster
+	Unlabelled []*queue.Holder
+	Gangs      map[gang.Key]*Gang
+}
+
+// Gang is one gang at one moment. It never changes, and stays the same value until the gang does.
+type Gang struct {
+	Members           map[types.UID]*member.Member
+	Assumed, Retained []place.Assignment
+	// Usage is nil until the gang has been decided on.
+	Usage *lifecycle.Usage
+}
+
+// Retains reports whether a member's room stays with the gang when its pod goes.
+func (g *Gang) Retains(m *member.Member) bool { return retains(g.Usage, m) }
+
+// Snapshot costs a copy of each node's counters and of a pointer to each pod.
+func (c *Cache) Snapshot() Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs))}
+	s.Unlabelled = slices.AppendSeq(make([]*queue.Holder, 0, len(c.unlabelled)+len(c.gangs)), maps.Values(c.unlabelled))
+	for key, e := range c.gangs {
+		s.Gangs[key] = e.freeze()
+	}
+	return s
+}
+
+// Has reports whether a gang has pods or room.
+func (c *Cache) Has(key gang.Key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.gangs[key] != nil
+}
+
+func (e *entry) freeze() *Gang {
+	if e.snapshot == nil {
+		e.snapshot = &Gang{
+			Members: maps.Clone(e.members), Usage: e.usage,
+			Assumed: slices.Collect(maps.Values(e.assumed)), Retained: slices.Collect(maps.Values(e.retained)),
+		}
+	}
+	return e.snapshot
+}
+
+// WithCluster gives a solver a copy of the nodes and their use, with the cache unlocked. It must not keep the copy.
+func (c *Cache) WithCluster(solve func(*place.Cluster)) {
+	cluster := c.copies.Get().(*place.Cluster)
+	defer c.copies.Put(cluster)
+	c.mu.Lock()
+	c.cluster.CloneInto(cluster)
+	c.mu.Unlock()
+	solve(cluster)
+}
+
+// Pod is nil for a pod that is not known.
+func (c *Cache) Pod(uid types.UID) *Pod {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pods[uid]
+}
+
+// Pods lists the pods that match.
+func (c *Cache) Pods(matches func(*Pod) bool) (pods []PodRef) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pods {
+		if matches(p) {
+			pods = append(pods, p.Ref())
+		}
+	}
+	return pods
+}
+
+// Held counts the assignments that are assumed or retained.
+func (c *Cache) Held() (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.gangs {
+		count += len(e.assumed) + len(e.retained)
+	}
+	return count
+}
+
+// Nodes answers questions about single nodes. The filter asks them of hundreds for each pod, so none searches or allocates.
+type Nodes struct{ cache *Cache }
+
+// Inspect calls look with the cache locked.
+func (c *Cache) Inspect(look func(Nodes)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	look(Nodes{c})
+}
+
+// HasRoom reports whether a pod fits beside all that is bound, assumed and retained on a node.
+func (n Nodes) HasRoom(node string, d place.Demand) bool { return n.cache.cluster.HasRoom(node, d) }
+
+// Held reports whether a node has room assumed or retained for a gang of at least some priority.
+func (n Nodes) Held(node string, priority int32) bool {
+	for e := range n.cache.held[node] {
+		if e.usage != nil && e.usage.Priority >= priority {
+			return true
+		}
+	}
+	return false
+}
+
+// WouldRetain reports whether a node runs a member of at least some priority whose room its gang would retain.
+func (n Nodes) WouldRetain(node string, priority int32) bool {
+	for _, m := range n.cache.bound[node] {
+		if m.Priority >= priority && retains(n.cache.gangs[m.Gang].usage, m) {
+			return true
+		}
+	}
+	return false
+}

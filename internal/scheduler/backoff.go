@@ -1,0 +1,110 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+)
+
+const (
+	// After a failed start a gang stays out of the queue for a delay that doubles from firstDelay to longestDelay.
+	firstDelay, longestDelay = 500 * time.Millisecond, time.Minute
+	// If kube-scheduler refused it, it may only use free room for this many times the delay: from 30 s to an hour.
+	// So a gang that can never start does not drain the cluster again and again.
+	restraintFactor = 60
+	// maxReplans is how many plans in a row are made around kube-scheduler's refusals before the start counts as failed.
+	maxReplans = 4
+)
+
+// backoff counts a gang's failed starts. The record stores it, so it outlasts a change of leader.
+type backoff gang.Backoff
+
+func (b *backoff) fail(now time.Time, reason gang.Reason, message string) {
+	if b.Reason != reason {
+		b.Failures = 0
+	}
+	*b = backoff{Reason: reason, Message: message, Failures: b.Failures + 1, At: now.Round(0)}
+}
+
+// lift ends the delay. The failures still count until the gang has been bound.
+func (b *backoff) lift() { b.Message = "" }
+
+func (b *backoff) delay() time.Duration {
+	return min(firstDelay<<min(max(b.Failures-1, 0), 10), longestDelay)
+}
+
+// retryAt is when the gang joins the queue again, or zero.
+func (b *backoff) retryAt() time.Time {
+	if b.Message == "" {
+		return time.Time{}
+	}
+	return b.At.Add(b.delay())
+}
+
+// restrainedUntil is when the gang may reserve and preempt again, or zero.
+func (b *backoff) restrainedUntil() time.Time {
+	if b.Reason != gang.ReasonSchedulerRefused {
+		return time.Time{}
+	}
+	return b.At.Add(restraintFactor * b.delay())
+}
+
+// backOff takes a gang out of the queue for a while, and says why.
+func (s *Scheduler) backOff(g *gangState, reason gang.Reason, message string) {
+	g.backoff.fail(s.config.Clock.Now(), reason, message)
+	g.wait, g.head, g.feasible = nil, nil, feasibleNodes{}
+	s.controller.GangChanged(g.key)
+	s.requestPass()
+}
+
+// feasibleNodes is what kube-scheduler has said against a gang's plans. It knows rules
+// that the planner does not, but its answers also age, so they are forgotten at each back-off.
+type feasibleNodes struct {
+	// refused has the nodes on which a member was planned in vain.
+	refused map[types.UID][]string
+	// only has the nodes that a member can use, where kube-scheduler listed them all.
+	only map[types.UID][]string
+	// recording makes the filter note such lists while the gang has no plan.
+	recording bool
+	// last names the latest refusal, and replans counts them.
+	last    string
+	replans int
+}
+
+func (f *feasibleNodes) known() bool { return len(f.refused)+len(f.only) > 0 }
+
+func (f *feasibleNodes) refuse(result binder.Result) {
+	if f.refused == nil {
+		f.refused = map[types.UID][]string{}
+	}
+	pod := result.Refused.Pod
+	f.refused[pod], f.last = append(f.refused[pod], result.Refused.Node), result.Message
+	f.replans++
+	if result.Feasible != nil {
+		f.confine(pod, result.Feasible)
+	}
+}
+
+func (f *feasibleNodes) confine(pod types.UID, nodes []string) {
+	if f.only == nil {
+		f.only = map[types.UID][]string{}
+	}
+	f.only[pod] = nodes
+}
+
+// narrow adds what is known to a want's request.
+func (f *feasibleNodes) narrow(w *want) place.Request {
+	request := w.request
+	if f.known() {
+		request.Members = slices.Clone(request.Members)
+		for i, a := range w.Assignments {
+			request.Members[i].Refused, request.Members[i].Only = f.refused[a.Pod], f.only[a.Pod]
+		}
+	}
+	return request
+}

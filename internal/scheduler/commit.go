@@ -1,0 +1,103 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// commit acts on the result of a pass, and returns the victims of each preemptor.
+// The cluster has moved on meanwhile, so each decision is checked again.
+func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Victim {
+	for _, granted := range result.Starts {
+		w := in.waiters[granted.ID]
+		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained}
+		plan.Nominate = s.nominations(plan)
+		s.start(w, plan, in.headOf(w))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	for _, wait := range result.Waits {
+		if w := in.waiters[wait.ID]; s.stillWaits(w) {
+			s.setWait(w.gang, wait)
+		}
+	}
+	s.reservations.Store(reservationsOf(result.Reservations))
+	return s.chooseVictims(result.Evictions)
+}
+
+func (s *Scheduler) stillWaits(w waiter) bool {
+	return s.gangs[w.gang.key] == w.gang && w.gang.start == nil && w.want.sameAs(w.gang.want)
+}
+
+// nominations marks the members whose node matters. kube-scheduler offers a large cluster's nodes only by sample.
+func (s *Scheduler) nominations(plan binder.Plan) []bool {
+	nominate := make([]bool, len(plan.Placement))
+	s.config.Cache.WithCluster(func(cluster *place.Cluster) {
+		if cluster.Len() <= binder.SampleSize {
+			return
+		}
+		for i, interchangeable := range cluster.Interchangeable(plan.Request, plan.Placement) {
+			// Members with a spread constraint count each other's nominations, and would refuse each other.
+			nominate[i] = !interchangeable && !plan.Request.Members[i].Shape.Spreads()
+		}
+	})
+	return nominate
+}
+
+func (s *Scheduler) start(w waiter, plan binder.Plan, head *queue.Reservation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := w.gang
+	g.head = head
+	var b *binder.Binder
+	if s.stillWaits(w) {
+		b = binder.Start(s.env, plan, func() {
+			s.withGang(plan.Gang, s.reap)
+			s.controller.GangChanged(plan.Gang)
+		})
+	}
+	if b == nil {
+		s.requestPass()
+		return
+	}
+	s.lastPlan++
+	g.start, g.wait = &start{Binder: b, id: s.lastPlan, want: w.want, granted: s.config.Clock.Now()}, nil
+	s.controller.GangChanged(g.key)
+}
+
+// headOf is the reservation that a gang had, or else one that only puts it first.
+func (in *snapshot) headOf(w waiter) *queue.Reservation {
+	if i := slices.IndexFunc(in.Previous, func(r queue.Reservation) bool { return r.ID == w.ID && r.Head }); i >= 0 {
+		return new(in.Previous[i])
+	}
+	return &queue.Reservation{ID: w.ID, Priority: w.Priority, Head: true, Since: in.Now}
+}
+
+func (s *Scheduler) setWait(g *gangState, wait queue.Wait) {
+	g.head = nil
+	if g.feasible.known() {
+		// No plan is left to try among the nodes that kube-scheduler accepts.
+		message := g.feasible.last + "; on the nodes that it accepts, " + wait.Message
+		if g.feasible.last == "" && g.backoff.Message != "" {
+			message = g.backoff.Message
+		}
+		s.backOff(g, gang.ReasonSchedulerRefused, message)
+		return
+	}
+	old := g.wait
+	changed := old == nil || old.Position != wait.Position || old.Reason != wait.Reason || old.Message != wait.Message ||
+		old.Estimate.Sub(wait.Estimate).Abs() >= time.Minute
+	if changed || g.backoff.Message != "" {
+		g.wait, g.feasible = &wait, feasibleNodes{}
+		g.backoff.lift()
+		s.controller.GangChanged(g.key)
+	}
+}

@@ -1,0 +1,145 @@
+package scheduler
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/queue"
+)
+
+// spareTime is how long a victim that could not be evicted is left out of the queue's choice.
+const spareTime = 10 * time.Second
+
+// Evictor makes the API calls of a preemption.
+type Evictor interface {
+	// FirstProtected names the first victim that would overdraw a disruption budget, or whose budgets cannot be read.
+	FirstProtected(context.Context, []Victim) (queue.ID, error)
+	// Evict removes an unlabelled pod.
+	Evict(context.Context, cache.PodRef) error
+}
+
+// Victim is an eviction with the pods that it would remove.
+type Victim struct {
+	queue.Eviction
+	Pods []cache.PodRef
+
+	// gang and preemption are nil for an unlabelled pod.
+	gang       *gangState
+	preemption *preemption
+}
+
+// preemption is the room that the queue has chosen to take from a gang. It counts as leaving
+// from then on, so that the next pass looks for no more victims. The gang hears of it once it is announced.
+type preemption struct {
+	lifecycle.Preemption
+	announced bool
+}
+
+// takes reports whether a rank has to go. The preemption may be nil.
+func (p *preemption) takes(rank int) bool {
+	return p != nil && (len(p.Ranks) == 0 || slices.Contains(p.Ranks, rank))
+}
+
+// done reports whether the preemption has had its effect.
+func (p *preemption) done(usage *lifecycle.Usage, members []*member.Member) bool {
+	return !usage.Holds || len(p.Ranks) > 0 && !slices.ContainsFunc(members, func(m *member.Member) bool {
+		return m.Occupies() && m.Run == usage.Run && p.takes(m.Rank)
+	})
+}
+
+func (g *gangState) setPreemption(p *preemption) { g.preemption, g.holders = p, holders{} }
+
+// chooseVictims marks the victims of a pass, and groups them by preemptor.
+func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Victim {
+	byPreemptor := map[queue.ID][]Victim{}
+	for _, eviction := range evictions {
+		v := Victim{Eviction: eviction}
+		var ranks []int
+		for _, a := range eviction.Assignments {
+			if pod := s.config.Cache.Pod(a.Pod); pod != nil {
+				v.Pods = append(v.Pods, pod.Ref())
+			}
+			if !eviction.Whole {
+				ranks = append(ranks, a.Rank)
+			}
+		}
+		if namespace, name, isGang := strings.Cut(string(eviction.Victim), "/"); !isGang {
+			s.evicting[types.UID(eviction.Victim)] = true
+		} else if v.gang = s.gangs[gang.Key{Namespace: namespace, Name: name}]; v.gang != nil {
+			v.preemption = &preemption{Preemption: lifecycle.Preemption{Ranks: ranks}}
+			v.gang.setPreemption(v.preemption)
+		} else {
+			continue
+		}
+		byPreemptor[eviction.For] = append(byPreemptor[eviction.For], v)
+	}
+	return byPreemptor
+}
+
+// preempt carries out the evictions for one gang: all, or none. It calls the API, so it runs beside the loop.
+func (s *Scheduler) preempt(ctx context.Context, victims []Victim) {
+	if protected, err := s.controller.FirstProtected(ctx, victims); protected != "" {
+		s.spare(protected, err, victims...)
+		return
+	}
+	for _, v := range victims {
+		s.config.Log.Info("Preempting", "gang", v.For, "victim", v.Victim, "pods", len(v.Assignments))
+		if v.gang != nil {
+			// A gang takes itself down.
+			s.withGang(v.gang.key, func(*gangState) { v.preemption.announced = true })
+			s.controller.GangChanged(v.gang.key)
+			continue
+		}
+		for _, pod := range v.Pods {
+			if err := s.controller.Evict(ctx, pod); err != nil {
+				s.spare(v.Victim, err, v)
+			}
+		}
+	}
+}
+
+// spare keeps a holder from being chosen for a while, and takes back the choice of some victims.
+func (s *Scheduler) spare(protected queue.ID, cause error, victims ...Victim) {
+	if cause != nil {
+		s.config.Log.Error(cause, "Sparing a victim", "victim", protected)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range victims {
+		if v.gang == nil {
+			delete(s.evicting, types.UID(v.Victim))
+		} else if v.gang.preemption == v.preemption {
+			v.gang.setPreemption(nil)
+		}
+	}
+	s.spared[protected] = s.config.Clock.Now().Add(spareTime)
+	s.requestPass()
+}
+
+// markVictims shows a pass who is being evicted and who is spared. Holders are shared, so it replaces them with copies.
+func (s *Scheduler) markVictims(in *snapshot) {
+	maps.DeleteFunc(s.spared, func(_ queue.ID, until time.Time) bool { return !in.Now.Before(until) })
+	maps.DeleteFunc(s.evicting, func(uid types.UID, _ bool) bool { return s.config.Cache.Pod(uid) == nil })
+	if len(s.spared)+len(s.evicting) == 0 {
+		return
+	}
+	for i, h := range in.Holders {
+		if until, spared := s.spared[h.ID]; spared {
+			in.wakeAt(until)
+			in.Holders[i] = new(*h)
+			in.Holders[i].Protected, in.Holders[i].Spare = true, 0
+		} else if s.evicting[types.UID(h.ID)] {
+			in.Holders[i] = new(*h)
+			in.Holders[i].Leaving = true
+		}
+	}
+}

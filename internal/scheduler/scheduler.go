@@ -1,0 +1,174 @@
+// Package scheduler owns the gangs that wait. It runs the queue on snapshots of
+// the cache, keeps the reservations and each gang's back-off, starts a binder for
+// each gang that gets room, and has victims evicted. It serves no HTTP.
+//
+// A Scheduler lives for one term of a leader, and starts from pods and records alone.
+//
+// Locks are taken in the order scheduler, binder, cache. No solver and no API
+// call runs under any of them.
+package scheduler
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/queue"
+)
+
+// Config is the operator's settings, and what the scheduler works with.
+type Config struct {
+	Queue queue.Config
+	// PreferTopology applies to the gangs that name none.
+	PreferTopology []string
+	// BarrierTimeout is how long a start may go without a new member at the barrier.
+	BarrierTimeout time.Duration
+
+	Cache  *cache.Cache
+	Writer *binder.Writer
+	// Clock times gangs. WallClock times what has to keep pace with kube-scheduler and the CPU.
+	Clock     clock.Clock
+	WallClock clock.WithDelayedExecution
+	Log       logr.Logger
+}
+
+// Controller is what the scheduler asks of the part that reconciles gangs and calls the API.
+type Controller interface {
+	// GangChanged has a gang decided on again. It must not block or call back.
+	GangChanged(gang.Key)
+	Evictor
+}
+
+// Scheduler is safe for concurrent use.
+type Scheduler struct {
+	config     Config
+	controller Controller
+	env        *binder.Environment
+	// decide is queue.Pass.
+	decide func(queue.Config, queue.Snapshot) queue.Result
+	// passDue holds one token at most, so that any number of changes make one pass.
+	passDue chan struct{}
+	// reservations is replaced whole by each pass.
+	reservations atomic.Pointer[reservations]
+	turnedAway   turnedAway
+
+	mu     sync.Mutex
+	closed bool
+	gangs  map[gang.Key]*gangState
+	// evicting are the unlabelled pods that have been chosen as victims.
+	evicting map[types.UID]bool
+	// spared are no victims until the time given: a disruption budget protects them.
+	spared   map[queue.ID]time.Time
+	lastPlan uint64
+}
+
+// gangState is what the scheduler knows of a gang. One that has a want and no start is in the queue.
+type gangState struct {
+	key gang.Key
+	// run is the one that the back-off is for.
+	run  string
+	want *want
+	// wait is the queue's last answer.
+	wait  *queue.Wait
+	start *start
+	// head is the gang's place at the head of the queue when it was planned. It gets that back if the start is aborted.
+	head *queue.Reservation
+	// ungated reports that its members have been handed to kube-scheduler before.
+	ungated    bool
+	backoff    backoff
+	feasible   feasibleNodes
+	preemption *preemption
+	holders    holders
+}
+
+// New gives a scheduler, which follows the cache until Close, and the gangs that have pods already.
+func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
+	s := &Scheduler{
+		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1),
+		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{},
+	}
+	s.env = &binder.Environment{
+		Cache: config.Cache, Writer: config.Writer, Clock: config.WallClock, Timeout: config.BarrierTimeout,
+		Reserved: func(node string) bool { return s.reservations.Load().has(node) },
+	}
+	s.reservations.Store(&reservations{})
+	keys := config.Cache.Subscribe(s.cacheChanged)
+	s.adoptTurnedAway()
+	return s, keys
+}
+
+// Close releases every member at a barrier, and all room that is assumed or retained.
+func (s *Scheduler) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for _, g := range s.gangs {
+		s.abort(g, binder.ErrNotLeading)
+	}
+	clear(s.gangs)
+	s.reservations.Store(&reservations{})
+	s.config.Cache.Unsubscribe()
+}
+
+func (s *Scheduler) cacheChanged(change cache.Change) {
+	if change.Member != nil {
+		s.memberChanged(change.Member, change.Removed)
+	}
+	if change.Settled != "" {
+		s.turnedAway.remove(change.Settled)
+	}
+	if change.Recheck != "" {
+		s.recheck(change.Recheck)
+	}
+	for _, key := range change.Gangs {
+		s.controller.GangChanged(key)
+	}
+	if change.Room {
+		s.requestPass()
+	}
+}
+
+func (s *Scheduler) requestPass() {
+	select {
+	case s.passDue <- struct{}{}:
+	default:
+	}
+}
+
+// Stats are the scheduler's own figures.
+type Stats struct {
+	// Starting counts the gangs that are on their way through the barrier.
+	Starting int
+	// OldestWaiter is zero when nobody waits in the queue.
+	OldestWaiter time.Time
+}
+
+// Stats looks at every gang.
+func (s *Scheduler) Stats() (stats Stats) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.gangs {
+		if g.start != nil {
+			stats.Starting++
+		}
+		if g.wait != nil && !g.want.Grows && (stats.OldestWaiter.IsZero() || g.want.Since.Before(stats.OldestWaiter)) {
+			stats.OldestWaiter = g.want.Since
+		}
+	}
+	return stats
+}
+
+// LacksRoom reports whether a gang waits for room that could come free.
+func (s *Scheduler) LacksRoom(key gang.Key) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.gangs[key]
+	return g != nil && g.wait != nil && g.wait.Reason != gang.ReasonNeverFits
+}

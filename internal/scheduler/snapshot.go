@@ -1,0 +1,161 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// snapshot is the input of one pass over the queue, which runs with nothing locked.
+type snapshot struct {
+	queue.Snapshot
+	waiters map[queue.ID]waiter
+	// again is the first time at which the input changes by itself, or zero.
+	again time.Time
+}
+
+// waiter is a gang's want as the queue was given it.
+type waiter struct {
+	*queue.Waiter
+	gang *gangState
+	want *want
+}
+
+func idOf(key gang.Key) queue.ID { return queue.ID(key.String()) }
+
+func (in *snapshot) wakeAt(t time.Time) {
+	if t.After(in.Now) && (in.again.IsZero() || t.Before(in.again)) {
+		in.again = t
+	}
+}
+
+// snapshot has no cluster if nobody waits.
+func (s *Scheduler) snapshot() *snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in := &snapshot{waiters: map[queue.ID]waiter{}}
+	in.Now = s.config.Clock.Now()
+	var waiting []*gangState
+	for _, g := range s.gangs {
+		if g.want == nil || g.start != nil {
+			continue
+		}
+		in.wakeAt(g.backoff.retryAt())
+		in.wakeAt(g.backoff.restrainedUntil())
+		if !in.Now.Before(g.backoff.retryAt()) {
+			waiting = append(waiting, g)
+		}
+	}
+	if len(waiting) == 0 {
+		return in
+	}
+	cached := s.config.Cache.Snapshot()
+	in.Cluster, in.Holders = cached.Cluster, cached.Unlabelled
+	for key, pods := range cached.Gangs {
+		in.Holders = append(in.Holders, cmp.Or(s.gangs[key], &gangState{key: key}).holdersOf(pods)...)
+	}
+	s.markVictims(in)
+	for _, g := range waiting {
+		if pods := cached.Gangs[g.key]; pods != nil && pods.Usage != nil && !g.want.outdated(pods) {
+			w := s.waiterOf(g, pods, in.Now)
+			in.Waiting, in.waiters[w.ID] = append(in.Waiting, w), waiter{w, g, g.want}
+			if g.head != nil {
+				in.Previous = append(in.Previous, *g.head)
+			}
+		}
+	}
+	for _, r := range *s.reservations.Load() {
+		in.Previous = append(in.Previous, r.Reservation)
+	}
+	return in
+}
+
+func (s *Scheduler) waiterOf(g *gangState, pods *cache.Gang, now time.Time) *queue.Waiter {
+	w := &queue.Waiter{
+		ID: idOf(g.key), Namespace: g.key.Namespace, Priority: pods.Usage.Priority, NeverPreempts: g.want.neverPreempts,
+		Since: g.want.Since, MaxRuntime: g.want.Spec.MaxRuntime, Request: g.feasible.narrow(g.want),
+		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: now.Before(g.backoff.restrainedUntil()),
+	}
+	if len(w.Request.PreferTopology) == 0 {
+		w.Request.PreferTopology = s.config.PreferTopology
+	}
+	if ends := pods.Usage.Ends; !ends.IsZero() {
+		w.MaxRuntime = max(ends.Sub(now), 1)
+	}
+	return w
+}
+
+// holders is a gang's room as the queue sees it, with the version of the gang that it was derived from.
+type holders struct {
+	of   *cache.Gang
+	list []*queue.Holder
+}
+
+func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
+	if g.holders.of == pods {
+		return g.holders.list
+	}
+	g.holders = holders{of: pods}
+	usage := cmp.Or(pods.Usage, &lifecycle.Usage{})
+	add := func(assignments []place.Assignment, h queue.Holder) {
+		if len(assignments) > 0 {
+			h.ID, h.Namespace, h.Gang, h.Priority, h.Assignments = idOf(g.key), g.key.Namespace, true, usage.Priority, assignments
+			g.holders.list = append(g.holders.list, &h)
+		}
+	}
+	// A gang on its way through the barrier becomes a victim only once it is bound.
+	run := queue.Holder{Started: usage.Started, Ends: usage.Ends, Service: usage.Service, Protected: usage.Protected || !usage.Holds || g.start != nil}
+	if g.preemption == nil {
+		run.Spare = usage.Spare
+	}
+	if g.start != nil && !usage.Holds {
+		run.Started = g.start.granted
+		if limit := g.start.want.Spec.MaxRuntime; limit > 0 {
+			run.Ends = run.Started.Add(limit)
+		}
+	}
+	staying, leaving, stale := classify(pods, g.preemption)
+	add(staying, run)
+	add(leaving, queue.Holder{Leaving: true})
+	add(stale, queue.Holder{Protected: true, Service: true})
+	return g.holders.list
+}
+
+// classify splits the room under a gang's name into what the run means to keep, in
+// rank order, what is being given up, and what is taken by pods that are no part of the run.
+func classify(pods *cache.Gang, preempted *preemption) (staying, leaving, stale []place.Assignment) {
+	staying = slices.Clone(pods.Assumed)
+	keep := func(a place.Assignment) {
+		if preempted.takes(a.Rank) {
+			leaving = append(leaving, a)
+		} else {
+			staying = append(staying, a)
+		}
+	}
+	for _, a := range pods.Retained {
+		keep(a)
+	}
+	for _, m := range pods.Members {
+		switch a := cache.AssignmentOf(m); {
+		case !m.Occupies():
+		case pods.Retains(m):
+			keep(a)
+		case m.Deleted:
+			leaving = append(leaving, a)
+		case m.Rank == gang.NoIndex || pods.Usage == nil || pods.Usage.Run != m.Run:
+			stale = append(stale, a)
+		case pods.Usage.Holds:
+			keep(a)
+		default:
+			leaving = append(leaving, a)
+		}
+	}
+	slices.SortFunc(staying, place.ByRank)
+	return staying, leaving, stale
+}

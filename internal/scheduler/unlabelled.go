@@ -1,0 +1,126 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// ReasonReserved is what the filter says of a node whose room is reserved for a gang.
+const ReasonReserved = "node(s) had their room reserved by Muster for a gang"
+
+// reservations is the room that the queue keeps for waiting gangs as it comes free. It never changes.
+type reservations []reservation
+
+type reservation struct {
+	queue.Reservation
+	byNode map[string]place.Demand
+}
+
+func reservationsOf(list []queue.Reservation) *reservations {
+	var all reservations
+	for _, r := range list {
+		byNode := map[string]place.Demand{}
+		for _, a := range r.Assignments {
+			byNode[a.Node] = together(byNode[a.Node], a.Demand)
+		}
+		all = append(all, reservation{r, byNode})
+	}
+	return &all
+}
+
+func together(a, b place.Demand) place.Demand {
+	return place.Demand{Resources: a.Resources.Add(b.Resources), Ports: slices.Concat(a.Ports, b.Ports)}
+}
+
+func (all *reservations) has(node string) bool {
+	return slices.ContainsFunc(*all, func(r reservation) bool { _, ok := r.byNode[node]; return ok })
+}
+
+// unlabelledPod is a pod that did not opt in, and is looking for a node.
+type unlabelledPod struct {
+	priority int32
+	demand   place.Demand
+	// gpus is the demand for GPUs alone, or nil.
+	gpus *place.Demand
+}
+
+func (s *Scheduler) unlabelledOf(pod *corev1.Pod) unlabelledPod {
+	p, gpus := unlabelledPod{priority: corev1helpers.PodPriority(pod), demand: place.DemandOf(pod)}, s.config.Queue.GPUs
+	if p.demand.Resources.Sum(gpus) > 0 {
+		requests := p.demand.Resources.List()
+		maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return !slices.Contains(gpus, name) })
+		p.gpus = &place.Demand{Resources: place.ResourcesOf(requests)}
+	}
+	return p
+}
+
+// FilterUnlabelled lists the nodes on which a pod that did not opt in would take a gang's room.
+// If that leaves it none, it is remembered until TakeWakeUps returns it.
+func (s *Scheduler) FilterUnlabelled(pod *corev1.Pod, offered []string) (refused []string) {
+	if cache.IsSystem(pod) {
+		return nil
+	}
+	p := s.unlabelledOf(pod)
+	refused = s.refused(p, offered)
+	if len(refused) > 0 && len(refused) == len(offered) {
+		s.turnedAway.add(refusal{p, cache.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, refused, s.config.WallClock.Now()})
+	}
+	return refused
+}
+
+func (s *Scheduler) refused(p unlabelledPod, offered []string) (refused []string) {
+	reserved := s.reservedAgainst(p, s.config.Clock.Now())
+	s.config.Cache.Inspect(func(nodes cache.Nodes) {
+		for _, node := range offered {
+			if takesRoom(p, node, nodes, reserved) {
+				refused = append(refused, node)
+			}
+		}
+	})
+	return refused
+}
+
+func (s *Scheduler) reservedAgainst(p unlabelledPod, now time.Time) (reserved reservations) {
+	for _, r := range *s.reservations.Load() {
+		if s.config.Queue.Bars(&r.Reservation, now, p.priority, p.demand) {
+			reserved = append(reserved, r)
+		}
+	}
+	return reserved
+}
+
+// takesRoom reports whether a pod would take room on a node that is a gang's.
+func takesRoom(p unlabelledPod, node string, nodes cache.Nodes, reserved reservations) bool {
+	guarded, demand := nodes.Held(node, p.priority), p.demand
+	for i := range reserved {
+		if room, ok := reserved[i].byNode[node]; ok {
+			guarded, demand = true, together(demand, room)
+		}
+	}
+	if guarded {
+		return !nodes.HasRoom(node, demand)
+	}
+	// kube-scheduler offers GPUs that the cache counts as taken, so it is the
+	// first to have heard of a pod's end. If that was a member, its gang may retain them.
+	return p.gpus != nil && !nodes.HasRoom(node, *p.gpus) && nodes.WouldRetain(node, p.priority)
+}
+
+// MayPreemptOn reports whether an unlabelled pod could use a node's room as it comes free.
+func (s *Scheduler) MayPreemptOn(pod *corev1.Pod, node string) (may bool) {
+	if cache.IsSystem(pod) {
+		return true
+	}
+	p := s.unlabelledOf(pod)
+	reserved := s.reservedAgainst(p, s.config.Clock.Now())
+	s.config.Cache.Inspect(func(nodes cache.Nodes) { may = p.gpus == nil || !nodes.Held(node, p.priority) })
+	return may && !reserved.has(node)
+}

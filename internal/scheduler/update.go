@@ -1,0 +1,110 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/binder"
+	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/place"
+)
+
+// Observation is a gang at one moment, to be decided on.
+type Observation struct {
+	lifecycle.Observed
+	cached *cache.Observation
+	// run is that of the record.
+	run string
+}
+
+// Observe gives what the scheduler and the cache know of a gang. Its record, which may be nil, names more nodes
+// to look at, and has the back-off that an earlier leader left.
+func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
+	o := &Observation{}
+	var assignments []place.Assignment
+	if record != nil {
+		o.run, o.Backoff, assignments = record.State.Run, record.State.Backoff, record.State.Assigned
+	}
+	// The scheduler is read first. A start ends only after the cache has seen its
+	// pods bound, so no observation shows them waiting and without a plan.
+	s.observe(key, &o.Observed)
+	if o.Plan != nil {
+		assignments = slices.Concat(assignments, o.Plan.Assignments)
+	}
+	o.cached = s.config.Cache.Observe(key, assignments)
+	o.Members, o.Nodes = o.cached.Members, o.cached.Nodes
+	return o
+}
+
+func (s *Scheduler) observe(key gang.Key, o *lifecycle.Observed) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.gangs[key]
+	if g == nil {
+		return
+	}
+	s.reap(g)
+	o.Wait, o.Backoff = g.wait, gang.Backoff(g.backoff)
+	if g.preemption != nil && g.preemption.announced {
+		o.Preemption = &g.preemption.Preemption
+	}
+	if g.start != nil {
+		o.Plan = g.start.plan()
+	}
+}
+
+// Update applies what was decided on an observation.
+func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, volumes Volumes) {
+	key, next := o.cached.Key, wantOf(usage.Want, o.Members, volumes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	g := s.gangs[key]
+	if g == nil {
+		g = &gangState{key: key, run: o.run, backoff: backoff(o.Backoff)}
+		s.gangs[key] = g
+	}
+	if g.run != usage.Run {
+		g.run, g.backoff, g.feasible = usage.Run, backoff{}, feasibleNodes{}
+	}
+	s.setWant(g, next, usage.Binding)
+	if g.start != nil && !g.start.want.Grows {
+		// A plan for the whole gang has taken over all that it retained.
+		usage.Retained = nil
+	}
+	current, roomChanged := s.config.Cache.SetUsage(o.cached, &usage)
+	if current && g.preemption != nil && o.Preemption == &g.preemption.Preemption && g.preemption.done(&usage, o.Members) {
+		g.setPreemption(nil)
+	}
+	if roomChanged {
+		s.requestPass()
+	}
+	if g.start == nil && !s.config.Cache.Has(key) {
+		delete(s.gangs, key)
+	}
+}
+
+// setWant aborts a start that is no longer wanted. Binding says that one whose barrier is open should be seen through.
+func (s *Scheduler) setWant(g *gangState, next *want, binding bool) {
+	old := g.want
+	g.want = next
+	if g.start != nil {
+		wanted := binding
+		if state, _ := g.start.State(); state < binder.Binding {
+			wanted = next != nil && g.start.Within(next.Assignments)
+		}
+		if !wanted {
+			s.abort(g, binder.ErrWithdrawn)
+		}
+	}
+	if next == nil {
+		g.wait, g.head, g.feasible = nil, nil, feasibleNodes{}
+		g.backoff.lift()
+	}
+	if g.start == nil && !old.fitsLike(next) {
+		s.requestPass()
+	}
+}
