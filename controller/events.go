@@ -68,11 +68,11 @@ func precedence(m *member.Member, rec *gang.Record) int {
 		return 3 * gang.MaxSize
 	case m.Bound():
 		return m.Rank
-	case m.Spec == nil || m.Spec.Index == gang.NoIndex:
+	case m.Spec == nil || m.Index == gang.NoIndex:
 		return 2 * gang.MaxSize
 	}
 	first, _ := m.Spec.Layout(0).Span(m.Spec.Role)
-	return first + m.Spec.Index
+	return first + m.Index
 }
 
 func eventType(rec *gang.Record) string {

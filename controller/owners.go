@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -16,86 +14,97 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/lifecycle"
-	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 const (
 	indexSuspendedFor = "suspendedFor"
-	indexDeployment   = "deployment"
+	indexParent       = "parent"
 	// goneMemory is how many deleted owners are known to be gone without asking again.
 	goneMemory = 10_000
 )
 
 // owners finds the workloads behind a gang, and tells the gang when they change.
 type owners struct {
-	jobs, statefulSets, replicaSets, deployments kind
-	gone                                         *lru.Cache
+	client rest.Interface
+	caches map[*workload.Kind]store[*cachedOwner]
+	gone   *lru.Cache
 
 	mu sync.Mutex
 	// interest has the gangs that have asked for a workload.
 	interest map[types.UID]sets.Set[gang.Key]
 }
 
-// kind is the cache of one kind of workload, and the way round it.
-type kind struct {
-	store[*workload]
-	fetch func(ctx context.Context, namespace, name string) (*workload, error)
+// cachedOwner is all that is cached of a workload.
+type cachedOwner struct {
+	metav1.ObjectMeta
+	owner workload.Owner
 }
+
+func reduceOwner(k *workload.Kind, object workload.Object) *cachedOwner {
+	return &cachedOwner{owner: k.Observe(object), ObjectMeta: metav1.ObjectMeta{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		ResourceVersion: object.GetResourceVersion(), DeletionTimestamp: object.GetDeletionTimestamp(),
+	}}
+}
+
+// kindClient points a client of any API group at that of one kind.
+type kindClient struct {
+	client rest.Interface
+	kind   *workload.Kind
+}
+
+func (c kindClient) request(r *rest.Request) *rest.Request {
+	return r.AbsPath("apis", c.kind.Group, c.kind.Version)
+}
+
+// Get implements cache.Getter.
+func (c kindClient) Get() *rest.Request { return c.request(c.client.Get()) }
 
 func (c *Controller) watchOwners() *owners {
-	o := &owners{gone: lru.New(goneMemory), interest: map[types.UID]sets.Set[gang.Key]{}}
-	apps := c.Client.AppsV1().RESTClient()
-	o.jobs = watchKind(c, o, c.Client.BatchV1().RESTClient(), "jobs", &batchv1.Job{}, fromJob)
-	o.statefulSets = watchKind(c, o, apps, "statefulsets", &appsv1.StatefulSet{}, fromStatefulSet)
-	o.replicaSets = watchKind(c, o, apps, "replicasets", &appsv1.ReplicaSet{}, fromReplicaSet)
-	o.deployments = watchKind(c, o, apps, "deployments", &appsv1.Deployment{}, fromDeployment)
-	return o
-}
-
-func watchKind[Object runtime.Object](c *Controller, o *owners, client rest.Interface, resource string, example Object, reduce func(Object) *workload) kind {
-	changed := func(w *workload) {
+	o := &owners{
+		client: c.Client.CoreV1().RESTClient(), caches: map[*workload.Kind]store[*cachedOwner]{},
+		gone: lru.New(goneMemory), interest: map[types.UID]sets.Set[gang.Key]{},
+	}
+	changed := func(w *cachedOwner) {
 		for _, key := range o.concerned(w) {
 			c.changed(key)
 		}
 	}
-	cached := watch(&c.watches, example, source[Object, *workload]{
-		client: client, resource: resource, reduce: reduce, set: changed,
-		indexers: cache.Indexers{indexSuspendedFor: bySuspendedFor, indexDeployment: byDeployment},
-		remove: func(w *workload) {
-			o.gone.Add(w.UID, nil)
-			changed(w)
-			o.dropInterest(w.UID)
-		},
-	})
-	return kind{cached, func(ctx context.Context, namespace, name string) (*workload, error) {
-		object := example.DeepCopyObject().(Object)
-		if err := client.Get().Namespace(namespace).Resource(resource).Name(name).Do(ctx).Into(object); err != nil {
-			return nil, err
-		}
-		return reduce(object), nil
-	}}
+	for _, k := range workload.Watched() {
+		o.caches[k] = watch(&c.watches, k.Empty(), source[workload.Object, *cachedOwner]{
+			client: kindClient{o.client, k}, resource: k.Resource, set: changed,
+			reduce:   func(object workload.Object) *cachedOwner { return reduceOwner(k, object) },
+			indexers: cache.Indexers{indexSuspendedFor: bySuspendedFor, indexParent: byParent},
+			remove: func(w *cachedOwner) {
+				o.gone.Add(w.UID, nil)
+				changed(w)
+				o.dropInterest(w.UID)
+			},
+		})
+	}
+	return o
 }
 
-func (w *workload) suspendedFor() (gang.Key, bool) {
+func (w *cachedOwner) suspendedFor() (gang.Key, bool) {
 	return gang.Key{Namespace: w.Namespace, Name: w.owner.SuspendedFor}, w.owner.SuspendedFor != ""
 }
 
 func bySuspendedFor(item any) ([]string, error) {
-	if key, ok := item.(*workload).suspendedFor(); ok {
+	if key, ok := item.(*cachedOwner).suspendedFor(); ok {
 		return []string{key.String()}, nil
 	}
 	return nil, nil
 }
 
-func byDeployment(item any) ([]string, error) {
-	if ref := item.(*workload).deployment; ref != nil {
-		return []string{string(ref.UID)}, nil
+func byParent(item any) ([]string, error) {
+	if parent := item.(*cachedOwner).owner.Parent.UID; parent != "" {
+		return []string{string(parent)}, nil
 	}
 	return nil, nil
 }
 
-func (o *owners) concerned(w *workload) []gang.Key {
+func (o *owners) concerned(w *cachedOwner) []gang.Key {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	keys := o.interest[w.UID].UnsortedList()
@@ -126,32 +135,36 @@ func (o *owners) forgetInterest() {
 	clear(o.interest)
 }
 
-// suspendedFor lists the gangs for which a Job bears Muster's mark.
+// suspendedFor lists the gangs for which a workload bears Muster's mark.
 func (o *owners) suspendedFor() []gang.Key {
 	var keys []gang.Key
-	for _, job := range o.jobs.all() {
-		if key, ok := job.suspendedFor(); ok {
-			keys = append(keys, key)
+	for _, cached := range o.caches {
+		for _, w := range cached.all() {
+			if key, ok := w.suspendedFor(); ok {
+				keys = append(keys, key)
+			}
 		}
 	}
 	return keys
 }
 
-// of finds those of some owners that still exist, and the Jobs that Muster
+// of finds those of some owners that still exist, and those that Muster
 // suspended for the gang. With live it asks the API server instead of the cache.
-func (o *owners) of(ctx context.Context, key gang.Key, refs []gang.OwnerRef, live bool) (map[types.UID]*lifecycle.Owner, error) {
-	for _, job := range o.jobs.by(indexSuspendedFor, key.String()) {
-		refs = append(refs, job.owner.OwnerRef)
+func (o *owners) of(ctx context.Context, key gang.Key, refs []gang.OwnerRef, live bool) (map[types.UID]*workload.Owner, error) {
+	for _, cached := range o.caches {
+		for _, w := range cached.by(indexSuspendedFor, key.String()) {
+			refs = append(refs, w.owner.OwnerRef)
+		}
 	}
-	found, asked := map[types.UID]*lifecycle.Owner{}, sets.New[types.UID]()
+	found, asked := map[types.UID]*workload.Owner{}, sets.New[types.UID]()
 	for _, ref := range refs {
-		if asked.Has(ref.UID) || (!member.IsJob(ref) && !member.IsService(ref)) {
+		if asked.Has(ref.UID) || !workload.KindOf(ref).IsWatched() {
 			continue
 		}
 		asked.Insert(ref.UID)
 		owner, err := o.resolve(ctx, key, ref, live)
 		if err != nil {
-			return nil, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
+			return nil, fmt.Errorf("reading %s: %w", ref.Title(), err)
 		}
 		if owner != nil {
 			found[ref.UID] = owner
@@ -160,69 +173,64 @@ func (o *owners) of(ctx context.Context, key gang.Key, refs []gang.OwnerRef, liv
 	return found, nil
 }
 
-func (o *owners) resolve(ctx context.Context, key gang.Key, ref gang.OwnerRef, live bool) (*lifecycle.Owner, error) {
-	k := o.jobs
-	switch ref.Kind {
-	case "StatefulSet":
-		k = o.statefulSets
-	case "ReplicaSet":
-		k = o.replicaSets
+func (o *owners) resolve(ctx context.Context, key gang.Key, ref gang.OwnerRef, live bool) (*workload.Owner, error) {
+	owner, err := o.find(ctx, key, ref, live)
+	if owner == nil || owner.Parent.UID == "" {
+		return owner, err
 	}
-	w, err := o.find(ctx, k, key, ref.Name, ref.UID, live)
-	if w == nil {
-		return nil, err
+	parent, err := o.find(ctx, key, owner.Parent, live)
+	if parent != nil {
+		owner.Inherit(parent)
 	}
-	owner := w.owner
-	if w.deployment != nil {
-		// During a rollout a ReplicaSet's own size is only a step on the way.
-		deployment, err := o.find(ctx, o.deployments, key, w.deployment.Name, w.deployment.UID, live)
-		if err != nil {
-			return nil, err
-		}
-		if deployment != nil {
-			// Under Recreate the old ReplicaSet is emptied before the new one exists.
-			emptied := w.owner.Size == 0 && deployment.owner.Size > 0
-			owner.Size, owner.Superseded = deployment.owner.Size, emptied || w.revision < deployment.revision
-		}
-	}
-	return &owner, nil
+	return owner, err
 }
 
-// find is nil for a workload that is gone or going. A miss in the cache proves
-// nothing, because a pod can be seen before its owner.
-func (o *owners) find(ctx context.Context, k kind, key gang.Key, name string, uid types.UID, live bool) (*workload, error) {
-	if _, gone := o.gone.Get(uid); gone {
+// find gives a copy, or nil for a workload that is gone or going. A miss in the
+// cache proves nothing, because a pod can be seen before its owner.
+func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live bool) (*workload.Owner, error) {
+	if _, gone := o.gone.Get(ref.UID); gone {
 		return nil, nil
 	}
-	o.addInterest(uid, key)
-	w, cached := k.get(key.Namespace, name)
-	if live || !cached || w.UID != uid {
-		var err error
-		if w, err = k.fetch(ctx, key.Namespace, name); err != nil && !apierrors.IsNotFound(err) {
+	o.addInterest(ref.UID, key)
+	k := workload.KindOf(ref)
+	w, cached := o.caches[k].get(key.Namespace, ref.Name)
+	if live || !cached || w.UID != ref.UID {
+		object := k.Empty()
+		err := kindClient{o.client, k}.Get().Namespace(key.Namespace).Resource(k.Resource).Name(ref.Name).Do(ctx).Into(object)
+		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
+		w = reduceOwner(k, object) // One that was not found has no UID.
 	}
-	if w == nil || w.UID != uid || w.DeletionTimestamp != nil {
-		o.gone.Add(uid, nil)
-		o.dropInterest(uid)
+	if w.UID != ref.UID || w.DeletionTimestamp != nil {
+		o.gone.Add(ref.UID, nil)
+		o.dropInterest(ref.UID)
 		return nil, nil
 	}
-	return w, nil
+	return new(w.owner), nil
 }
 
-// revisions names the gangs that `auto` gives to the other ReplicaSets of a ReplicaSet's Deployment.
-func (o *owners) revisions(namespace string, owner *lifecycle.Owner) (earlier, later []gang.Key) {
-	w, ok := o.replicaSets.get(namespace, owner.Name)
-	if !ok || w.UID != owner.UID || w.deployment == nil {
-		return nil, nil
-	}
-	for _, sibling := range o.replicaSets.by(indexDeployment, string(w.deployment.UID)) {
+// revisions names the gangs that `auto` gives to the other children of an owner's parent.
+func (o *owners) revisions(namespace string, owner *workload.Owner) (earlier, later []gang.Key) {
+	for _, sibling := range o.caches[workload.KindOf(owner.OwnerRef)].by(indexParent, string(owner.Parent.UID)) {
 		switch key := (gang.Key{Namespace: namespace, Name: sibling.Name}); {
-		case sibling.revision < w.revision:
+		case sibling.UID == owner.UID:
+		case sibling.owner.Sequence < owner.Sequence:
 			earlier = append(earlier, key)
-		case sibling.revision > w.revision:
+		case sibling.owner.Sequence > owner.Sequence:
 			later = append(later, key)
 		}
 	}
 	return earlier, later
+}
+
+// patch takes an owner that is gone for done.
+func (o *owners) patch(ctx context.Context, namespace string, ref gang.OwnerRef, p workload.Patch) error {
+	k := workload.KindOf(ref)
+	request := kindClient{o.client, k}.request(o.client.Patch(types.StrategicMergePatchType))
+	err := request.Namespace(namespace).Resource(k.Resource).Name(ref.Name).SubResource(p.Subresources...).Body(p.Body).Do(ctx).Error()
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("patching %s: %w", ref.Title(), err)
+	}
+	return nil
 }

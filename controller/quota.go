@@ -9,11 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // contestInterval is the least time between the API calls that one gang makes about a quota.
@@ -73,13 +73,11 @@ func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
 	if !halfCreated(rival) || !u.mayContest() {
 		return nil
 	}
-	var patch jobPatch
-	patch.Metadata.Annotations = map[string]*string{gang.AnnotationWake: ptr.To(u.wakeToken())}
 	return each(rival.record.State.Owners, func(owner gang.OwnerRef) error {
-		if !member.IsJob(owner) {
-			return nil
+		if batch := workload.KindOf(owner).Batch; batch != nil {
+			return u.owners.patch(ctx, u.key.Namespace, owner, batch.Wake(owner, u.wakeToken()))
 		}
-		return u.patchJob(ctx, owner, patch)
+		return nil
 	})
 }
 

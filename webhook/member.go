@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
 )
 
 // annotationHostname marks a hostname as Muster's, so that a copy of the pod does not keep it.
@@ -26,8 +27,9 @@ const annotationHostname = gang.StatusPrefix + "hostname"
 type member struct {
 	// pod is the pod as it came. It may have been admitted before: the API
 	// server calls again after other webhooks, and users copy pods.
-	pod  *corev1.Pod
-	spec *gang.Spec
+	pod   *corev1.Pod
+	spec  *gang.Spec
+	index int
 
 	labels, annotations map[string]string
 	hostname, subdomain string
@@ -47,6 +49,7 @@ func (o Options) admit(pod *corev1.Pod) (*member, error) {
 		return nil, append(asProblems(err), problems...)
 	}
 	m.spec = spec
+	m.index, _ = workload.IndexOf(pod)
 	m.annotations[gang.AnnotationGang] = spec.Name
 	m.chooseNames()
 	if err := o.checkLists(m, spec.Size); err != nil {
@@ -163,8 +166,8 @@ func (m *member) position() (position uint32, fixed bool) {
 	name := m.pod.Name
 	number, err := strconv.ParseUint(name[len(strings.TrimRight(name, "0123456789")):], 10, 31)
 	switch {
-	case m.spec.Index != gang.NoIndex:
-		return uint32(first + m.spec.Index), true
+	case m.index != gang.NoIndex:
+		return uint32(first + m.index), true
 	case err == nil:
 		return uint32(first) + uint32(number), true
 	case name != "":

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -33,13 +31,13 @@ func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload
 	}
 	var verdict Verdict
 	var problems gang.Problems
-	for _, f := range now.findings {
+	for _, f := range now.Findings {
 		switch {
-		case slices.Contains(before.findings, f):
-		case f.level == warning, old != nil && w.Pods < old.Pods && (f.level == wrongCount || w.Pods == 0):
-			verdict.Warnings = append(verdict.Warnings, f.text)
+		case slices.Contains(before.Findings, f):
+		case f.Severity == workload.Warning, old != nil && w.Pods < old.Pods && (f.Severity == workload.WrongCount || w.Pods == 0):
+			verdict.Warnings = append(verdict.Warnings, f.Text)
 		default:
-			problems = append(problems, errors.New(f.text))
+			problems = append(problems, errors.New(f.Text))
 		}
 	}
 	if now.member != nil && (old == nil || !equality.Semantic.DeepEqual(w.Template, old.Template)) {
@@ -49,30 +47,30 @@ func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload
 	return verdict
 }
 
-type level int
-
-const (
-	warning level = iota
-	// wrongCount is a fault that depends on the number of pods, so scaling alone can bring it in.
-	wrongCount
-	wrong
-)
-
-type finding struct {
-	level level
-	text  string
+// MutateWorkload gives a workload that is being created the settings that its gang needs.
+// It never refuses: mistakes are for ValidateWorkload to name.
+func (o Options) MutateWorkload(w *workload.Workload) Verdict {
+	if !w.OptedIn() {
+		return Verdict{}
+	}
+	m, _ := o.admit(w.Pod(0))
+	if m == nil {
+		return Verdict{}
+	}
+	settings, warnings := w.Adjust(m.spec)
+	var p patch
+	for _, s := range settings {
+		p.add("/spec/"+s.Field, s.Value)
+	}
+	return Verdict{Patch: p, Warnings: warnings}
 }
 
 // inspection is what is found in one version of a workload.
 type inspection struct {
 	*workload.Workload
 	// member is the first pod, or nil if that would be refused or is no member.
-	member   *member
-	findings []finding
-}
-
-func (in *inspection) note(l level, format string, args ...any) {
-	in.findings = append(in.findings, finding{l, fmt.Sprintf(format, args...)})
+	member *member
+	workload.Findings
 }
 
 func (o Options) inspect(w *workload.Workload) *inspection {
@@ -81,27 +79,29 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 	if !w.OptedIn() {
 		return in
 	}
+	var spec *gang.Spec
 	m, err := o.admit(w.Pod(0))
 	if err != nil {
 		for _, problem := range asProblems(err) {
-			in.note(wrong, "%s", problem)
+			in.Note(workload.Wrong, "%s", problem)
 		}
 	} else {
-		in.member = m
+		in.member, spec = m, m.spec
 		in.count()
 		if err := o.checkLists(m, cmp.Or(m.spec.Size, w.Pods)); err != nil {
-			in.note(wrongCount, "%s", err)
+			in.Note(workload.WrongCount, "%s", err)
 		}
 		warnings := o.advise(m)
-		if w.CronJob != nil {
-			// Only the CronJob controller would hear these, when it creates a Job.
-			warnings = append(warnings, o.MutateJob(&batchv1.Job{ObjectMeta: *w.Meta, Spec: *w.Job}).Warnings...)
+		if w.Nested != nil {
+			// Only its controller would hear these, when it creates the nested workload.
+			_, adjusted := w.Adjust(spec)
+			warnings = append(warnings, adjusted...)
 		}
 		for _, text := range warnings {
-			in.note(warning, "%s", text)
+			in.Note(workload.Warning, "%s", text)
 		}
 	}
-	in.controller()
+	w.Check(&in.Findings, spec)
 	return in
 }
 
@@ -109,25 +109,25 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 func (in *inspection) misplacedKeys() {
 	template := &in.Template.ObjectMeta
 	outer := []*metav1.ObjectMeta{in.Meta}
-	if in.CronJob != nil {
-		outer = append(outer, &in.CronJob.JobTemplate.ObjectMeta)
+	if in.Nested != nil {
+		outer = append(outer, in.Nested)
 	}
-	stray := map[string]bool{}
+	misplaced := map[string]bool{}
 	for _, meta := range outer {
 		for _, key := range userKeys(meta) {
 			if !gang.Declared(template, key) {
-				stray[key] = true
+				misplaced[key] = true
 			}
 		}
 	}
 	switch {
-	case stray[gang.Label]:
-		in.note(warning, "%s is on the %s and not on its pod template, so its pods are no gang: move it to %s.metadata.labels", gang.Label, in.Kind, in.TemplatePath())
-	case !in.OptedIn() && len(stray)+len(userKeys(template)) > 0:
-		in.note(warning, "the %s keys have no effect without the label %s in %s.metadata.labels", gang.Prefix, gang.Label, in.TemplatePath())
-	case len(stray) > 0:
-		keys := gang.PlainText(strings.Join(slices.Sorted(maps.Keys(stray)), ", "), 120)
-		in.note(warning, "%s on the %s itself has no effect: move it to %s.metadata.annotations", keys, in.Kind, in.TemplatePath())
+	case misplaced[gang.Label]:
+		in.Note(workload.Warning, "%s is on the %s and not on its pod template, so its pods are no gang: move it to %s.metadata.labels", gang.Label, in.Kind, in.TemplatePath())
+	case !in.OptedIn() && len(misplaced)+len(userKeys(template)) > 0:
+		in.Note(workload.Warning, "the %s keys have no effect without the label %s in %s.metadata.labels", gang.Prefix, gang.Label, in.TemplatePath())
+	case len(misplaced) > 0:
+		keys := gang.PlainText(strings.Join(slices.Sorted(maps.Keys(misplaced)), ", "), 120)
+		in.Note(workload.Warning, "%s on the %s itself has no effect: move it to %s.metadata.annotations", keys, in.Kind, in.TemplatePath())
 	}
 }
 

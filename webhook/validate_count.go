@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 // count holds the number of pods against the keys. A workload with none is at rest, whatever its keys say.
@@ -13,28 +14,28 @@ func (in *inspection) count() {
 		return
 	}
 	if in.Pods > gang.MaxSize {
-		in.note(wrongCount, "%s: %d is over the limit of %d pods in a gang", in.countField(), in.Pods, gang.MaxSize)
+		in.Note(workload.WrongCount, "%s: %d is over the limit of %d pods in a gang", in.CountField, in.Pods, gang.MaxSize)
 		return
 	}
 	switch {
 	case spec.Auto && len(spec.Roles) > 1:
-		in.note(wrong, "%s: the roles %s cannot add up, as auto makes a gang of this %s alone: give the workload of each role the same name in %s",
+		in.Note(workload.Wrong, "%s: the roles %s cannot add up, as auto makes a gang of this %s alone: give the workload of each role the same name in %s",
 			gang.KeyRoles, gang.Layout(spec.Roles), in.Kind, gang.Label)
 	case spec.Size > 0:
 		in.share()
 	case len(spec.Hosts) > 0 && len(spec.Hosts) != in.Pods:
-		in.note(wrongCount, "%s: it places %d ranks, but %s is %d: make them equal", gang.KeyHosts, len(spec.Hosts), in.countField(), in.Pods)
+		in.Note(workload.WrongCount, "%s: it places %d ranks, but %s is %d: make them equal", gang.KeyHosts, len(spec.Hosts), in.CountField, in.Pods)
 	case spec.MinSize > in.Pods:
-		in.note(wrongCount, "%s: %d is more than %s, which is %d: lower it", gang.KeyMinSize, spec.MinSize, in.countField(), in.Pods)
+		in.Note(workload.WrongCount, "%s: %d is more than %s, which is %d: lower it", gang.KeyMinSize, spec.MinSize, in.CountField, in.Pods)
 	}
 	if in.Pods == 1 {
 		return
 	}
 	if gang.Declared(&in.Template.ObjectMeta, gang.KeyRank) {
-		in.note(wrongCount, "%s: all %d pods would have rank %d: remove the key", gang.KeyRank, in.Pods, spec.Index)
+		in.Note(workload.WrongCount, "%s: all %d pods would have rank %d: remove the key", gang.KeyRank, in.Pods, in.member.index)
 	}
-	if name := in.Template.Spec.Hostname; name != "" && spec.Address == gang.DNS && !in.Indexed() {
-		in.note(wrongCount, "hostname: all %d pods would have the DNS name %s: remove the field", in.Pods, gang.Quote(name))
+	if name := in.Template.Spec.Hostname; name != "" && spec.Address == gang.DNS && !in.Indexed {
+		in.Note(workload.WrongCount, "hostname: all %d pods would have the DNS name %s: remove the field", in.Pods, gang.Quote(name))
 	}
 }
 
@@ -47,23 +48,16 @@ func (in *inspection) share() {
 	}
 	_, want := spec.Layout(spec.Size).Span(spec.Role)
 	// A numbered workload starts at rank 0, so a second one could not supply the rest of its role.
-	numbered := in.Indexed() && !gang.Declared(&in.Template.ObjectMeta, gang.KeyRank)
+	numbered := in.Indexed && !gang.Declared(&in.Template.ObjectMeta, gang.KeyRank)
 	switch least := cmp.Or(spec.MinSize, want); {
 	case least <= in.Pods && in.Pods <= want:
 	case in.Pods > want, spec.Auto, numbered && key == gang.KeyRoles:
-		in.note(wrongCount, "%s: it asks for %d %s pods, but %s is %d, so they do not add up: write %s: %d, or correct the key",
-			key, want, spec.Role, in.countField(), in.Pods, in.countField(), want)
+		in.Note(workload.WrongCount, "%s: it asks for %d %s pods, but %s is %d, so they do not add up: write %s: %d, or correct the key",
+			key, want, spec.Role, in.CountField, in.Pods, in.CountField, want)
 	case numbered:
-		in.note(warning, "this %s makes ranks 0 to %d of %d, and a second numbered workload would repeat them: give each a role with %s",
+		in.Note(workload.Warning, "this %s makes ranks 0 to %d of %d, and a second numbered workload would repeat them: give each a role with %s",
 			in.Kind, in.Pods-1, want, gang.KeyRoles)
 	default:
-		in.note(warning, "this %s makes %d of the gang's %d %s pods, and they wait until others bring the rest", in.Kind, in.Pods, want, spec.Role)
+		in.Note(workload.Warning, "this %s makes %d of the gang's %d %s pods, and they wait until others bring the rest", in.Kind, in.Pods, want, spec.Role)
 	}
-}
-
-func (in *inspection) countField() string {
-	if in.Job != nil {
-		return "parallelism"
-	}
-	return "replicas"
 }

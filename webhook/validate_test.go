@@ -196,7 +196,7 @@ func TestAJobsOwnLimits(t *testing.T) {
 		if err := json.Unmarshal(raw, created); err != nil {
 			t.Fatal(err)
 		}
-		verdict := webhook.DefaultOptions().MutateJob(created)
+		verdict := webhook.DefaultOptions().MutateWorkload(workload.Of(created))
 		expect(t, name, verdict, c.warning)
 		var paths []string
 		for _, operation := range verdict.Patch {
@@ -207,6 +207,6 @@ func TestAJobsOwnLimits(t *testing.T) {
 		if err := json.Unmarshal(applied(t, verdict, raw), created); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, name+", again", len(webhook.DefaultOptions().MutateJob(created).Patch), 0)
+		equal(t, name+", again", len(webhook.DefaultOptions().MutateWorkload(workload.Of(created)).Patch), 0)
 	}
 }

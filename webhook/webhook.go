@@ -13,7 +13,6 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -64,7 +63,7 @@ type Verdict struct {
 // Register adds the three routes.
 func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
-	server.Register(PathMutateJob, newRoute(PathMutateJob, o.reviewJob))
+	server.Register(PathMutateJob, newRoute(PathMutateJob, o.reviewCreation))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
 
@@ -78,15 +77,24 @@ func (o Options) reviewPod(_ context.Context, request *admissionv1.AdmissionRequ
 	return o.MutatePod(request.Namespace, request.Object.Raw)
 }
 
-func (o Options) reviewJob(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
-	if !creates(request, batchv1.SchemeGroupVersion.WithKind("Job")) {
+func (o Options) reviewCreation(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	if kind := schema.GroupVersionKind(request.Kind); workload.New(kind) == nil || !creates(request, kind) {
 		return Verdict{}, nil
 	}
-	job := &batchv1.Job{}
-	if err := decode(request.Object.Raw, job); err != nil {
+	w, err := readWorkload(request, request.Object.Raw)
+	// A nested workload gets its settings when it is itself created.
+	if err != nil || w.Nested != nil {
 		return Verdict{}, err
 	}
-	return o.MutateJob(job), nil
+	return o.MutateWorkload(w), nil
+}
+
+func readWorkload(request *admissionv1.AdmissionRequest, raw []byte) (*workload.Workload, error) {
+	object := workload.New(schema.GroupVersionKind(request.Kind))
+	err := decode(raw, object)
+	w := workload.Of(object)
+	w.Meta.Namespace = request.Namespace
+	return w, err
 }
 
 func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
@@ -95,17 +103,10 @@ func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.Admiss
 	if workload.New(kind) == nil || !updates && !creates(request, kind) {
 		return Verdict{}, nil
 	}
-	read := func(raw []byte) (*workload.Workload, error) {
-		object := workload.New(kind)
-		err := decode(raw, object)
-		w := workload.Of(object)
-		w.Meta.Namespace = request.Namespace
-		return w, err
-	}
-	w, err := read(request.Object.Raw)
+	w, err := readWorkload(request, request.Object.Raw)
 	var old *workload.Workload
 	if err == nil && updates {
-		old, err = read(request.OldObject.Raw)
+		old, err = readWorkload(request, request.OldObject.Raw)
 	}
 	if err != nil {
 		return Verdict{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/workload"
 )
 
 // systemPriority is where Kubernetes' own critical priority classes begin.
@@ -70,9 +71,7 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 		Protected: IsSystem(pod), Resident: isResident(pod),
 		Assignments: []place.Assignment{{Node: pod.Spec.NodeName, Demand: place.DemandOf(pod), Pod: pod.UID}},
 	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		h.Service = member.IsService(gang.OwnerRef{APIVersion: owner.APIVersion, Kind: owner.Kind})
-	}
+	h.Service = workload.IsService(workload.OwnerOf(pod))
 	if start := pod.Status.StartTime; start != nil {
 		h.Started = start.Time
 		if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil {

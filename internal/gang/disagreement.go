@@ -14,6 +14,9 @@ const unset = "unset"
 // both values as short plain text. The key is empty when they agree. What
 // describes one pod may differ, and so may a max-runtime that is the pod's own deadline.
 func (s *Spec) Disagreement(other *Spec) (key, mine, theirs string) {
+	if s == other {
+		return "", "", ""
+	}
 	c := &comparison{}
 	compare(c, Label, s.labelValue(), other.labelValue())
 	if !slices.Equal(s.Roles, other.Roles) {

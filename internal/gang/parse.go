@@ -1,12 +1,11 @@
 package gang
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -24,19 +23,19 @@ type Defaults struct {
 // A pod with AnnotationGang has been admitted. What its keys need of an owner
 // was checked then, and is not held against a pod that has been orphaned since.
 //
-// Callers outside internal/wire want wire.Parse, which adds what depends on the framework.
-func Parse(pod *corev1.Pod, d Defaults) (*Spec, error) {
+// Callers outside internal/wire want wire.Parse, which adds what depends on the framework and the owner.
+func Parse(pod *corev1.Pod, d Defaults, ownerTellsSize bool) (*Spec, error) {
 	s := readSettings(&pod.ObjectMeta)
 	spec := &Spec{}
 	s.identity(spec, pod)
-	s.membership(spec, pod)
+	s.membership(spec)
 	s.containers(spec, pod, d)
 	s.wiring(spec, pod)
 	s.placement(spec)
 	s.outcome(spec)
 	s.times(spec, pod)
 	if !metav1.HasAnnotation(pod.ObjectMeta, AnnotationGang) {
-		s.ownership(spec, metav1.GetControllerOfNoCopy(pod))
+		s.ownership(spec, metav1.GetControllerOfNoCopy(pod), ownerTellsSize)
 	}
 	if err := s.problems.Err(); err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func (s *settings) identity(spec *Spec, pod *corev1.Pod) {
 	}
 }
 
-func (s *settings) membership(spec *Spec, pod *corev1.Pod) {
+func (s *settings) membership(spec *Spec) {
 	spec.Size = s.number(KeySize, 1, MaxSize, 0)
 	if spec.Roles = s.roles(); len(spec.Roles) > 0 {
 		total, _ := Layout(spec.Roles).Span("")
@@ -82,7 +81,7 @@ func (s *settings) membership(spec *Spec, pod *corev1.Pod) {
 		s.fail(KeyMinSize, "a gang with several roles cannot be elastic: remove this key or %s", KeyRoles)
 	}
 	s.role(spec)
-	s.index(spec, pod)
+	s.checkRank(spec)
 }
 
 func (s *settings) role(spec *Spec) {
@@ -108,26 +107,19 @@ func (s *Spec) roleNames() []string {
 	return names
 }
 
-// index leaves a completion index or an ordinal that is out of range to the
-// controller. Refused here, the pod would only be retried for ever by its owner.
-func (s *settings) index(spec *Spec, pod *corev1.Pod) {
-	spec.Index = NoIndex
-	if s.has(KeyRank) {
-		_, count := spec.Layout(spec.Size).Span(spec.Role)
-		if count == 0 {
-			count = MaxSize
-		}
-		spec.Index = s.number(KeyRank, 0, count-1, NoIndex)
-	} else if n, ok := indexIn(pod.Annotations, batchv1.JobCompletionIndexAnnotation); ok {
-		spec.Index = n
-	} else if n, ok := indexIn(pod.Labels, appsv1.PodIndexLabel); ok {
-		spec.Index, spec.IndexIsOrdinal = n, true
-	}
+func (s *settings) checkRank(spec *Spec) {
+	_, count := spec.Layout(spec.Size).Span(spec.Role)
+	s.number(KeyRank, 0, cmp.Or(count, MaxSize)-1, NoIndex)
 }
 
-func indexIn(values map[string]string, key string) (int, bool) {
-	text, ok := values[key]
-	if !ok {
+// DeclaredRank reads the rank key.
+func DeclaredRank(meta *metav1.ObjectMeta) (rank int, ok bool) {
+	return ParseIndex(cmp.Or(meta.Annotations[KeyRank], meta.Labels[KeyRank]))
+}
+
+// ParseIndex reads a pod's number.
+func ParseIndex(text string) (index int, ok bool) {
+	if text == "" {
 		return 0, false
 	}
 	return numberIn(text, 0, math.MaxInt32)
@@ -191,8 +183,8 @@ func (s *settings) times(spec *Spec, pod *corev1.Pod) {
 }
 
 // ownership checks what the keys ask of the pod's controller.
-func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference) {
-	if !s.has(KeySize) && !s.has(KeyRoles) && !tellsSize(owner) {
+func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference, tellsSize bool) {
+	if !s.has(KeySize) && !s.has(KeyRoles) && !tellsSize {
 		s.fail(KeySize, "required, as only a Job, a StatefulSet or a Deployment tells how many pods the gang has")
 	}
 	if owner != nil {
@@ -205,15 +197,4 @@ func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference) {
 	if spec.Window != nil {
 		s.fail(KeyStart, "a window with %s is refused because %s", KeyStop, why)
 	}
-}
-
-func tellsSize(owner *metav1.OwnerReference) bool {
-	if owner == nil {
-		return false
-	}
-	switch owner.APIVersion + " " + owner.Kind {
-	case "batch/v1 Job", "apps/v1 StatefulSet", "apps/v1 ReplicaSet":
-		return true
-	}
-	return false
 }

@@ -9,13 +9,12 @@ import (
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 var gpuDefaults = gang.Defaults{GPUResources: []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"}}
@@ -76,15 +75,11 @@ func TestParseReads(t *testing.T) {
 		"a minimum of all is no range": {keyed("size: 4", "min-size: 4"), func(s *spec) { s.Size = 4 }},
 		"roles with spaces, case and an empty one": {keyed("roles: PS = 2 , heter=0, worker=4,", "role: Ps", "rank: 1", "success: Worker"), func(s *spec) {
 			s.Roles = []gang.Role{{Name: "ps", Count: 2}, {Name: "worker", Count: 4}}
-			s.Size, s.Role, s.Index, s.Success = 6, "ps", 1, "worker"
+			s.Size, s.Role, s.Success = 6, "ps", "worker"
 		}},
 		"the only role goes without saying": {keyed("roles: trainer=3"), func(s *spec) {
 			s.Roles, s.Size, s.Role = []gang.Role{{Name: "trainer", Count: 3}}, 3, "trainer"
 		}},
-		"a completion index": {changed(keyed(), func(p *corev1.Pod) { p.Annotations[batchv1.JobCompletionIndexAnnotation] = "3" }), func(s *spec) { s.Index = 3 }},
-		"an ordinal": {changed(keyed(), func(p *corev1.Pod) { p.Labels[appsv1.PodIndexLabel] = "10005" }),
-			func(s *spec) { s.Index, s.IndexIsOrdinal = 10005, true }},
-		"rank over an ordinal": {changed(keyed("rank: 0"), func(p *corev1.Pod) { p.Labels[appsv1.PodIndexLabel] = "5" }), func(s *spec) { s.Index = 0 }},
 		"the host network": {changed(keyed(), func(p *corev1.Pod) { p.Spec.HostNetwork = true }),
 			func(s *spec) { s.HostPorts, s.Address = 1, gang.NodeIP }},
 		"the host network without ports": {changed(keyed("host-ports: 0"), func(p *corev1.Pod) { p.Spec.HostNetwork = true }),
@@ -124,11 +119,11 @@ func TestParseReads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := &spec{
-				Name: "train", Auto: true, Role: "worker", Index: gang.NoIndex, Procs: 1, Containers: []string{"main"}, Counted: []string{"main"},
+				Name: "train", Auto: true, Role: "worker", Procs: 1, Containers: []string{"main"}, Counted: []string{"main"},
 				Framework: "pytorch", Address: gang.PodIP, Success: "all", Cleanup: gang.CleanupRunning, AssembleTimeout: 10 * time.Minute,
 			}
 			c.want(want)
-			got, err := gang.Parse(c.pod, gpuDefaults)
+			got, err := parse(c.pod)
 			if diff := cmp.Diff(want, got); err != nil || diff != "" {
 				t.Errorf("error %v, spec (-want +got):\n%s", err, diff)
 			}
@@ -201,7 +196,7 @@ func TestParseRefuses(t *testing.T) {
 		"start: a window with muster.dev/stop is refused because bare pods":      bare("size: 2", "start: @daily", stop),
 	} {
 		t.Run(want, func(t *testing.T) {
-			_, err := gang.Parse(pod, gpuDefaults)
+			_, err := parse(pod)
 			if problems, _ := errors.AsType[gang.Problems](err); len(problems) != 1 || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want that one problem", err)
 			}
@@ -211,13 +206,13 @@ func TestParseRefuses(t *testing.T) {
 
 func TestParseNamesEveryProblemWithinBounds(t *testing.T) {
 	pod := keyed("size: x", "ttl: y")
-	if _, err := gang.Parse(pod, gpuDefaults); !strings.Contains(fmt.Sprint(err), "size: ") || !strings.Contains(fmt.Sprint(err), "ttl: ") {
+	if _, err := parse(pod); !strings.Contains(fmt.Sprint(err), "size: ") || !strings.Contains(fmt.Sprint(err), "ttl: ") {
 		t.Errorf("got %v, want both keys named", err)
 	}
 	for i := range 1000 {
 		pod.Annotations[fmt.Sprint(gang.Prefix, strings.Repeat("k", 200), i)] = ""
 	}
-	if _, err := gang.Parse(pod, gpuDefaults); !strings.HasSuffix(fmt.Sprint(err), "and 994 more") || len(err.Error()) > 2000 {
+	if _, err := parse(pod); !strings.HasSuffix(fmt.Sprint(err), "and 994 more") || len(err.Error()) > 2000 {
 		t.Errorf("got %v, want a short message that counts the rest", err)
 	}
 }
@@ -266,7 +261,7 @@ func TestPodDeadlinesMayDiffer(t *testing.T) {
 
 func mustParse(t *testing.T, pod *corev1.Pod) *gang.Spec {
 	t.Helper()
-	spec, err := gang.Parse(pod, gpuDefaults)
+	spec, err := parse(pod)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -282,15 +277,17 @@ func FuzzParse(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		spec, err := gang.Parse(keyed(strings.Split(text, "\n")...), gpuDefaults)
+		pod := keyed(strings.Split(text, "\n")...)
+		spec, err := parse(pod)
 		if err != nil {
 			if message := err.Error(); !strings.Contains(message, gang.Prefix) || len(message) > 16<<10 || strings.ContainsFunc(message, unicode.IsControl) {
 				t.Fatalf("the error is no short line that names a key: %q", message)
 			}
 			return
 		}
+		index, _ := workload.IndexOf(pod)
 		_, count := spec.Layout(gang.MaxSize).Span(spec.Role)
-		if spec.Size > gang.MaxSize || len(spec.Hosts) > gang.MaxSize || spec.Index >= count || spec.Procs < 1 || len(spec.Counted) == 0 ||
+		if spec.Size > gang.MaxSize || len(spec.Hosts) > gang.MaxSize || index >= count || spec.Procs < 1 || len(spec.Counted) == 0 ||
 			spec.MaxRuntime < 0 || spec.AssembleTimeout <= 0 || spec.Size > 0 && spec.MinSize >= spec.Size {
 			t.Fatalf("out of bounds: %+v", spec)
 		}
@@ -310,10 +307,14 @@ func BenchmarkParse(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := gang.Parse(pod, gpuDefaults); err != nil {
+				if _, err := parse(pod); err != nil {
 					b.Fatal(err)
 				}
 			}
 		})
 	}
+}
+
+func parse(pod *corev1.Pod) (*gang.Spec, error) {
+	return gang.Parse(pod, gpuDefaults, workload.KindOf(workload.OwnerOf(pod)).IsWatched())
 }

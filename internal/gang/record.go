@@ -79,6 +79,9 @@ type State struct {
 	Mark  string    `json:"mark,omitempty"`
 	Moved time.Time `json:"moved,omitzero"`
 
+	// LossSeen is when a pod was found deleted while its owner had yet to report on a change, for as long as that lasts.
+	LossSeen time.Time `json:"lossSeen,omitzero"`
+
 	// Policy has to be known also when every pod is gone.
 	Policy Policy `json:"policy,omitzero"`
 
@@ -116,9 +119,12 @@ type OwnerRef struct {
 	Kind       string    `json:"kind"`
 	Name       string    `json:"name"`
 	UID        types.UID `json:"uid"`
-	// Revision is that of a StatefulSet's pods.
+	// Revision is that of the pods, where one controller has several.
 	Revision string `json:"revision,omitempty"`
 }
+
+// Title reads "Job train".
+func (o OwnerRef) Title() string { return o.Kind + " " + o.Name }
 
 // Vacancy is a rank whose pod was lost.
 type Vacancy struct {

@@ -3,7 +3,8 @@ package gang
 import "time"
 
 // Spec is what a pod's muster.dev keys say, with the defaults that the pod
-// alone determines. What depends on the owner is left zero.
+// alone determines. What depends on the owner is left zero. The pods of one template
+// share a Spec, found by its JSON: so it has only exported fields, and none that tells them apart.
 type Spec struct {
 	// Name is the gang's name, with Auto resolved to the controller's.
 	Name string
@@ -16,14 +17,9 @@ type Spec struct {
 	// Roles is empty when all members are workers. Ranks follow its order.
 	Roles []Role
 
-	// Role, Index, Procs, Containers, Counted and HostPorts describe one pod, and may differ among members.
-	Role string
-	// Index is the pod's rank within its role, from the rank key, the completion
-	// index or the ordinal; NoIndex leaves it to placement.
-	Index int
-	// IndexIsOrdinal reports that the StatefulSet's ordinals.start has yet to be subtracted from Index.
-	IndexIsOrdinal bool
-	Procs          int
+	// Role, Procs, Containers, Counted and HostPorts describe one pod, and may differ among members.
+	Role  string
+	Procs int
 	// Containers are wired; the first declares the ports. Counted decide whether the pod is done.
 	Containers []string
 	Counted    []string
@@ -58,7 +54,7 @@ type Spec struct {
 	StallTimeout time.Duration
 }
 
-// NoIndex is the Index of a pod that takes whichever rank is free.
+// NoIndex is the index of a pod that takes whichever rank is free.
 const NoIndex = -1
 
 // The limits of what Muster accepts.

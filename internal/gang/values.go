@@ -162,6 +162,7 @@ func (s *settings) hosts() []string {
 			s.fail(KeyHosts, "more than the limit of %d", MaxSize)
 			return nil
 		}
+		hosts = slices.Grow(hosts, count)
 		for range count {
 			hosts = append(hosts, host)
 		}

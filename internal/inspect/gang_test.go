@@ -266,8 +266,8 @@ func TestEventsAreOrderedAndFolded(t *testing.T) {
 			event("100", "a", "muster", "Placed", "again"), event("98", "a", "muster", "Placed", "first"), event("101", "a", "kubelet", "BackOff", "of a"),
 			event("99", "a", "kubelet", "Failed", "Error: couldn't find key env.master in ConfigMap team/muster-llama"),
 		},
-		"b":        {event("102", "b", "kubelet", "BackOff", "of b")},
-		"stranger": {event("103", "stranger", "muster", "Placed", "another gang's")},
+		"b":     {event("102", "b", "kubelet", "BackOff", "of b")},
+		"other": {event("103", "other", "muster", "Placed", "another gang's")},
 	}
 	var got []string
 	for _, e := range fold(joined(pod("a"), pod("b")).eventsIn(about)) {

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
 )
 
 // Member is one pod of a gang.
@@ -52,8 +53,9 @@ func memberOf(pod *corev1.Pod, record *gang.Record, gpus []corev1.ResourceName) 
 	m := Member{Rank: gang.NoIndex, Pod: pod.Name, Node: pod.Spec.NodeName, pod: pod}
 	if spec, err := wire.Parse(pod, gang.Defaults{GPUResources: gpus}); err == nil {
 		m.spec = spec
-		if first, _ := gang.Layout(spec.Roles).Span(spec.Role); spec.Index != gang.NoIndex && !spec.IndexIsOrdinal {
-			m.Rank = first + spec.Index
+		index, isOrdinal := workload.IndexOf(pod)
+		if first, _ := gang.Layout(spec.Roles).Span(spec.Role); index != gang.NoIndex && !isOrdinal {
+			m.Rank = first + index
 		}
 		if len(spec.Roles) > 0 {
 			m.Role = plain(spec.Role)

@@ -37,14 +37,14 @@ type Holder struct {
 	GPUs      int64  `json:"gpus"`
 	Pods      int    `json:"pods"`
 	Ranks     []int  `json:"ranks,omitempty"`
-	// Kept counts GPUs that no pod uses, but that the gang keeps for a restart or a replacement.
-	Kept int64 `json:"kept,omitempty"`
+	// Retained counts GPUs that no pod uses, but that the gang keeps for a restart or a replacement.
+	Retained int64 `json:"kept,omitempty"`
 }
 
 // Held is the number of the node's GPUs that are known to be taken.
 func (n *Node) Held() (held int64) {
 	for _, h := range n.Holders {
-		held += h.GPUs + h.Kept
+		held += h.GPUs + h.Retained
 	}
 	return held
 }
@@ -149,7 +149,7 @@ func (o occupancy) addRetained(cm *corev1.ConfigMap, gpus []corev1.ResourceName)
 			continue
 		}
 		if h := o.holder(plain(a.Node), key); !slices.Contains(h.Ranks, a.Rank) {
-			h.Kept += count
+			h.Retained += count
 		}
 	}
 }

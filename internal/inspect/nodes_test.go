@@ -16,13 +16,13 @@ func TestOccupancy(t *testing.T) {
 	demand := place.Demand{Resources: place.ResourcesOf(corev1.ResourceList{gpus[0]: resource.MustParse("4")})}
 	assigned := gang.Assignments{{Rank: 0, Node: "gpu-0", Demand: demand}, {Rank: 1, Node: "gpu-0", Demand: demand}}
 	member := Holder{Namespace: "team", Gang: "llama", GPUs: 4, Pods: 1, Ranks: []int{0}}
-	keeping := member
-	keeping.Kept = 4
+	retaining := member
+	retaining.Retained = 4
 	for name, c := range map[string]struct {
 		record gang.Record
 		want   Holder
 	}{
-		"room with no pod is retained":     {gang.Record{Phase: gang.Restarting, State: gang.State{Assigned: assigned}}, keeping},
+		"room with no pod is retained":     {gang.Record{Phase: gang.Restarting, State: gang.State{Assigned: assigned}}, retaining},
 		"a rank that is done keeps none":   {gang.Record{Phase: gang.Running, State: gang.State{Assigned: assigned, Done: []int{1}}}, member},
 		"a gang that has ended keeps none": {gang.Record{Phase: gang.Failed, State: gang.State{Assigned: assigned}}, member},
 	} {

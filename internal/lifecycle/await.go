@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/workload"
 )
 
 // await takes a gang that has no pods bound in this attempt as far as the barrier.
@@ -37,7 +38,7 @@ func (r *run) await() {
 // ignoreIntruders keeps pods that could not disturb a running gang from doing so at its next attempt.
 func (r *run) ignoreIntruders() {
 	owners := r.liveOwners()
-	if r.rec.Attempt > 0 && len(owners) > 0 && len(owners) == len(r.rec.State.Owners) && !slices.ContainsFunc(owners, func(o *Owner) bool { return o.Superseded }) {
+	if r.rec.Attempt > 0 && len(owners) > 0 && len(owners) == len(r.rec.State.Owners) && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return o.Superseded }) {
 		r.waiting = slices.DeleteFunc(r.waiting, func(m *member.Member) bool { return !slices.Contains(owners, r.Owners[m.Owner.UID]) })
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // census sorts the pods that carry a gang's name by what they are to one run.
@@ -32,6 +33,7 @@ func (r *run) identify() {
 	r.sortWaiting()
 	if r.Record != nil {
 		r.rec = cloneRecord(r.Record)
+		r.rec.State.LossSeen = time.Time{}
 		r.sortBound()
 	}
 	switch {
@@ -53,7 +55,7 @@ func (r *run) sortWaiting() {
 		owner := r.Owners[m.Owner.UID]
 		switch {
 		case !m.Waits() || r.gone(m.Owner) || (owner != nil && owner.Outcome != ""):
-		case r.isOutdated(m):
+		case r.isOutdated(m.Owner):
 			r.outdated = append(r.outdated, m)
 		default:
 			r.waiting = append(r.waiting, m)
@@ -144,10 +146,10 @@ func (r *run) noteOwner(m *member.Member) {
 
 func (r *run) ownedByRun(m *member.Member) bool { return slices.Contains(r.rec.State.Owners, m.Owner) }
 
-// gone reports whether an owner was deleted. Only Jobs and services are watched:
-// any other controller is there as long as its pods are.
+// gone reports whether an owner was deleted. A controller of a kind that is not watched
+// is there as long as its pods are.
 func (r *run) gone(owner gang.OwnerRef) bool {
-	return (member.IsJob(owner) || member.IsService(owner)) && r.Owners[owner.UID] == nil
+	return r.Owners[owner.UID] == nil && workload.KindOf(owner).IsWatched()
 }
 
 func (r *run) ownersGone() bool {
@@ -162,8 +164,8 @@ func (r *run) abandoned() bool {
 }
 
 // liveOwners are the run's watched owners that still exist.
-func (r *run) liveOwners() []*Owner {
-	var live []*Owner
+func (r *run) liveOwners() []*workload.Owner {
+	var live []*workload.Owner
 	for _, ref := range r.rec.State.Owners {
 		if owner := r.Owners[ref.UID]; owner != nil {
 			live = append(live, owner)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 const (
@@ -29,7 +30,7 @@ func (r *run) cleanUp() {
 		switch {
 		case !m.Occupies():
 			// A Job counts its finished pods, and must have done so before they go.
-			if owner := r.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !member.IsJob(m.Owner) || owner.Finished) {
+			if owner := r.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !workload.IsBatch(m.Owner) || owner.Finished) {
 				r.out.Pods.Delete = append(r.out.Pods.Delete, m)
 			}
 		case m.Deleted:
@@ -111,8 +112,8 @@ func (r *run) allSucceeded() bool {
 		!slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Attempt == r.rec.Attempt && !m.Succeeded })
 }
 
-func (r *run) undecidedJobs() []*Owner {
-	return slices.DeleteFunc(r.liveOwners(), func(o *Owner) bool { return !member.IsJob(o.OwnerRef) || o.Outcome != "" })
+func (r *run) undecidedJobs() []*workload.Owner {
+	return slices.DeleteFunc(r.liveOwners(), func(o *workload.Owner) bool { return !workload.IsBatch(o.OwnerRef) || o.Outcome != "" })
 }
 
 // dropUnbound deletes the bare pods that were released with this run and never

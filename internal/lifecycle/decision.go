@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/workload"
 )
 
 // Decision is what to do about a gang. The record is written first. A decision
@@ -86,14 +87,14 @@ type Target struct {
 // JobActions are changes to Jobs.
 type JobActions struct {
 	// Shield raises backoffLimit, so that pods which Muster stops do not decide the Job's outcome.
-	Shield []*Owner
+	Shield []*workload.Owner
 	// Conclude gives a Job the gang's outcome.
-	Conclude []*Owner
-	Suspend  []*Owner
+	Conclude []*workload.Owner
+	Suspend  []*workload.Owner
 	// Resume takes Muster's mark off, and resumes the Job unless somebody else wants it suspended.
-	Resume []*Owner
+	Resume []*workload.Owner
 	// Wake sets gang.AnnotationWake to Token.
-	Wake  []*Owner
+	Wake  []*workload.Owner
 	Token string
 }
 

@@ -27,7 +27,7 @@ func (r *run) enough(assignments []place.Assignment) bool {
 func (r *run) resize(size int) {
 	for rank := size; rank < r.rec.Size; rank++ {
 		// Pods without an index are removed in any order, so a high rank may stay.
-		if m := r.current[rank]; m == nil || m.Fault != nil || m.Spec == nil || m.Spec.Index != gang.NoIndex {
+		if m := r.current[rank]; m == nil || m.Fault != nil || m.Spec == nil || m.Index != gang.NoIndex {
 			r.dropRank(rank)
 		} else {
 			size = rank + 1

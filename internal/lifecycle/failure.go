@@ -78,6 +78,9 @@ func (r *run) losesMembers() bool {
 		return false
 	}
 	r.out.NeedsLiveOwner = true
+	if losses[0].fault.Reason == gang.ReasonMemberDeleted && r.awaitOwnersReport() {
+		return true
+	}
 	if r.replaces(losses) {
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/workload"
 )
 
 // defaultJobRestarts is max-restarts for a Job that declares none.
@@ -22,8 +23,8 @@ func (r *run) adoptPolicy(members []*member.Member) {
 	recovers, services := true, true
 	for _, m := range members {
 		owner := r.Owners[m.Owner.UID]
-		recovers = recovers && owner != nil && (!member.IsJob(m.Owner) || owner.BackoffLimit > 0)
-		services = services && member.IsService(m.Owner)
+		recovers = recovers && owner != nil && (!workload.IsBatch(m.Owner) || owner.BackoffLimit > 0)
+		services = services && workload.IsService(m.Owner)
 		policy.Priority = min(policy.Priority, m.Priority)
 	}
 	switch {
@@ -44,20 +45,20 @@ func (r *run) adoptPolicy(members []*member.Member) {
 // ownerEnded follows a Job that reached an outcome by its own rules.
 func (r *run) ownerEnded() bool {
 	owners := r.liveOwners()
-	if i := slices.IndexFunc(owners, func(o *Owner) bool { return o.Outcome == gang.Failed }); i >= 0 {
+	if i := slices.IndexFunc(owners, func(o *workload.Owner) bool { return o.Outcome == gang.Failed }); i >= 0 {
 		// A pod that failed is the likely cause, and the more useful thing to name.
 		if first := r.firstLoss(false); first != nil && first.fault.Reason != gang.ReasonMemberDeleted {
 			r.fail(r.failureOf(first), "")
 		} else {
-			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "Job %s failed: %s", owners[i].Name, owners[i].Why), "")
+			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "%s failed: %s", owners[i].Title(), owners[i].Why), "")
 		}
 		return true
 	}
 	if len(owners) > 0 && len(owners) == len(r.rec.State.Owners) &&
-		!slices.ContainsFunc(owners, func(o *Owner) bool { return o.Outcome != gang.Succeeded }) {
+		!slices.ContainsFunc(owners, func(o *workload.Owner) bool { return o.Outcome != gang.Succeeded }) {
 		// The Job has seen each of its pods end, or has deleted it. The watch of pods may be behind.
 		if !slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && r.decided(m.Owner) }) {
-			r.end(gang.Succeeded, gang.ReasonCompleted, "Job "+owners[0].Name+" completed")
+			r.end(gang.Succeeded, gang.ReasonCompleted, owners[0].Title()+" completed")
 		}
 		return true
 	}
@@ -86,9 +87,9 @@ func (r *run) nameCulprit() {
 }
 
 // suspender is a Job of the gang that somebody else has suspended, or nil.
-func (r *run) suspender() *Owner {
+func (r *run) suspender() *workload.Owner {
 	owners := r.liveOwners()
-	if i := slices.IndexFunc(owners, func(o *Owner) bool { return o.Suspension == SuspendedByOther }); i >= 0 {
+	if i := slices.IndexFunc(owners, func(o *workload.Owner) bool { return o.Suspension == workload.SuspendedByOther }); i >= 0 {
 		return owners[i]
 	}
 	return nil
@@ -97,7 +98,7 @@ func (r *run) suspender() *Owner {
 func (r *run) heldByOwner() bool {
 	job := r.suspender()
 	if job != nil {
-		r.hold(gang.Assembling, gang.ReasonSuspended, "Job %s is suspended, and not by Muster", job.Name)
+		r.hold(gang.Assembling, gang.ReasonSuspended, "%s is suspended, and not by Muster", job.Title())
 	}
 	return job != nil
 }
@@ -106,7 +107,7 @@ func (r *run) heldByOwner() bool {
 func (r *run) cannotRerun() bool {
 	for _, owner := range r.liveOwners() {
 		if owner.SucceededPods > 0 && r.rec.Attempt > 0 {
-			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "Job %s cannot restart: %d of its pods succeeded, and it never reruns those", owner.Name, owner.SucceededPods), "")
+			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "%s cannot restart: %d of its pods succeeded, and it never reruns those", owner.Title(), owner.SucceededPods), "")
 			return true
 		}
 	}
@@ -115,7 +116,7 @@ func (r *run) cannotRerun() bool {
 
 func (r *run) suspendJobs() {
 	for _, owner := range r.liveOwners() {
-		if member.IsJob(owner.OwnerRef) && owner.Suspension == NotSuspended && owner.Outcome == "" {
+		if workload.IsBatch(owner.OwnerRef) && owner.Suspension == workload.NotSuspended && owner.Outcome == "" {
 			r.out.Jobs.Suspend = append(r.out.Jobs.Suspend, owner)
 		}
 	}

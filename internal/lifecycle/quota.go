@@ -11,7 +11,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // contentionRecheck is how often a gang in a possible quota deadlock looks at its rivals.
@@ -89,7 +89,7 @@ func (c Contender) exceeds(quotas []corev1.ResourceQuota, pods int, besideUsed b
 // Job can be told to wait: bare pods would be lost, and a service's come straight back.
 func canYield(rec *gang.Record) bool {
 	owners := rec.State.Owners
-	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !member.IsJob(o) })
+	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !workload.IsBatch(o) })
 }
 
 func (r *run) giveWay() bool {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // firstReminder is just over the five minutes for which the Job controller waits to see a pod that it made.
@@ -21,7 +21,7 @@ func (r *run) remindJobs() {
 		return
 	}
 	for _, job := range r.liveOwners() {
-		if !member.IsJob(job.OwnerRef) || job.Finished || job.Suspension != NotSuspended {
+		if !workload.IsBatch(job.OwnerRef) || job.Finished || job.Suspension != workload.NotSuspended {
 			continue
 		}
 		var due time.Time

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 // reminders lets an hour pass from one requested decision to the next, and gives the minutes in which the Job was woken.
@@ -45,7 +46,7 @@ func TestAJobThatDoesNothingIsReminded(t *testing.T) {
 		"queued again":      {kind: "Job", then: func(w *world) { restart(w); w.recreate() }},
 		"running again":     {kind: "Job", then: func(w *world) { restart(w); w.recreate(); w.wait(time.Minute); w.launch() }},
 		"finished":          {kind: "Job", then: func(w *world) { succeed(w); w.owner.Outcome, w.owner.Finished = gang.Succeeded, true }},
-		"suspended":         {kind: "Job", then: func(w *world) { restart(w); w.owner.Suspension = SuspendedByOther }},
+		"suspended":         {kind: "Job", then: func(w *world) { restart(w); w.owner.Suspension = workload.SuspendedByOther }},
 		"no Job":            {kind: "StatefulSet", then: restart},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 const (
@@ -68,7 +68,7 @@ func (r *run) takeDown(reason gang.Reason, message string, keepRoom bool) {
 const irreversibleRemark = "the gang cannot restart, because a Job never reruns a pod that succeeded"
 
 func (r *run) irreversible() bool {
-	return len(r.rec.State.Done) > 0 && slices.ContainsFunc(r.rec.State.Owners, member.IsJob)
+	return len(r.rec.State.Done) > 0 && slices.ContainsFunc(r.rec.State.Owners, workload.IsBatch)
 }
 
 // spend charges a failure to max-restarts, and reports whether there was any left.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 func TestManyCrashesAreOneRestart(t *testing.T) {
@@ -15,7 +16,7 @@ func TestManyCrashesAreOneRestart(t *testing.T) {
 	equal(w, "suspends", len(w.Decision.Jobs.Suspend), 1)
 	equal(w, "values", len(w.Record.Values), 0)
 
-	w.owner.Suspension, w.owner.SuspendedFor = SuspendedByMuster, "g"
+	w.owner.Suspension, w.owner.SuspendedFor = workload.SuspendedByMuster, "g"
 	w.fault(1, gang.ReasonMemberFailed)
 	w.decide()
 	equal(w, "attempt and restarts", [2]int{w.Record.Attempt, w.Record.Restarts}, [2]int{1, 1})
@@ -49,7 +50,7 @@ func TestAFailureIsFinalOnceAPodOfAJobHasSucceeded(t *testing.T) {
 
 func TestAJobThatSomebodyElseSuspendedStaysSo(t *testing.T) {
 	w := running(t, "Job", 2, nil)
-	w.owner.Suspension, w.Members = SuspendedByOther, nil
+	w.owner.Suspension, w.Members = workload.SuspendedByOther, nil
 	w.expect(gang.Assembling, gang.ReasonSuspended)
 	equal(w, "jobs", w.Decision.Jobs, JobActions{})
 	equal(w, "restarts", w.Record.Restarts, 0)
@@ -58,7 +59,7 @@ func TestAJobThatSomebodyElseSuspendedStaysSo(t *testing.T) {
 
 func TestAJobIsResumedAlsoWithoutItsRecord(t *testing.T) {
 	w := newWorld(t, "Job", 0, nil)
-	w.owner.Suspension, w.owner.SuspendedFor = SuspendedByMuster, "g"
+	w.owner.Suspension, w.owner.SuspendedFor = workload.SuspendedByMuster, "g"
 	w.decide()
 	equal(w, "resumes", len(w.Decision.Jobs.Resume), 1)
 }

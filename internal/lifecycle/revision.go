@@ -1,21 +1,52 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // displacementRecheck is how often a superseded gang looks at its successor.
 const displacementRecheck = 2 * time.Second
 
-// isOutdated reports whether a member's owner has moved on to another revision.
-func (r *run) isOutdated(m *member.Member) bool {
-	owner := r.Owners[m.Owner.UID]
-	return owner != nil && (owner.Superseded || (owner.Revision != "" && owner.Revision != m.Owner.Revision))
+// settleTimeout bounds the wait for an owner to report on a change that it may have acted on.
+const settleTimeout = 15 * time.Second
+
+// isOutdated reports whether an owner has moved on from the revision that a reference has.
+func (r *run) isOutdated(ref gang.OwnerRef) bool {
+	owner := r.Owners[ref.UID]
+	return owner != nil && (owner.Superseded || hasNewRevision(owner, ref))
+}
+
+func hasNewRevision(owner *workload.Owner, ref gang.OwnerRef) bool {
+	return owner.Revision != "" && owner.Revision != ref.Revision
+}
+
+// mixesRevisions reports whether one of two pods is outdated, although their owner has yet to say which.
+func (r *run) mixesRevisions(a, b *member.Member) bool {
+	return a.Owner.UID == b.Owner.UID && a.Owner.Revision != b.Owner.Revision && r.Owners[a.Owner.UID] != nil && r.Owners[a.Owner.UID].Unsettled
+}
+
+// awaitOwnersReport puts off the blame for a deleted pod while its owner may be about to explain it, and reports
+// whether it does. Whoever changed the owner did so before the pod went, so a live read shows at least that.
+func (r *run) awaitOwnersReport() bool {
+	if !slices.ContainsFunc(r.liveOwners(), func(o *workload.Owner) bool { return o.Unsettled }) {
+		return false
+	}
+	since := r.Now
+	if r.Record != nil {
+		since = cmp.Or(r.Record.State.LossSeen, since)
+	}
+	if r.passed(since.Add(settleTimeout)) {
+		return false
+	}
+	r.rec.State.LossSeen = since
+	return true
 }
 
 // replaceableOutdated are the outdated pods that would come back up to date. A
@@ -28,14 +59,14 @@ func (r *run) replaceableOutdated() []*member.Member {
 
 // rollsOver takes a running gang down when a new revision needs it to.
 func (r *run) rollsOver() bool {
-	// The pods that a Deployment removed may be gone without a trace.
-	if owners := r.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, isCurrent) && r.firstLoss(true) != nil {
-		r.rollOver(owners[0])
+	// The pods that a rollout removed may be gone without a trace.
+	if owner := r.rolledOwner(); owner != nil && r.firstLoss(true) != nil {
+		r.rollOver(owner)
 		return true
 	}
 	for _, rank := range r.ranks() {
 		m := r.current[rank]
-		if !r.isOutdated(m) {
+		if !r.isOutdated(m.Owner) {
 			continue
 		}
 		owner := r.Owners[m.Owner.UID]
@@ -50,15 +81,27 @@ func (r *run) rollsOver() bool {
 	return false
 }
 
-func (r *run) rollOver(owner *Owner) {
+func (r *run) rollOver(owner *workload.Owner) {
 	r.out.NeedsLiveOwner = true
-	r.takeDown(gang.ReasonNewRevision, owner.Kind+" "+owner.Name+" has a new revision", !r.retiredWith(owner))
+	r.takeDown(gang.ReasonNewRevision, owner.Title()+" has a new revision", !r.retiredWith(owner))
 }
 
-func isCurrent(o *Owner) bool { return !o.Superseded }
+// rolledOwner is an owner that has left the run's revision behind, going by the record alone, or nil.
+func (r *run) rolledOwner() *workload.Owner {
+	for _, ref := range r.rec.State.Owners {
+		if owner := r.Owners[ref.UID]; owner != nil && hasNewRevision(owner, ref) {
+			return owner
+		}
+	}
+	// A named gang also lists the superseded owners of its earlier attempts.
+	if owners := r.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return !o.Superseded }) {
+		return owners[0]
+	}
+	return nil
+}
 
 // retiredWith reports whether the gang is named after a ReplicaSet that has a successor, and so will not be back.
-func (r *run) retiredWith(o *Owner) bool { return o.Superseded && o.Name == r.Key.Name }
+func (r *run) retiredWith(o *workload.Owner) bool { return o.Superseded && o.Name == r.Key.Name }
 
 // rescales follows a change in the size of the owner. Only an elastic gang can do that and carry on.
 func (r *run) rescales() bool {

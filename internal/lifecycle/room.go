@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/workload"
 )
 
 // reportUsage tells the queue what the gang holds, going by the record as it now stands.
@@ -21,7 +21,7 @@ func (r *run) reportUsage() {
 		return
 	}
 	usage.Holds, usage.Started, usage.Protected = true, state.Started, len(state.Done) > 0
-	usage.Binding, usage.Service = r.rec.Phase.Active(), slices.ContainsFunc(state.Owners, member.IsService)
+	usage.Binding, usage.Service = r.rec.Phase.Active(), slices.ContainsFunc(state.Owners, workload.IsService)
 	if state.Policy.MaxRuntime > 0 {
 		usage.Ends = state.Started.Add(state.Policy.MaxRuntime)
 	}

@@ -57,12 +57,12 @@ func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) r
 
 	var unranked []*member.Member
 	for _, m := range r.waiting {
-		if !r.agrees(m, reference, &out) {
+		if r.mixesRevisions(m, reference) || !r.agrees(m, reference, &out) {
 			continue
 		}
 		first, count := layout.Span(m.Spec.Role)
 		switch index := r.indexOf(m); {
-		case m.Spec.Index == gang.NoIndex:
+		case m.Index == gang.NoIndex:
 			unranked = append(unranked, m)
 		case index < 0 || index >= count:
 			out.object(gang.ReasonRankOutOfRange, "pod %s has rank %d, but there are only %d %s", m.Name, index, count, of(m.Spec))
@@ -114,17 +114,17 @@ func (r *run) agrees(m, reference *member.Member, out *roster) bool {
 const valueLimit = 100
 
 func (r *run) indexOf(m *member.Member) int {
-	if owner := r.Owners[m.Owner.UID]; owner != nil && m.Spec.IndexIsOrdinal {
-		return m.Spec.Index - owner.FirstOrdinal
+	if owner := r.Owners[m.Owner.UID]; owner != nil && m.IndexIsOrdinal {
+		return m.Index - owner.FirstOrdinal
 	}
-	return m.Spec.Index
+	return m.Index
 }
 
 func claimant(m *member.Member) string {
 	if m.Bare() {
 		return "pod " + m.Name
 	}
-	return m.Owner.Kind + " " + m.Owner.Name
+	return m.Owner.Title()
 }
 
 func of(spec *gang.Spec) string {

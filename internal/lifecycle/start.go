@@ -99,7 +99,9 @@ func (r *run) wantRest(unbound []int) {
 	})
 	if len(assignments) < len(unbound) && r.Plan == nil {
 		r.out.NeedsLiveOwner = true
-		r.suffer(r.gangFailure(gang.ReasonMemberDeleted, "a pod was deleted while the gang was being bound"), false)
+		if !r.awaitOwnersReport() {
+			r.suffer(r.gangFailure(gang.ReasonMemberDeleted, "a pod was deleted while the gang was being bound"), false)
+		}
 		return
 	}
 	r.join(assignments, false)

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/workload"
 )
 
 // Settings are the operator's limits on how long things may take, and the cluster's DNS domain.
@@ -38,9 +39,9 @@ type State struct {
 	// Record is nil for a gang that has none.
 	Record *gang.Record
 	Observed
-	// Owners has the Jobs, StatefulSets and ReplicaSets that still exist, of
+	// Owners has the watched workloads that still exist, of
 	// those that the members and the record name or that Muster suspended.
-	Owners map[types.UID]*Owner
+	Owners map[types.UID]*workload.Owner
 	// Report is nil until rank 0 has been polled.
 	Report *Report
 	// Rival is the gang that this one should let assemble first, in a quota deadlock.
@@ -113,42 +114,3 @@ type Report struct {
 	// Problem is why the last poll failed, or empty.
 	Problem string
 }
-
-// Owner is a Job, a StatefulSet or a ReplicaSet.
-type Owner struct {
-	gang.OwnerRef
-	ResourceVersion string
-	// Size is the parallelism, or the replicas of the StatefulSet or the Deployment.
-	Size int
-	// FirstOrdinal is a StatefulSet's ordinals.start.
-	FirstOrdinal int
-	// Rolls reports that a new Revision is meant to replace running pods.
-	Rolls bool
-	// Superseded reports that a ReplicaSet's Deployment has a newer one.
-	Superseded bool
-
-	// The remaining fields are a Job's.
-	Suspension Suspension
-	// SuspendedFor is the gang named in the mark that Muster left when it suspended the Job.
-	SuspendedFor string
-	BackoffLimit int32
-	// SucceededPods will never run again.
-	SucceededPods int32
-	// Outcome is Succeeded or Failed once the Job controller has decided, and Why is its message.
-	Outcome gang.Phase
-	Why     string
-	// Finished reports that the Job has counted all its pods.
-	Finished bool
-	// Woken is the value of gang.AnnotationWake.
-	Woken string
-}
-
-// Suspension says who, if anybody, has suspended a Job.
-type Suspension int
-
-// The states of spec.suspend.
-const (
-	NotSuspended Suspension = iota
-	SuspendedByMuster
-	SuspendedByOther
-)

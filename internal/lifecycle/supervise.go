@@ -36,7 +36,7 @@ func (r *run) carryOn() {
 func (r *run) pauses() bool {
 	job := r.suspender()
 	if job != nil {
-		r.takeDown(gang.ReasonSuspended, "Job "+job.Name+" was suspended", false)
+		r.takeDown(gang.ReasonSuspended, job.Title()+" was suspended", false)
 	}
 	return job != nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // tearDown removes the pods of earlier attempts, and reports whether the next may begin.
@@ -51,7 +52,7 @@ func (r *run) remove(running []*member.Member) {
 			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
 		case r.rec.Reason == gang.ReasonPreempted:
 			r.out.Pods.Evict = append(r.out.Pods.Evict, m)
-		case member.IsJob(m.Owner) && !r.gone(m.Owner):
+		case workload.IsBatch(m.Owner) && !r.gone(m.Owner):
 			suspend = true
 		default:
 			r.out.Pods.Delete = append(r.out.Pods.Delete, m)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 var settings = Settings{
@@ -32,7 +33,7 @@ type world struct {
 	State
 	Decision Decision
 	keys     keys
-	owner    *Owner
+	owner    *workload.Owner
 	serial   int
 }
 
@@ -40,7 +41,7 @@ type world struct {
 func newWorld(t *testing.T, kind string, size int, k keys) *world {
 	w := &world{T: t, keys: k}
 	w.Key, w.Now = gang.Key{Namespace: "ns", Name: "g"}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
-	w.Nodes, w.Owners = map[string]Node{}, map[types.UID]*Owner{}
+	w.Nodes, w.Owners = map[string]Node{}, map[types.UID]*workload.Owner{}
 	if kind != "" {
 		w.newOwner(kind, size)
 	}
@@ -63,7 +64,7 @@ func (w *world) uid() types.UID {
 }
 
 func (w *world) newOwner(kind string, size int) {
-	w.owner = &Owner{OwnerRef: gang.OwnerRef{APIVersion: "apps/v1", Kind: kind, Name: "g", UID: w.uid()}, Size: size}
+	w.owner = &workload.Owner{OwnerRef: gang.OwnerRef{APIVersion: "apps/v1", Kind: kind, Name: "g", UID: w.uid()}, Size: size}
 	if kind == "Job" {
 		w.owner.APIVersion, w.owner.BackoffLimit = "batch/v1", 6
 	}

@@ -8,10 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/ephemeral"
@@ -20,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
 )
 
 // Member is one version of a gang's pod. It is never changed once it is shared.
@@ -30,9 +29,12 @@ type Member struct {
 	Created time.Time
 	// Owner is zero for a bare pod.
 	Owner gang.OwnerRef
-	// Spec is nil if the keys do not parse, and Problem then says why.
+	// Spec is shared with the other pods of its template. It is nil if the keys do not parse, and Problem then says why.
 	Spec    *gang.Spec
 	Problem string
+	// Index and IndexIsOrdinal are the results of workload.IndexOf.
+	Index          int
+	IndexIsOrdinal bool
 
 	Demand        place.Demand
 	Priority      int32
@@ -89,7 +91,7 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Name:          pod.Name,
 		UID:           pod.UID,
 		Created:       pod.CreationTimestamp.Time,
-		Owner:         ownerOf(pod),
+		Owner:         workload.OwnerOf(pod),
 		Demand:        place.DemandOf(pod),
 		Priority:      corev1helpers.PodPriority(pod),
 		NeverPreempts: ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
@@ -99,16 +101,18 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Tracked:       slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer),
 		Binding:       bindingOf(pod),
 	}
+	m.Index, m.IndexIsOrdinal = workload.IndexOf(pod)
 	var counted []string
 	if spec, err := wire.Parse(pod, defaults); err != nil {
 		m.Problem = err.Error()
 	} else {
-		m.Spec, m.Peer, counted = spec, wire.PeerOf(pod, spec), spec.Counted
+		m.Spec = shared(spec)
+		m.Peer, counted = wire.PeerOf(pod, m.Spec), spec.Counted
 	}
 	if !m.Bound() {
 		m.Pending = pendingOf(pod)
 	}
-	m.Status = statusOf(pod, counted, IsService(m.Owner))
+	m.Status = statusOf(pod, counted, workload.IsService(m.Owner))
 	return m
 }
 
@@ -127,25 +131,6 @@ func (m *Member) Bare() bool { return m.Owner.UID == "" }
 // ByAge orders members from the oldest.
 func ByAge(a, b *Member) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-}
-
-// IsJob reports whether an owner is a Job.
-func IsJob(owner gang.OwnerRef) bool { return owner.APIVersion == "batch/v1" && owner.Kind == "Job" }
-
-// IsService reports whether an owner's pods are meant to run for ever.
-func IsService(owner gang.OwnerRef) bool {
-	return owner.APIVersion == "apps/v1" && (owner.Kind == "StatefulSet" || owner.Kind == "ReplicaSet")
-}
-
-func ownerOf(pod *corev1.Pod) gang.OwnerRef {
-	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil {
-		return gang.OwnerRef{}
-	}
-	return gang.OwnerRef{
-		APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: ref.UID,
-		Revision: pod.Labels[appsv1.StatefulSetRevisionLabel],
-	}
 }
 
 func bindingOf(pod *corev1.Pod) Binding {

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -99,14 +98,12 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	}
 	w := workload.Of(object)
 	w.Meta.Namespace, r.pods = r.Namespace, w.Pods
-	if w.Job != nil {
-		verdict := o.MutateJob(&batchv1.Job{ObjectMeta: *w.Meta, Spec: *w.Job})
-		if w.CronJob == nil { // A CronJob gets them from ValidateWorkload.
-			r.Warnings = append(r.Warnings, verdict.Warnings...)
-		}
-		for _, change := range verdict.Patch {
-			r.Changes = append(r.Changes, fmt.Sprintf("%s: %v", path.Base(change.Path), change.Value))
-		}
+	mutation := o.MutateWorkload(w)
+	if w.Nested == nil { // Otherwise ValidateWorkload gives them.
+		r.Warnings = append(r.Warnings, mutation.Warnings...)
+	}
+	for _, change := range mutation.Patch {
+		r.Changes = append(r.Changes, fmt.Sprintf("%s: %v", path.Base(change.Path), change.Value))
 	}
 	verdict := o.ValidateWorkload(ctx, w, nil)
 	r.Warnings = append(r.Warnings, verdict.Warnings...)

@@ -9,12 +9,15 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
 )
 
 // part is one object's share of a gang.
 type part struct {
 	*Result
-	spec *gang.Spec
+	spec      *gang.Spec
+	index     int
+	isOrdinal bool
 }
 
 // checkGangs finds what the webhook cannot, as it sees one object at a time.
@@ -28,7 +31,8 @@ func checkGangs(d gang.Defaults, results []Result) {
 		}
 		if spec, err := wire.Parse(pod, d); err == nil {
 			key := gang.Key{Namespace: r.Namespace, Name: spec.Name}
-			gangs[key] = append(gangs[key], part{r, spec})
+			index, isOrdinal := workload.IndexOf(pod)
+			gangs[key] = append(gangs[key], part{r, spec, index, isOrdinal})
 		}
 	}
 	for _, parts := range gangs {
@@ -43,24 +47,24 @@ func (p part) warn(format string, args ...any) {
 }
 
 func agree(parts []part) bool {
-	type seat struct {
+	type rank struct {
 		role  string
 		index int
 	}
 	first, agreed := parts[0], true
-	seats := map[seat]part{}
+	ranks := map[rank]part{}
 	for i, p := range parts {
-		at := seat{p.spec.Role, p.spec.Index}
+		at := rank{p.spec.Role, p.index}
 		key, mine, theirs := p.spec.Disagreement(first.spec)
-		switch other, taken := seats[at]; {
+		switch other, taken := ranks[at]; {
 		case key != "":
 			p.warn("the gang will be Invalid: %s is %s here, but %s in %s", key, mine, theirs, first.title())
 		case i > 0 && p.spec.Auto:
 			p.warn("the gang will be Invalid: auto gives it the same name as that of %s", first.title())
-		case taken && at.index != gang.NoIndex && !p.spec.IndexIsOrdinal:
+		case taken && at.index != gang.NoIndex && !p.isOrdinal:
 			p.warn("the gang will be Invalid: %s also has %s %d", other.title(), at.role, at.index)
 		default:
-			seats[at] = p
+			ranks[at] = p
 			continue
 		}
 		agreed = false

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 // framework is the contract of one value of the framework key. Only env is required.
@@ -82,7 +83,7 @@ func Frameworks() []string {
 // Parse is gang.Parse with what only the framework knows: whether its name,
 // mode and roles are valid, and its defaults.
 func Parse(pod *corev1.Pod, d gang.Defaults) (*gang.Spec, error) {
-	spec, err := gang.Parse(pod, d)
+	spec, err := gang.Parse(pod, d, workload.KindOf(workload.OwnerOf(pod)).IsWatched())
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (p *picture) bar(n *inspect.Node) (bar screen.Text) {
 			kind = markOther
 		}
 		draw(kind, mark, h.GPUs)
-		draw("a", screen.Span{Text: strings.ToLower(mark.Text), Style: mark.Style}, h.Kept)
+		draw("a", screen.Span{Text: strings.ToLower(mark.Text), Style: mark.Style}, h.Retained)
 	}
 	rest := markFree
 	if n.Free == nil {

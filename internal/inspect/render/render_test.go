@@ -137,8 +137,8 @@ func node(name, status string, gpus, free *int64, holders ...inspect.Holder) *in
 
 func TestNodes(t *testing.T) {
 	eight := new(int64(8))
-	llama := func(gpus, kept int64) inspect.Holder {
-		return inspect.Holder{Namespace: "team", Gang: "llama", GPUs: gpus, Kept: kept}
+	llama := func(gpus, retained int64) inspect.Holder {
+		return inspect.Holder{Namespace: "team", Gang: "llama", GPUs: gpus, Retained: retained}
 	}
 	expect(t, `
 NODE    STATUS     GPUS                               FREE      HELD BY

@@ -65,6 +65,18 @@ var services = scenarios{
 		s.spent(0)
 	},
 
+	"rollouts and rollbacks of a StatefulSet spend no restart": rollsOften(func(s *scene) func(string) {
+		set := s.members(train).StatefulSet(2)
+		s.Create(set)
+		return func(image string) { s.Patch(set, func() { set.Spec.Template.Spec.Containers[0].Image = image }) }
+	}),
+
+	"rollouts and rollbacks of a Deployment spend no restart": rollsOften(func(s *scene) func(string) {
+		d := s.members(train).Gang(train).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = rolling("0%", "100%") })
+		s.Create(d)
+		return func(image string) { s.Patch(d, func() { d.Spec.Template.Spec.Containers[0].Image = image }) }
+	}),
+
 	"a StatefulSet that waits in the queue takes a new revision": func(s *scene) {
 		s.nodes("n", 2)
 		set := s.members(train).GPUs(16).StatefulSet(2)
@@ -119,6 +131,21 @@ func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*sc
 				return unless(apierrors.IsNotFound(err), "the record of the old revision is left")
 			})
 		}
+	}
+}
+
+// rollsOften changes the image of a gang of two several times. Each time Muster races the owner's status.
+func rollsOften(create func(*scene) (setImage func(string))) func(*scene) {
+	return func(s *scene) {
+		s.nodes("n", 2)
+		setImage := create(s)
+		s.running(train, 0, 2)
+		for i, image := range []string{nextImage, "simulated", nextImage, "third-revision"} {
+			s.unwatched(func() { setImage(image) })
+			s.reached(train, i+1, gang.Restarting, gang.ReasonNewRevision)
+			s.Equal("the image", s.running(train, i+1, 2)[0].Spec.Containers[0].Image, image)
+		}
+		s.spent(0)
 	}
 }
 

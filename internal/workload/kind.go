@@ -1,0 +1,137 @@
+// Package workload has one adapter for each kind of object that makes a gang's pods.
+// An adapter is one file that calls register. The package has no client, clock or logger.
+package workload
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Object is an object of the API.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Kind is the adapter of one kind. The zero Kind stands for any controller that
+// Muster does not know, which is taken to exist for as long as its pods do.
+type Kind struct {
+	schema.GroupVersionKind
+	// Resource is the kind's name in the API's paths.
+	Resource string
+	// Empty makes an object to decode into.
+	Empty func() Object
+	// Service reports that the pods are meant to run for ever.
+	Service bool
+	// Batch is nil for a kind whose pods Muster stops by deleting them.
+	Batch Batch
+
+	// read is nil for a kind that admission does not see.
+	read func(Object) *Workload
+	// observe is nil for a kind that is not watched.
+	observe func(Object, *Owner)
+	// inherit is set for a kind that gives its owners a Parent.
+	inherit func(child, parent *Owner)
+	// index and revision read what the controller writes on its pods, and may be nil.
+	index    func(*corev1.Pod) (index int, isOrdinal, ok bool)
+	revision func(*corev1.Pod) string
+}
+
+// Batch controls a kind that runs to an outcome. Its controller counts the pods that end
+// and never reruns one that succeeded, so Muster stops its pods by suspending it.
+type Batch interface {
+	// Suspend leaves a mark with the gang's name. Resume takes that off, and resumes unless somebody else wants it suspended.
+	Suspend(o *Owner, gangName string) Patch
+	Resume(o *Owner) Patch
+	// Shield keeps the pods that Muster stops from deciding the outcome, and Conclude gives it the gang's.
+	Shield(o *Owner) Patch
+	Conclude(o *Owner, rec *gang.Record, now time.Time) Patch
+	// Wake sets gang.AnnotationWake.
+	Wake(ref gang.OwnerRef, token string) Patch
+}
+
+// Patch is a strategic merge patch for an owner.
+type Patch struct {
+	Body         []byte
+	Subresources []string
+}
+
+// kinds is written only while the package is initialised, in the order of the files' names.
+var kinds []*Kind
+
+func register(k *Kind) { kinds = append(kinds, k) }
+
+var unknown Kind
+
+func find(gvk schema.GroupVersionKind) *Kind {
+	if i := slices.IndexFunc(kinds, func(k *Kind) bool { return k.GroupVersionKind == gvk }); i >= 0 {
+		return kinds[i]
+	}
+	return &unknown
+}
+
+// KindOf is never nil.
+func KindOf(ref gang.OwnerRef) *Kind {
+	return find(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+}
+
+// Watched lists the kinds whose objects the controller follows.
+func Watched() []*Kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k *Kind) bool { return !k.IsWatched() })
+}
+
+// IsWatched reports whether an owner of this kind is known to exist or not, and tells its size.
+func (k *Kind) IsWatched() bool { return k.observe != nil }
+
+// IsBatch reports whether an owner runs to an outcome, and is controlled through Batch.
+func IsBatch(ref gang.OwnerRef) bool { return KindOf(ref).Batch != nil }
+
+// IsService reports whether an owner's pods are meant to run for ever.
+func IsService(ref gang.OwnerRef) bool { return KindOf(ref).Service }
+
+// OwnerOf is a pod's controller, with the pod's revision. It is zero for a bare pod.
+func OwnerOf(pod *corev1.Pod) gang.OwnerRef {
+	ref := controllerOf(pod)
+	for _, k := range kinds {
+		if k.revision != nil && ref.Kind != "" && ref.Revision == "" {
+			ref.Revision = k.revision(pod)
+		}
+	}
+	return ref
+}
+
+func controllerOf(object metav1.Object) gang.OwnerRef {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil {
+		return gang.OwnerRef{}
+	}
+	return gang.OwnerRef{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+}
+
+// IndexOf is a pod's rank within its role: from the rank key, or else from its controller's
+// numbering. Every kind is asked, as an orphan keeps its number. An ordinal has yet to have
+// Owner.FirstOrdinal subtracted, and gang.NoIndex leaves the rank to placement.
+//
+// A number that is out of range is left for the lifecycle to report. Refused at
+// admission, the pod would only be retried for ever by its owner.
+func IndexOf(pod *corev1.Pod) (index int, isOrdinal bool) {
+	if rank, ok := gang.DeclaredRank(&pod.ObjectMeta); ok {
+		return rank, false
+	}
+	for _, k := range kinds {
+		if k.index == nil {
+			continue
+		}
+		if index, isOrdinal, ok := k.index(pod); ok {
+			return index, isOrdinal
+		}
+	}
+	return gang.NoIndex, false
+}

@@ -1,0 +1,63 @@
+package workload
+
+import "github.com/muster/muster/internal/gang"
+
+// Owner is what a gang's lifecycle needs to know of its pods' controller.
+type Owner struct {
+	// OwnerRef has the Revision that new pods get, or none if that is not known.
+	gang.OwnerRef
+	ResourceVersion string
+	// Size is how many pods it is to have.
+	Size int
+	// FirstOrdinal is the ordinal of rank 0.
+	FirstOrdinal int
+	// Rolls reports that a new Revision is meant to replace running pods.
+	Rolls bool
+	// Unsettled reports that the controller may have acted on a change that it has yet
+	// to report. It deletes pods first and writes the status afterwards.
+	Unsettled bool
+
+	// Parent, unless it is zero, makes one owner for each revision. Sequence orders those,
+	// and Superseded reports that there is a newer one.
+	Parent     gang.OwnerRef
+	Sequence   int64
+	Superseded bool
+
+	// The remaining fields are for a kind with Batch.
+	Suspension Suspension
+	// SuspendedFor is the gang named in the mark that Muster left when it suspended the owner.
+	SuspendedFor string
+	BackoffLimit int32
+	// SucceededPods will never run again.
+	SucceededPods int32
+	// Outcome is Succeeded or Failed once the controller has decided, and Why is its message.
+	Outcome gang.Phase
+	Why     string
+	// Finished reports that the controller has counted all its pods.
+	Finished bool
+	// Woken is the value of gang.AnnotationWake.
+	Woken string
+}
+
+// Suspension says who, if anybody, has suspended an owner.
+type Suspension int
+
+// The states of spec.suspend.
+const (
+	NotSuspended Suspension = iota
+	SuspendedByMuster
+	SuspendedByOther
+)
+
+// Observe reads an object of a kind that is watched.
+func (k *Kind) Observe(object Object) Owner {
+	o := Owner{
+		OwnerRef:        gang.OwnerRef{APIVersion: k.GroupVersion().String(), Kind: k.Kind, Name: object.GetName(), UID: object.GetUID()},
+		ResourceVersion: object.GetResourceVersion(),
+	}
+	k.observe(object, &o)
+	return o
+}
+
+// Inherit completes an owner with what only its Parent knows.
+func (o *Owner) Inherit(parent *Owner) { KindOf(o.OwnerRef).inherit(o, parent) }
