@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-func (u *turn) updateJobs(ctx context.Context, d lifecycle.Decision) error {
+func (u *reconciliation) updateJobs(ctx context.Context, d lifecycle.Decision) error {
 	patch := func(owners []*workload.Owner, build func(workload.Batch, *workload.Owner) workload.Patch) error {
 		return each(owners, func(o *workload.Owner) error {
 			return u.owners.patch(ctx, u.key.Namespace, o.OwnerRef, build(workload.KindOf(o.OwnerRef).Batch, o))

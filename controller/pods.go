@@ -114,7 +114,7 @@ func each[T any](items []T, do func(T) error) error {
 }
 
 // ungate hands planned members to kube-scheduler.
-func (u *turn) ungate(ctx context.Context) error {
+func (u *reconciliation) ungate(ctx context.Context) error {
 	ungates, again := u.scheduler.TakeUngates(u.key)
 	token := u.wakeToken()
 	return each(ungates, func(ungate binder.Ungate) error {
@@ -131,7 +131,7 @@ func (u *turn) ungate(ctx context.Context) error {
 	})
 }
 
-func (u *turn) ungatePod(ctx context.Context, pod binder.Ungate, wake string) error {
+func (u *reconciliation) ungatePod(ctx context.Context, pod binder.Ungate, wake string) error {
 	if pod.Nominate != "" {
 		err := u.patchPod(ctx, refOf(pod.Member), func(p *podPatch) {
 			if p.Status.NominatedNodeName = &pod.Nominate; !pod.Gated {
@@ -149,7 +149,7 @@ func (u *turn) ungatePod(ctx context.Context, pod binder.Ungate, wake string) er
 	})
 }
 
-func (u *turn) updatePods(ctx context.Context, a lifecycle.PodActions) error {
+func (u *reconciliation) updatePods(ctx context.Context, a lifecycle.PodActions) error {
 	patch := func(members []*member.Member, edit func(*podPatch)) error {
 		return each(members, func(m *member.Member) error { return u.patchPod(ctx, refOf(m), edit) })
 	}

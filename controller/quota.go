@@ -25,7 +25,7 @@ func halfCreated(s *stored) bool {
 }
 
 // standingRival is the gang that this one gave way to, for as long as that still needs it.
-func (u *turn) standingRival() string {
+func (u *reconciliation) standingRival() string {
 	if rec := u.state.Record; rec != nil && rec.State.YieldsTo != "" && halfCreated(u.records.get(gang.Key{Namespace: u.key.Namespace, Name: rec.State.YieldsTo})) {
 		return rec.State.YieldsTo
 	}
@@ -33,7 +33,7 @@ func (u *turn) standingRival() string {
 }
 
 // findRival looks for a quota deadlock. It is rare, so quotas are asked for and not watched.
-func (u *turn) findRival(ctx context.Context) (string, error) {
+func (u *reconciliation) findRival(ctx context.Context) (string, error) {
 	halves := slices.DeleteFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
 	if len(halves) < 2 || !u.mayContest() {
 		return "", nil
@@ -65,7 +65,7 @@ func (u *turn) findRival(ctx context.Context) (string, error) {
 
 // nudgeRival touches the Jobs that were given way to. After a refusal by the
 // quota, the Job controller would wait up to a minute before it tried again.
-func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
+func (u *reconciliation) nudgeRival(ctx context.Context, rec *gang.Record) error {
 	if rec == nil || rec.State.YieldsTo == "" {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (u *turn) nudgeRival(ctx context.Context, rec *gang.Record) error {
 	})
 }
 
-func (u *turn) mayContest() bool {
+func (u *reconciliation) mayContest() bool {
 	if u.state.Now.Sub(u.contested).Abs() < contestInterval {
 		return false
 	}

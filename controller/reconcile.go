@@ -34,8 +34,8 @@ type memory struct {
 	phase gang.Phase
 }
 
-// turn is one reconciliation of one gang.
-type turn struct {
+// reconciliation is one look at one gang.
+type reconciliation struct {
 	*term
 	*memory
 	key      gang.Key
@@ -49,7 +49,7 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	u := &turn{term: t, memory: t.memoryOf(key), key: key}
+	u := &reconciliation{term: t, memory: t.memoryOf(key), key: key}
 	u.gather()
 	if err := u.checkRecord(ctx); err != nil {
 		return u.standAside(ctx, err)
@@ -74,14 +74,14 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 
 // letGather has the next members of a large gang share one decision, which costs as much as the gang is large.
 // The pause is shorter than the API server needs to create those that are missing.
-func (u *turn) letGather(rec *gang.Record) {
+func (u *reconciliation) letGather(rec *gang.Record) {
 	const large, perMissing, longest = 100, 100 * time.Microsecond, 100 * time.Millisecond
 	if rec != nil && rec.Phase == gang.Assembling && len(u.state.Members) >= large {
 		u.Scheduling.WallClock.Sleep(min(time.Duration(rec.Size-len(u.state.Members))*perMissing, longest))
 	}
 }
 
-func (u *turn) gather() {
+func (u *reconciliation) gather() {
 	u.stored = u.records.get(u.key)
 	u.state = lifecycle.State{Key: u.key, Report: u.poller.Report(u.key)}
 	version := ""
@@ -97,7 +97,7 @@ func (u *turn) gather() {
 }
 
 // checkRecord refuses to work on a record that must not be overwritten. One that is only damaged is rebuilt.
-func (u *turn) checkRecord(ctx context.Context) error {
+func (u *reconciliation) checkRecord(ctx context.Context) error {
 	switch {
 	case u.stored != nil && errors.Is(u.stored.err, gang.ErrNewerRecord):
 		return u.stored.err
@@ -112,7 +112,7 @@ func (u *turn) checkRecord(ctx context.Context) error {
 }
 
 // standAside makes a gang that can have no record hold nothing, and say so. Other errors are passed on.
-func (u *turn) standAside(ctx context.Context, err error) error {
+func (u *reconciliation) standAside(ctx context.Context, err error) error {
 	reason, message := refusalOf(u.key, err)
 	if reason == "" {
 		return err
@@ -136,7 +136,7 @@ func (u *turn) standAside(ctx context.Context, err error) error {
 	return nil
 }
 
-func (u *turn) decide(ctx context.Context) (d lifecycle.Decision, err error) {
+func (u *reconciliation) decide(ctx context.Context) (d lifecycle.Decision, err error) {
 	if err := u.findOwners(ctx, false); err != nil {
 		return d, err
 	}
@@ -153,7 +153,7 @@ func (u *turn) decide(ctx context.Context) (d lifecycle.Decision, err error) {
 	return lifecycle.Decide(u.Settings, &u.state), err
 }
 
-func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
+func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) {
 	var refs []gang.OwnerRef
 	if u.state.Record != nil {
 		refs = slices.Clone(u.state.Record.State.Owners)
@@ -176,12 +176,12 @@ func (u *turn) findOwners(ctx context.Context, live bool) (err error) {
 	return err
 }
 
-func (u *turn) setUsage(usage lifecycle.Usage) {
+func (u *reconciliation) setUsage(usage lifecycle.Usage) {
 	u.scheduler.Update(u.observed, usage, u.volumes.affinities)
 	u.recovery.done(u.key)
 }
 
-func (u *turn) act(ctx context.Context, d lifecycle.Decision) error {
+func (u *reconciliation) act(ctx context.Context, d lifecycle.Decision) error {
 	if d.Bindings != nil {
 		u.scheduler.Open(u.key, u.state.Plan.ID, d.Bindings)
 	}
@@ -193,7 +193,7 @@ func (u *turn) act(ctx context.Context, d lifecycle.Decision) error {
 	return errors.Join(err, u.updatePods(ctx, d.Pods))
 }
 
-func (u *turn) againAt(at time.Time) {
+func (u *reconciliation) againAt(at time.Time) {
 	if !at.IsZero() {
 		u.gangs.AddAfter(u.key, at.Sub(u.Clock.Now()))
 	}
@@ -209,7 +209,7 @@ func (t *term) memoryOf(key gang.Key) *memory {
 }
 
 // count keeps the gauge of gangs true, and forgets a gang that is no more.
-func (u *turn) count(rec *gang.Record) {
+func (u *reconciliation) count(rec *gang.Record) {
 	if rec != nil && rec.Phase == u.phase {
 		return
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // save writes the decided record now, or keeps it as a draft until it is worth a write.
-func (u *turn) save(ctx context.Context, d lifecycle.Decision) error {
+func (u *reconciliation) save(ctx context.Context, d lifecycle.Decision) error {
 	// The Services go first, because the new record no longer lists them.
 	if err := u.retireServices(ctx, d.Retired); err != nil {
 		return err
@@ -70,7 +70,7 @@ func encodes(rec *gang.Record, data map[string]string) bool {
 	return err == nil && maps.Equal(own, data)
 }
 
-func (u *turn) postpones(old *gang.Record, d lifecycle.Decision) bool {
+func (u *reconciliation) postpones(old *gang.Record, d lifecycle.Decision) bool {
 	rec, now := d.Record, u.state.Now
 	switch {
 	case u.stored == nil && u.refused == nil && (rec.Phase == gang.Assembling || rec.Phase == gang.Queued) && rec.State.YieldsTo == "":
@@ -90,7 +90,7 @@ func (u *turn) postpones(old *gang.Record, d lifecycle.Decision) bool {
 }
 
 // before reports whether a time is yet to come, and has the gang looked at again then.
-func (u *turn) before(t time.Time) bool {
+func (u *reconciliation) before(t time.Time) bool {
 	early := u.state.Now.Before(t)
 	if early {
 		u.againAt(t)
@@ -108,7 +108,7 @@ func onlyRefreshes(old, next *gang.Record) bool {
 }
 
 // announce reports a change of phase or reason, once it is stored.
-func (u *turn) announce(old *gang.Record, written *stored) {
+func (u *reconciliation) announce(old *gang.Record, written *stored) {
 	rec := written.record
 	if rec.Message == "" {
 		// A new run has had no answer from the queue yet. Unlike a first record this one

@@ -15,7 +15,7 @@ import (
 )
 
 // updateServices makes the headless Services that do not exist. One of the user's own is left as it is.
-func (u *turn) updateServices(ctx context.Context, d lifecycle.Decision) error {
+func (u *reconciliation) updateServices(ctx context.Context, d lifecycle.Decision) error {
 	for _, name := range d.Services {
 		if u.services.Has(name) {
 			continue
@@ -42,7 +42,7 @@ func headless(subdomain string) *corev1.Service {
 }
 
 // retireServices deletes those of Muster's own that no other gang uses.
-func (u *turn) retireServices(ctx context.Context, names []string) error {
+func (u *reconciliation) retireServices(ctx context.Context, names []string) error {
 	services := u.Client.CoreV1().Services(u.key.Namespace)
 	for _, name := range names {
 		if u.services.Delete(name); u.sharesService(name) {
@@ -59,7 +59,7 @@ func (u *turn) retireServices(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (u *turn) sharesService(name string) bool {
+func (u *reconciliation) sharesService(name string) bool {
 	return slices.ContainsFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool {
 		return s.key != u.key && s.record != nil && !s.record.Phase.Ended() && slices.Contains(s.record.State.Services, name)
 	})

@@ -18,135 +18,138 @@ const (
 )
 
 // cleanUp frees the room of an ended run, makes its Jobs agree, and in the end forgets it.
-func (r *run) cleanUp() {
-	r.resumeJobs()
-	r.nameCulprit()
-	ttl := r.rec.State.Policy.TTL
-	expired := ttl != nil && r.after(*ttl)
-	sweep := expired || r.sweeps()
+func (d *decider) cleanUp() {
+	d.resumeJobs()
+	d.nameCulprit()
+	ttl := d.rec.State.Policy.TTL
+	expired := ttl != nil && !d.waitUntil(d.inPhase(*ttl))
+	sweep := expired || d.sweeps()
 
 	var stopping, survivors []*member.Member
-	for _, m := range r.bound {
+	for _, m := range d.bound {
 		switch {
 		case !m.Occupies():
 			// A Job counts its finished pods, and must have done so before they go.
-			if owner := r.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !workload.IsBatch(m.Owner) || owner.Finished) {
-				r.out.Pods.Delete = append(r.out.Pods.Delete, m)
+			if owner := d.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !workload.IsBatch(m.Owner) || owner.Finished) {
+				d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 			}
 		case m.Deleted:
-			r.givesUpOn(m, r.rec.State.Since)
-		case r.decided(m.Owner) && !r.after(r.TerminationTimeout):
+			d.waitForExit(m, d.rec.State.Since)
+		case d.decided(m.Owner) && d.waitUntil(d.inPhase(d.TerminationTimeout)):
 			// That Job deletes what still runs. This pod may have ended unseen, and its log would be lost.
-		case r.endsInPlace(m, sweep):
+		case d.endsInPlace(m, sweep):
 			stopping = append(stopping, m)
+			d.waitUntil(d.inPhase(m.Grace + d.TerminationTimeout))
 		default:
 			survivors = append(survivors, m)
 		}
 	}
-	r.stop(stopping, survivors)
-	r.dropUnbound(sweep)
-	r.forget(expired)
+	d.stop(stopping, survivors)
+	d.dropUnbound(sweep)
+	d.forget(expired)
 }
 
 // sweeps reports whether cleanup asks for finished pods to go too.
-func (r *run) sweeps() bool {
-	switch r.cleanup() {
+func (v *view) sweeps() bool {
+	switch v.cleanup() {
 	case gang.CleanupAll:
 		return true
 	case gang.CleanupOnSuccess:
-		return r.rec.Phase == gang.Succeeded
+		return v.rec.Phase == gang.Succeeded
 	case gang.CleanupOnFailure:
-		return r.rec.Phase == gang.Failed
+		return v.rec.Phase == gang.Failed
 	}
 	return false
 }
 
-func (r *run) cleanup() gang.Cleanup {
-	if i := slices.IndexFunc(r.bound, func(m *member.Member) bool { return m.Spec != nil }); i >= 0 {
-		return r.bound[i].Spec.Cleanup
+func (v *view) cleanup() gang.Cleanup {
+	if i := slices.IndexFunc(v.bound, func(m *member.Member) bool { return m.Spec != nil }); i >= 0 {
+		return v.bound[i].Spec.Cleanup
 	}
 	return gang.CleanupRunning
 }
 
 // endsInPlace reports whether a pod that still takes room is to end without being deleted.
-func (r *run) endsInPlace(m *member.Member, sweep bool) bool {
-	culprit := r.rec.Phase == gang.Failed && r.rec.Failure != nil && r.rec.Failure.UID == m.UID
-	logMatters := m.Done || culprit || r.cleanup() == gang.CleanupNone
-	return (!m.Lingers || (logMatters && !sweep)) && !r.lost(m.Node) && !r.after(m.Grace+r.TerminationTimeout)
+func (v *view) endsInPlace(m *member.Member, sweep bool) bool {
+	culprit := v.rec.Phase == gang.Failed && v.rec.Failure != nil && v.rec.Failure.UID == m.UID
+	logMatters := m.Done || culprit || v.cleanup() == gang.CleanupNone
+	return (!m.Lingers || (logMatters && !sweep)) && !v.lost(m.Node) && !v.reached(v.inPhase(m.Grace+v.TerminationTimeout))
 }
 
 // stop ends the pods that still run. A Job that has its outcome deletes its
 // active pods, so it is given the outcome only when those whose logs matter have
 // stopped. Until then it is shielded from the failures that stopping causes.
-func (r *run) stop(stopping, survivors []*member.Member) {
+func (d *decider) stop(stopping, survivors []*member.Member) {
 	for _, m := range stopping {
 		if m.Lingers && !m.Stopping {
-			r.out.Pods.Stop = append(r.out.Pods.Stop, m)
+			d.out.Pods.Stop = append(d.out.Pods.Stop, m)
 		}
 	}
-	if r.rec.Reason == gang.ReasonPreempted && !r.after(r.TerminationTimeout) {
-		r.out.Pods.Evict = survivors
+	if d.rec.Reason == gang.ReasonPreempted && d.waitUntil(d.inPhase(d.TerminationTimeout)) {
+		d.out.Pods.Evict = survivors
 	} else {
-		r.out.Pods.Delete = append(r.out.Pods.Delete, survivors...)
+		d.out.Pods.Delete = append(d.out.Pods.Delete, survivors...)
 	}
 	harmless := len(survivors) == 0 && !slices.ContainsFunc(stopping, func(m *member.Member) bool { return m.Lingers })
-	for _, job := range r.undecidedJobs() {
+	for _, job := range d.undecidedJobs() {
 		if !harmless && len(stopping) > 0 && job.BackoffLimit < math.MaxInt32 {
-			r.out.Jobs.Shield = append(r.out.Jobs.Shield, job)
+			d.out.Jobs.Shield = append(d.out.Jobs.Shield, job)
 		}
-		if len(stopping) == 0 && !r.completesUnaided() {
-			r.out.Jobs.Conclude = append(r.out.Jobs.Conclude, job)
+		if d.completesUnaided() {
+			d.waitUntil(d.inPhase(jobPatience))
+		} else if len(stopping) == 0 {
+			d.out.Jobs.Conclude = append(d.out.Jobs.Conclude, job)
 		}
 	}
 }
 
 // completesUnaided reports whether the Job controller can still be expected to end the Jobs itself.
 // One that lags, and finds an outcome on a Job whose pods it has not counted, may never finish that Job.
-func (r *run) completesUnaided() bool {
+func (v *view) completesUnaided() bool {
 	uncounted := func(m *member.Member) bool { return m.Tracked && !m.Gone }
-	return r.allSucceeded() && (slices.ContainsFunc(r.bound, uncounted) || !r.after(jobPatience))
+	return v.allSucceeded() && (slices.ContainsFunc(v.bound, uncounted) || !v.reached(v.inPhase(jobPatience)))
 }
 
-func (r *run) allSucceeded() bool {
-	return r.rec.Phase == gang.Succeeded && len(r.rec.State.Done) == r.rec.Size &&
-		!slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Attempt == r.rec.Attempt && !m.Succeeded })
+func (v *view) allSucceeded() bool {
+	return v.rec.Phase == gang.Succeeded && len(v.rec.State.Done) == v.rec.Size &&
+		!slices.ContainsFunc(v.bound, func(m *member.Member) bool { return m.Attempt == v.rec.Attempt && !m.Succeeded })
 }
 
-func (r *run) undecidedJobs() []*workload.Owner {
-	return slices.DeleteFunc(r.liveOwners(), func(o *workload.Owner) bool { return !workload.IsBatch(o.OwnerRef) || o.Outcome != "" })
+func (v *view) undecidedJobs() []*workload.Owner {
+	return slices.DeleteFunc(v.liveOwners(), func(o *workload.Owner) bool { return !workload.IsBatch(o.OwnerRef) || o.Outcome != "" })
 }
 
 // dropUnbound deletes the bare pods that were released with this run and never
 // bound. Owned ones are left to their owner, which would only make them again.
-func (r *run) dropUnbound(sweep bool) {
-	if r.rec.Phase != gang.Failed || (r.cleanup() == gang.CleanupNone && !sweep) {
+func (d *decider) dropUnbound(sweep bool) {
+	if d.rec.Phase != gang.Failed || (d.cleanup() == gang.CleanupNone && !sweep) {
 		return
 	}
-	for _, m := range r.waiting {
-		if m.Bare() && !m.Gated && m.Created.Before(r.rec.State.Since) {
-			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
+	for _, m := range d.waiting {
+		if m.Bare() && !m.Gated && m.Created.Before(d.rec.State.Since) {
+			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 		}
 	}
 }
 
 // woundUp reports whether nothing is left to do for an ended run but to wait.
-func (r *run) woundUp() bool {
-	return len(r.undecidedJobs()) == 0 &&
-		!slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && !r.gone(m.Owner) })
+func (v *view) woundUp() bool {
+	return len(v.undecidedJobs()) == 0 &&
+		!slices.ContainsFunc(v.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && !v.gone(m.Owner) })
 }
 
 // forget drops the record when its time is up. While the owner's new pods wait,
 // the record stays: it is what keeps a failed service from starting again.
-func (r *run) forget(expired bool) {
-	state := &r.rec.State
-	if len(r.bound) > 0 || !r.woundUp() || slices.ContainsFunc(r.waiting, r.ownedByRun) {
+func (d *decider) forget(expired bool) {
+	state := &d.rec.State
+	if len(d.bound) > 0 || !d.woundUp() || slices.ContainsFunc(d.waiting, d.ownedByRun) {
 		state.Emptied = time.Time{}
 		return
 	}
 	if state.Emptied.IsZero() {
-		state.Emptied = r.Now
+		state.Emptied = d.Now
 	}
-	if expired || (state.Policy.TTL == nil && r.passed(state.Emptied.Add(recordLife))) {
-		r.rec = nil
+	if expired || (state.Policy.TTL == nil && !d.waitUntil(state.Emptied.Add(recordLife))) {
+		d.rec = nil
 	}
 }

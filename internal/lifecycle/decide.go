@@ -3,85 +3,77 @@
 package lifecycle
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/muster/muster/internal/gang"
 )
 
-// run is one decision in the making.
-type run struct {
+// view answers questions about a gang. Its methods change nothing, and cannot reach the decision.
+type view struct {
 	*State
 	Settings
-	census
+	pods
 	// rec starts as a copy of the record, and ends up in the decision.
 	rec *gang.Record
+}
+
+// decider makes one decision. Its methods are commands.
+type decider struct {
+	view
 	out Decision
 }
 
 // Decide says what to do about a gang. It does not change its arguments.
 func Decide(settings Settings, state *State) Decision {
-	r := &run{State: state, Settings: settings}
-	r.identify()
+	d := &decider{view: view{State: state, Settings: settings}}
+	d.identify()
 	switch {
-	case r.rec == nil:
-		r.resumeJobs()
-	case r.rec.Phase.Ended():
-		r.cleanUp()
-	case r.abandoned():
-		r.linger()
-	case r.rec.Phase.Active():
-		r.supervise()
+	case d.rec == nil:
+		d.resumeJobs()
+	case d.rec.Phase.Ended():
+		d.cleanUp()
+	case d.abandoned():
+		d.linger()
+	case d.rec.Phase.Active():
+		d.supervise()
 	default:
-		r.await()
+		d.await()
 	}
-	r.reportUsage()
-	r.noteBackoff()
-	r.untrack()
-	r.remindJobs()
-	r.unnominate()
-	r.retireServices()
-	r.out.Record = r.rec
-	return r.out
+	d.watchNodes()
+	d.reportUsage()
+	d.noteBackoff()
+	d.untrack()
+	d.remindJobs()
+	d.unnominate()
+	d.retireServices()
+	d.out.Record = d.rec
+	return d.out
 }
 
 // noteBackoff keeps the scheduler's back-off for the next leader. That of an earlier run is not this one's.
-func (r *run) noteBackoff() {
-	if r.rec != nil && r.Record != nil && r.rec.State.Run == r.Record.State.Run && !r.rec.Phase.Ended() {
-		r.rec.State.Backoff = r.Backoff
+func (d *decider) noteBackoff() {
+	if d.rec != nil && d.Record != nil && d.rec.State.Run == d.Record.State.Run && !d.rec.Phase.Ended() {
+		d.rec.State.Backoff = d.Backoff
 	}
 }
 
-// enter sets the phase and says why.
-func (r *run) enter(phase gang.Phase, reason gang.Reason, format string, args ...any) {
-	if r.rec.Phase != phase {
-		r.rec.State.Since = r.Now
-	}
-	r.rec.Phase, r.rec.Reason, r.rec.Message = phase, reason, fmt.Sprintf(format, args...)
-	r.rec.Position, r.rec.NextStart = 0, time.Time{}
-}
+// reached reports whether a time has come.
+func (v *view) reached(t time.Time) bool { return !v.Now.Before(t) }
 
-// passed reports whether a deadline has come, and otherwise asks to be called again then.
-func (r *run) passed(deadline time.Time) bool {
-	if !r.Now.Before(deadline) {
-		return true
-	}
-	r.againAt(deadline)
-	return false
-}
+// inPhase is when the gang will have been in its phase for so long.
+func (v *view) inPhase(length time.Duration) time.Time { return v.rec.State.Since.Add(length) }
 
-// after is passed for a time counted from the start of the phase.
-func (r *run) after(d time.Duration) bool { return r.passed(r.rec.State.Since.Add(d)) }
-
-func (r *run) againAt(t time.Time) {
-	if !t.IsZero() && (r.out.Again.IsZero() || t.Before(r.out.Again)) {
-		r.out.Again = t
+// waitUntil has the gang decided on again at a time, unless that has come.
+func (d *decider) waitUntil(t time.Time) (waiting bool) {
+	if waiting = !d.reached(t); waiting && (d.out.Again.IsZero() || t.Before(d.out.Again)) {
+		d.out.Again = t
 	}
+	return waiting
 }
 
 // linger keeps the record of a run whose owners were deleted for as long as its pods are there.
-func (r *run) linger() {
-	if len(r.bound) == 0 {
-		r.rec = nil
+func (d *decider) linger() {
+	if len(d.bound) == 0 {
+		d.rec = nil
 	}
 }

@@ -15,14 +15,14 @@ import (
 const defaultJobRestarts = 3
 
 // adoptPolicy stores what the members ask for, with the defaults that depend on their owners.
-func (r *run) adoptPolicy(members []*member.Member) {
+func (d *decider) adoptPolicy(members []*member.Member) {
 	policy := gang.Policy{
-		OnFailure: r.spec.OnFailure, MaxRestarts: r.spec.MaxRestarts,
-		MaxRuntime: r.spec.MaxRuntime, TTL: r.spec.TTL, Priority: members[0].Priority,
+		OnFailure: d.spec.OnFailure, MaxRestarts: d.spec.MaxRestarts,
+		MaxRuntime: d.spec.MaxRuntime, TTL: d.spec.TTL, Priority: members[0].Priority,
 	}
 	recovers, services := true, true
 	for _, m := range members {
-		owner := r.Owners[m.Owner.UID]
+		owner := d.Owners[m.Owner.UID]
 		recovers = recovers && owner != nil && (!workload.IsBatch(m.Owner) || owner.BackoffLimit > 0)
 		services = services && workload.IsService(m.Owner)
 		policy.Priority = min(policy.Priority, m.Priority)
@@ -31,7 +31,7 @@ func (r *run) adoptPolicy(members []*member.Member) {
 	case policy.OnFailure != "":
 	case !recovers:
 		policy.OnFailure = gang.Fail
-	case r.spec.Elastic():
+	case d.spec.Elastic():
 		policy.OnFailure = gang.Replace
 	default:
 		policy.OnFailure = gang.Restart
@@ -39,94 +39,88 @@ func (r *run) adoptPolicy(members []*member.Member) {
 	if policy.MaxRestarts == nil && !services {
 		policy.MaxRestarts = ptr.To(defaultJobRestarts)
 	}
-	r.rec.State.Policy = policy
+	d.rec.State.Policy = policy
 }
 
-// ownerEnded follows a Job that reached an outcome by its own rules.
-func (r *run) ownerEnded() bool {
-	owners := r.liveOwners()
-	if i := slices.IndexFunc(owners, func(o *workload.Owner) bool { return o.Outcome == gang.Failed }); i >= 0 {
+// ownerEnded reports whether the gang's Jobs have reached an outcome by their own rules.
+func (v *view) ownerEnded() bool {
+	owners := v.liveOwners()
+	undecided := func(o *workload.Owner) bool { return o.Outcome != gang.Succeeded }
+	return v.failedJob() != nil || len(owners) > 0 && len(owners) == len(v.rec.State.Owners) && !slices.ContainsFunc(owners, undecided)
+}
+
+// followOwner gives the gang the outcome of its Jobs.
+func (d *decider) followOwner() {
+	switch failed, first := d.failedJob(), d.firstLoss(false); {
+	case failed != nil && first != nil && first.fault.Reason != gang.ReasonMemberDeleted:
 		// A pod that failed is the likely cause, and the more useful thing to name.
-		if first := r.firstLoss(false); first != nil && first.fault.Reason != gang.ReasonMemberDeleted {
-			r.fail(r.failureOf(first), "")
-		} else {
-			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "%s failed: %s", owners[i].Title(), owners[i].Why), "")
-		}
-		return true
+		d.fail(d.failureOf(first), "")
+	case failed != nil:
+		d.fail(d.gangFailure(gang.ReasonOwnerFailed, "%s failed: %s", failed.Title(), failed.Why), "")
+	case slices.ContainsFunc(d.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && d.decided(m.Owner) }):
+		// The Job has seen each of its pods end, or has deleted it. The watch of pods is behind.
+	default:
+		d.end(gang.Succeeded, gang.ReasonCompleted, d.liveOwners()[0].Title()+" completed")
 	}
-	if len(owners) > 0 && len(owners) == len(r.rec.State.Owners) &&
-		!slices.ContainsFunc(owners, func(o *workload.Owner) bool { return o.Outcome != gang.Succeeded }) {
-		// The Job has seen each of its pods end, or has deleted it. The watch of pods may be behind.
-		if !slices.ContainsFunc(r.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && r.decided(m.Owner) }) {
-			r.end(gang.Succeeded, gang.ReasonCompleted, owners[0].Title()+" completed")
-		}
-		return true
-	}
-	return false
 }
 
 // decided reports whether an owner is a Job that has its outcome.
-func (r *run) decided(ref gang.OwnerRef) bool {
-	owner := r.Owners[ref.UID]
+func (v *view) decided(ref gang.OwnerRef) bool {
+	owner := v.Owners[ref.UID]
 	return owner != nil && owner.Outcome != ""
 }
 
 // nameCulprit completes the failure of a Job that was seen to fail before its pod was.
-func (r *run) nameCulprit() {
-	if r.rec.Reason != gang.ReasonOwnerFailed {
+func (d *decider) nameCulprit() {
+	if d.rec.Reason != gang.ReasonOwnerFailed {
 		return
 	}
-	crashed := slices.DeleteFunc(r.boundAssignments(), func(a place.Assignment) bool {
-		m := r.current[a.Rank]
+	crashed := slices.DeleteFunc(d.boundAssignments(), func(a place.Assignment) bool {
+		m := d.current[a.Rank]
 		return m.Fault == nil || m.Fault.ExitCode == 0 || m.Stopping
 	})
 	if len(crashed) > 0 {
-		first := r.current[slices.MinFunc(crashed, func(a, b place.Assignment) int { return r.current[a.Rank].Fault.Compare(r.current[b.Rank].Fault) }).Rank]
-		r.fail(r.failureOf(&loss{first.Rank, first, first.Fault}), "")
+		first := d.current[slices.MinFunc(crashed, func(a, b place.Assignment) int { return d.current[a.Rank].Fault.Compare(d.current[b.Rank].Fault) }).Rank]
+		d.fail(d.failureOf(&loss{first.Rank, first, first.Fault}), "")
 	}
 }
 
-// suspender is a Job of the gang that somebody else has suspended, or nil.
-func (r *run) suspender() *workload.Owner {
-	owners := r.liveOwners()
-	if i := slices.IndexFunc(owners, func(o *workload.Owner) bool { return o.Suspension == workload.SuspendedByOther }); i >= 0 {
+// findOwner is the first live owner that matches, or nil.
+func (v *view) findOwner(matches func(*workload.Owner) bool) *workload.Owner {
+	owners := v.liveOwners()
+	if i := slices.IndexFunc(owners, matches); i >= 0 {
 		return owners[i]
 	}
 	return nil
 }
 
-func (r *run) heldByOwner() bool {
-	job := r.suspender()
-	if job != nil {
-		r.hold(gang.Assembling, gang.ReasonSuspended, "%s is suspended, and not by Muster", job.Title())
-	}
-	return job != nil
+func (v *view) failedJob() *workload.Owner {
+	return v.findOwner(func(o *workload.Owner) bool { return o.Outcome == gang.Failed })
 }
 
-// cannotRerun fails a gang that could never be whole again, because a Job never reruns a pod that succeeded.
-func (r *run) cannotRerun() bool {
-	for _, owner := range r.liveOwners() {
-		if owner.SucceededPods > 0 && r.rec.Attempt > 0 {
-			r.fail(r.gangFailure(gang.ReasonOwnerFailed, "%s cannot restart: %d of its pods succeeded, and it never reruns those", owner.Title(), owner.SucceededPods), "")
-			return true
-		}
-	}
-	return false
+// suspendedJob is one that somebody else has suspended. That is no failure.
+func (v *view) suspendedJob() *workload.Owner {
+	return v.findOwner(func(o *workload.Owner) bool { return o.Suspension == workload.SuspendedByOther })
 }
 
-func (r *run) suspendJobs() {
-	for _, owner := range r.liveOwners() {
+// jobThatCannotRerun keeps the gang from ever being whole again, because a Job never reruns a pod that succeeded.
+func (v *view) jobThatCannotRerun() *workload.Owner {
+	return v.findOwner(func(o *workload.Owner) bool { return o.SucceededPods > 0 && v.rec.Attempt > 0 })
+}
+
+func (d *decider) suspendJobs() {
+	for _, owner := range d.liveOwners() {
 		if workload.IsBatch(owner.OwnerRef) && owner.Suspension == workload.NotSuspended && owner.Outcome == "" {
-			r.out.Jobs.Suspend = append(r.out.Jobs.Suspend, owner)
+			d.out.Jobs.Suspend = append(d.out.Jobs.Suspend, owner)
 		}
 	}
 }
 
 // resumeJobs goes by the marks on the Jobs, not by the record, which may have been lost.
-func (r *run) resumeJobs() {
-	for _, owner := range r.Owners {
-		if owner.SuspendedFor == r.Key.Name {
-			r.out.Jobs.Resume = append(r.out.Jobs.Resume, owner)
+func (d *decider) resumeJobs() {
+	for _, owner := range d.Owners {
+		if owner.SuspendedFor == d.Key.Name {
+			d.out.Jobs.Resume = append(d.out.Jobs.Resume, owner)
 		}
 	}
 }

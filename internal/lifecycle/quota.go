@@ -92,26 +92,21 @@ func canYield(rec *gang.Record) bool {
 	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !workload.IsBatch(o) })
 }
 
-func (r *run) giveWay() bool {
-	if r.Rival == "" || !canYield(r.rec) {
-		return false
-	}
-	r.hold(gang.Assembling, gang.ReasonGaveWay, "suspended until the gang %s has all its pods: the namespace's quota cannot hold both", r.Rival)
-	r.rec.State.YieldsTo, r.rec.State.Since = r.Rival, r.Now
-	return true
+func (d *decider) giveWay() {
+	d.waitIn(gang.Assembling, gang.ReasonGaveWay, "suspended until the gang %s has all its pods: the namespace's quota cannot hold both", d.Rival)
+	d.rec.State.YieldsTo, d.rec.State.Since = d.Rival, d.Now
 }
 
-// yields keeps the gang's Jobs suspended for as long as its rival is assembling.
-func (r *run) yields() bool {
-	state := &r.rec.State
+// waitForRival keeps the gang's Jobs suspended for as long as its rival is assembling.
+func (d *decider) waitForRival() (waiting bool) {
+	state := &d.rec.State
 	if state.YieldsTo == "" {
 		return false
 	}
-	if r.Rival != state.YieldsTo || r.after(r.ReplaceTimeout) {
-		state.YieldsTo, state.Since = "", r.Now
+	if d.Rival != state.YieldsTo || !d.waitUntil(d.inPhase(d.ReplaceTimeout)) {
+		state.YieldsTo, state.Since = "", d.Now
 		return false
 	}
-	r.suspendJobs()
-	r.againAt(r.Now.Add(time.Second))
-	return true
+	d.suspendJobs()
+	return d.waitUntil(d.Now.Add(time.Second))
 }

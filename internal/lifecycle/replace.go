@@ -11,144 +11,141 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// replaces declares lost ranks vacant, if the gang can carry on without a restart.
-func (r *run) replaces(losses []*loss) bool {
-	if r.rec.State.Policy.OnFailure != gang.Replace || r.rec.Phase != gang.Running || r.spec == nil {
+// canReplace reports whether the gang can carry on without some ranks until new pods take them.
+func (v *view) canReplace(losses []*loss) bool {
+	if v.rec.State.Policy.OnFailure != gang.Replace || v.rec.Phase != gang.Running || v.spec == nil {
 		return false
 	}
-	layout := r.spec.Layout(r.rec.Size)
-	if slices.ContainsFunc(losses, func(l *loss) bool {
+	layout := v.spec.Layout(v.rec.Size)
+	essential := func(l *loss) bool {
 		role, _ := layout.At(l.rank)
-		return l.rank == 0 || wire.Listed(r.spec, role)
-	}) {
-		return false
+		return l.rank == 0 || wire.Listed(v.spec, role)
 	}
-	first := r.failureOf(losses[0])
-	if r.spec.Elastic() {
-		if len(r.expected())+len(r.rec.State.Done)-len(losses) < r.spec.MinSize {
-			return false
-		}
-	} else if !losses[0].fault.Infrastructure() && !r.spend(first) {
+	switch {
+	case slices.ContainsFunc(losses, essential):
 		return false
+	case v.spec.Elastic():
+		return len(v.expected())+len(v.rec.State.Done)-len(losses) >= v.spec.MinSize
 	}
-	r.rec.Failure = first
-	r.suspect(first.Node)
-	r.rec.State.RetryAt = r.Now.Add(r.backOff())
+	return losses[0].fault.Infrastructure() || v.hasRestartsLeft()
+}
+
+// vacate declares lost ranks vacant.
+func (d *decider) vacate(losses []*loss) {
+	d.rec.State.RetryAt = d.Now.Add(d.noteFailure(d.failureOf(losses[0]), d.spec.Elastic() || losses[0].fault.Infrastructure()))
 	for _, l := range losses {
-		vacancy := gang.Vacancy{Rank: l.rank, Since: r.Now}
+		vacancy := gang.Vacancy{Rank: l.rank, Since: d.Now}
 		if l.pod != nil {
 			vacancy.Lost = l.pod.UID
 		}
-		r.rec.State.Vacancies = append(r.rec.State.Vacancies, vacancy)
+		d.rec.State.Vacancies = append(d.rec.State.Vacancies, vacancy)
 	}
-	return true
 }
 
-func (r *run) vacancy(rank int) *gang.Vacancy {
-	vacancies := r.rec.State.Vacancies
-	if i := slices.IndexFunc(vacancies, func(v gang.Vacancy) bool { return v.Rank == rank }); i >= 0 {
+func (v *view) vacancy(rank int) *gang.Vacancy {
+	vacancies := v.rec.State.Vacancies
+	if i := slices.IndexFunc(vacancies, func(vacancy gang.Vacancy) bool { return vacancy.Rank == rank }); i >= 0 {
 		return &vacancies[i]
 	}
 	return nil
 }
 
 // fillVacancies closes those whose replacement has started, or has already failed in its turn.
-func (r *run) fillVacancies() {
-	r.rec.State.Vacancies = slices.DeleteFunc(r.rec.State.Vacancies, func(v gang.Vacancy) bool {
-		m := r.current[v.Rank]
-		return m != nil && m.UID != v.Lost && (m.Fault == nil && m.Started || m.Fault != nil && !m.Created.Before(v.Since.Truncate(time.Second)))
+func (d *decider) fillVacancies() {
+	d.rec.State.Vacancies = slices.DeleteFunc(d.rec.State.Vacancies, func(vacancy gang.Vacancy) bool {
+		m := d.current[vacancy.Rank]
+		return m != nil && m.UID != vacancy.Lost && (m.Fault == nil && m.Started || m.Fault != nil && !m.Created.Before(vacancy.Since.Truncate(time.Second)))
 	})
 }
 
-// vacanciesExpire clears lost pods out of the way and bounds the wait for their
-// replacements. It reports whether that ended the attempt.
-func (r *run) vacanciesExpire() bool {
-	elastic := r.spec != nil && r.spec.Elastic()
-	for _, v := range slices.Clone(r.rec.State.Vacancies) {
-		m := r.current[v.Rank]
-		if m != nil && m.UID != v.Lost && m.Fault == nil {
+// expireVacancies clears lost pods out of the way, and bounds the wait for their replacements.
+func (d *decider) expireVacancies() {
+	elastic := d.spec != nil && d.spec.Elastic()
+	for _, vacancy := range slices.Clone(d.rec.State.Vacancies) {
+		m := d.current[vacancy.Rank]
+		if m != nil && m.UID != vacancy.Lost && m.Fault == nil {
 			switch {
-			case !r.passed(v.Since.Add(r.ReplaceTimeout + r.StartTimeout)):
+			case d.waitUntil(vacancy.Since.Add(d.ReplaceTimeout + d.StartTimeout)):
 			case elastic:
-				r.rec.Failure, r.out.Pods.Delete = r.failureOf(r.lateStart(m)), append(r.out.Pods.Delete, m)
+				d.rec.Failure, d.out.Pods.Delete = d.failureOf(d.lateStart(m)), append(d.out.Pods.Delete, m)
 			default:
-				r.suffer(r.failureOf(r.lateStart(m)), false)
-				return true
+				d.handleFailure(d.failureOf(d.lateStart(m)), false)
+				return
 			}
 			continue
 		}
 		if m != nil && m.Occupies() && !m.Deleted {
-			r.out.Pods.Delete = append(r.out.Pods.Delete, m)
+			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 		}
-		stuck := m != nil && m.Occupies() && r.lost(m.Node) && r.passed(v.Since.Add(r.TerminationTimeout))
-		expired := !v.Fenced && r.Plan == nil && r.passed(v.Since.Add(r.ReplaceTimeout)) && r.passed(r.rec.State.RetryAt.Add(time.Minute))
+		stuck := m != nil && m.Occupies() && d.lost(m.Node) && !d.waitUntil(vacancy.Since.Add(d.TerminationTimeout))
+		expired := !vacancy.Fenced && d.Plan == nil && !d.waitUntil(vacancy.Since.Add(d.ReplaceTimeout)) && !d.waitUntil(d.rec.State.RetryAt.Add(time.Minute))
 		switch {
 		case elastic && stuck:
-			r.vacancy(v.Rank).Fenced = true
-			r.unassign(v.Rank)
-			r.givesUpOn(m, v.Since)
+			d.vacancy(vacancy.Rank).Fenced = true
+			d.unassign(vacancy.Rank)
+			d.waitForExit(m, vacancy.Since)
 		case elastic && expired:
-			r.dropRank(v.Rank)
+			d.dropRank(vacancy.Rank)
 		case stuck:
 			// The old pod may still run, so its rank can only be given out in a new attempt.
-			r.suffer(r.failureOf(&loss{v.Rank, m, r.nodeLoss(m.Node)}), true)
-			return true
+			d.handleFailure(d.failureOf(&loss{vacancy.Rank, m, d.nodeLoss(m.Node)}), true)
+			return
 		case expired:
-			r.suffer(r.gangFailure(gang.ReasonReplaceTimeout, "no pod took rank %d within %s", v.Rank, r.ReplaceTimeout), true)
-			r.releaseRoom()
-			return true
+			d.handleFailure(d.gangFailure(gang.ReasonReplaceTimeout, "no pod took rank %d within %s", vacancy.Rank, d.ReplaceTimeout), true)
+			d.releaseRoom()
+			return
 		}
 	}
-	return false
 }
 
 // admitNewcomers gives free ranks to waiting pods, and says how the running gang stands.
-func (r *run) admitNewcomers() {
-	reference := r.reference()
+func (d *decider) admitNewcomers() {
+	reference := d.reference()
 	if reference == nil {
 		return
 	}
 	holders := map[int]*member.Member{}
-	for rank, m := range r.current {
-		if m.Fault == nil && !r.written(m) {
+	for rank, m := range d.current {
+		if m.Fault == nil && !d.written(m) {
 			holders[rank] = m
 		}
 	}
-	list := r.enlist(reference, holders)
-	r.describeRunning(list.objection)
-	r.join(slices.DeleteFunc(list.assignments, func(a place.Assignment) bool { return r.byUID[a.Pod].OtherGate != "" || !r.isFree(a.Rank) }), true)
+	list := d.rankWaiting(reference, holders)
+	d.waitUntil(d.rec.State.RetryAt)
+	d.describeRunning(list.objection)
+	d.join(slices.DeleteFunc(list.assignments, func(a place.Assignment) bool { return d.byUID[a.Pod].OtherGate != "" || !d.isFree(a.Rank) }), true)
 }
 
 // isFree reports whether a rank may be taken: never while its last pod could still be running.
-func (r *run) isFree(rank int) bool {
-	if m := r.current[rank]; (m != nil && m.Occupies()) || r.isDone(rank) {
+func (v *view) isFree(rank int) bool {
+	if m := v.current[rank]; (m != nil && m.Occupies()) || v.isDone(rank) {
 		return false
 	}
-	if v := r.vacancy(rank); v != nil {
-		return !v.Fenced && r.passed(r.rec.State.RetryAt)
+	if vacancy := v.vacancy(rank); vacancy != nil {
+		return !vacancy.Fenced && v.reached(v.rec.State.RetryAt)
 	}
-	return r.spec.Elastic() && len(r.rec.State.Done) == 0
+	return v.spec.Elastic() && len(v.rec.State.Done) == 0
 }
 
-func (r *run) describeRunning(objection *objection) {
+func (d *decider) describeRunning(objection *objection) {
 	var vacant []int
-	for _, v := range r.rec.State.Vacancies {
-		if joining := v.Lost == "" && r.current[v.Rank] != nil; !v.Fenced && !joining {
-			vacant = append(vacant, v.Rank)
+	for _, vacancy := range d.rec.State.Vacancies {
+		if joining := vacancy.Lost == "" && d.current[vacancy.Rank] != nil; !vacancy.Fenced && !joining {
+			vacant = append(vacant, vacancy.Rank)
 		}
 	}
 	slices.Sort(vacant)
 	switch {
-	case len(vacant) > 0 && r.rec.Failure != nil:
-		r.enter(gang.Running, gang.ReasonReplacing, "waiting for a pod to take %s: %s", rankList(vacant), r.rec.Failure.Message)
+	case len(vacant) > 0 && d.rec.Failure != nil:
+		d.enter(gang.Running, gang.ReasonReplacing, "waiting for a pod to take %s: %s", rankList(vacant), d.rec.Failure.Message)
 	case objection != nil:
-		r.enter(gang.Running, objection.reason, "%s; the running pods carry on", objection.message)
+		d.enter(gang.Running, objection.reason, "%s; the running pods carry on", objection.message)
 	default:
-		message := fmt.Sprintf("%d of %d pods are running", len(r.expected())+len(r.rec.State.Done), r.rec.Size)
+		message := fmt.Sprintf("%d of %d pods are running", len(d.expected())+len(d.rec.State.Done), d.rec.Size)
 		reason := gang.ReasonStarted
-		if r.spec.Elastic() && (r.rec.Reason != gang.ReasonStarted || r.rec.Message != message) {
+		if d.spec.Elastic() && (d.rec.Reason != gang.ReasonStarted || d.rec.Message != message) {
 			reason = gang.ReasonResized
 		}
-		r.enter(gang.Running, reason, "%s", message)
+		d.enter(gang.Running, reason, "%s", message)
 	}
 }

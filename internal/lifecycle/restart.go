@@ -14,121 +14,113 @@ const (
 	stableRun = 10 * time.Minute
 	// longestDelay caps the delay between attempts.
 	longestDelay = 5 * time.Minute
-	// A host is shunned when it is named in shunAfter of the last suspectMemory faults.
-	shunAfter, suspectMemory = 2, 8
+	// A node is avoided when it is named in avoidAfter of the last suspectMemory faults.
+	avoidAfter, suspectMemory = 2, 8
 )
 
-// suffer ends the attempt with a failure, and starts another if the policy allows.
+// handleFailure ends the attempt with a failure, and starts another if the policy allows.
 // An excused failure is not the workload's fault, and spends no restart.
-func (r *run) suffer(f *gang.Failure, excused bool) {
-	state := &r.rec.State
+func (d *decider) handleFailure(f *gang.Failure, excused bool) {
+	state := &d.rec.State
 	switch {
-	case state.Policy.OnFailure == gang.Fail || len(state.Owners) == 0 || r.ownersGone():
-		r.fail(f, "")
+	case state.Policy.OnFailure == gang.Fail || len(state.Owners) == 0 || d.ownersGone():
+		d.fail(f, "")
 		return
-	case r.irreversible():
-		r.fail(f, irreversibleRemark)
+	case d.irreversible():
+		d.fail(f, irreversibleRemark)
 		return
-	case !excused && !r.spend(f):
-		r.fail(f, fmt.Sprintf("max-restarts (%d) is spent", *state.Policy.MaxRestarts))
+	case !excused && !d.hasRestartsLeft():
+		d.fail(f, fmt.Sprintf("max-restarts (%d) is spent", *state.Policy.MaxRestarts))
 		return
 	}
-	r.rec.Failure = f
-	r.suspect(f.Node)
-	r.nextAttempt(f.Reason, f.Message, r.backOff())
+	d.nextAttempt(f.Reason, f.Message, d.noteFailure(f, excused))
 }
 
-// backOff is the delay after one more fault.
-func (r *run) backOff() time.Duration {
-	state := &r.rec.State
-	if r.rec.Phase == gang.Running && r.Now.Sub(state.Since) >= stableRun && r.Now.Sub(state.RetryAt) >= stableRun {
+func (v *view) hasRestartsLeft() bool {
+	limit := v.rec.State.Policy.MaxRestarts
+	return limit == nil || v.rec.Restarts < *limit
+}
+
+// noteFailure records a fault that the gang survives, and gives the delay that follows it.
+func (d *decider) noteFailure(f *gang.Failure, excused bool) time.Duration {
+	state := &d.rec.State
+	if d.rec.Failure, f.Spent = f, !excused; f.Spent {
+		d.rec.Restarts++
+	}
+	if f.Node != "" {
+		state.Suspects = slices.Concat(state.Suspects[max(0, len(state.Suspects)+1-suspectMemory):], []string{f.Node})
+	}
+	if d.rec.Phase == gang.Running && d.Now.Sub(state.Since) >= stableRun && d.Now.Sub(state.RetryAt) >= stableRun {
 		state.Streak = 0
 	}
 	state.Streak++
-	return min(min(r.RestartDelay, longestDelay)<<min(state.Streak-1, 20), longestDelay)
+	return min(min(d.RestartDelay, longestDelay)<<min(state.Streak-1, 20), longestDelay)
 }
 
 // takeDown ends the attempt for a cause that is no failure.
-func (r *run) takeDown(reason gang.Reason, message string, keepRoom bool) {
-	owners := r.rec.State.Owners
-	comesBack := len(owners) > 0 && !r.ownersGone() && (len(r.liveOwners()) == len(owners) || r.rec.State.Policy.OnFailure != gang.Fail)
+func (d *decider) takeDown(reason gang.Reason, message string, keepRoom bool) {
+	owners := d.rec.State.Owners
+	comesBack := len(owners) > 0 && !d.ownersGone() && (len(d.liveOwners()) == len(owners) || d.rec.State.Policy.OnFailure != gang.Fail)
 	switch {
 	case !comesBack:
-		r.fail(r.gangFailure(reason, "%s", message), "")
-	case r.irreversible():
-		r.fail(r.gangFailure(reason, "%s", message), irreversibleRemark)
+		d.fail(d.gangFailure(reason, "%s", message), "")
+	case d.irreversible():
+		d.fail(d.gangFailure(reason, "%s", message), irreversibleRemark)
 	default:
-		r.nextAttempt(reason, message, 0)
+		d.nextAttempt(reason, message, 0)
 		if !keepRoom {
-			r.releaseRoom()
+			d.releaseRoom()
 		}
 	}
 }
 
 const irreversibleRemark = "the gang cannot restart, because a Job never reruns a pod that succeeded"
 
-func (r *run) irreversible() bool {
-	return len(r.rec.State.Done) > 0 && slices.ContainsFunc(r.rec.State.Owners, workload.IsBatch)
-}
-
-// spend charges a failure to max-restarts, and reports whether there was any left.
-func (r *run) spend(f *gang.Failure) bool {
-	if limit := r.rec.State.Policy.MaxRestarts; limit != nil && r.rec.Restarts >= *limit {
-		return false
-	}
-	r.rec.Restarts++
-	f.Spent = true
-	return true
+func (v *view) irreversible() bool {
+	return len(v.rec.State.Done) > 0 && slices.ContainsFunc(v.rec.State.Owners, workload.IsBatch)
 }
 
 // nextAttempt raises the attempt at once. From here on the bound pods belong to
 // an earlier one, so however many of them crash, there is one restart.
-func (r *run) nextAttempt(reason gang.Reason, message string, delay time.Duration) {
-	r.rec.Attempt++
-	r.rec.State.RetryAt = r.Now.Add(delay)
-	r.resetAttempt()
-	r.enter(gang.Restarting, reason, "%s", message)
+func (d *decider) nextAttempt(reason gang.Reason, message string, delay time.Duration) {
+	d.rec.Attempt++
+	d.rec.State.RetryAt = d.Now.Add(delay)
+	d.resetAttempt()
+	d.enter(gang.Restarting, reason, "%s", message)
 }
 
-func (r *run) resetAttempt() {
-	state := &r.rec.State
-	r.rec.Values, r.rec.Progress = nil, ""
+func (d *decider) resetAttempt() {
+	state := &d.rec.State
+	d.rec.Values, d.rec.Progress = nil, ""
 	state.Done, state.Vacancies = nil, nil
 	state.Wired, state.Moved, state.Mark = time.Time{}, time.Time{}, ""
-	r.out.Usage.Want, r.out.Poll = nil, nil
+	d.out.Usage.Want, d.out.Poll = nil, nil
 }
 
 // refund gives back a restart when its true cause comes to light. The peers of
 // a pod on a dead node crash long before that node is seen not to be ready.
-func (r *run) refund() {
-	f := r.rec.Failure
-	if f == nil || !f.Spent || f.Attempt != r.rec.Attempt-1 {
+func (d *decider) refund() {
+	f := d.rec.Failure
+	if f == nil || !f.Spent || f.Attempt != d.rec.Attempt-1 {
 		return
 	}
-	for _, m := range r.bound {
-		if m.Attempt == f.Attempt && m.Occupies() && r.lost(m.Node) {
-			r.rec.Restarts--
-			r.rec.Failure = r.failureOf(&loss{m.Rank, m, r.nodeLoss(m.Node)})
-			r.rec.Failure.Attempt = f.Attempt
-			r.enter(gang.Restarting, r.rec.Failure.Reason, "%s", r.rec.Failure.Message)
+	for _, m := range d.bound {
+		if m.Attempt == f.Attempt && m.Occupies() && d.lost(m.Node) {
+			d.rec.Restarts--
+			d.rec.Failure = d.failureOf(&loss{m.Rank, m, d.nodeLoss(m.Node)})
+			d.rec.Failure.Attempt = f.Attempt
+			d.enter(gang.Restarting, d.rec.Failure.Reason, "%s", d.rec.Failure.Message)
 			return
 		}
 	}
 }
 
-func (r *run) suspect(node string) {
-	if node != "" {
-		earlier := r.rec.State.Suspects
-		r.rec.State.Suspects = slices.Concat(earlier[max(0, len(earlier)+1-suspectMemory):], []string{node})
-	}
-}
-
-// shunned lists the hosts that keep failing the gang.
-func (r *run) shunned() []string {
+// nodesToAvoid lists the nodes that keep failing the gang.
+func (v *view) nodesToAvoid() []string {
 	var hosts []string
 	faults := map[string]int{}
-	for _, node := range r.rec.State.Suspects {
-		if faults[node]++; faults[node] == shunAfter {
+	for _, node := range v.rec.State.Suspects {
+		if faults[node]++; faults[node] == avoidAfter {
 			hosts = append(hosts, node)
 		}
 	}

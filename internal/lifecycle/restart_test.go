@@ -34,7 +34,7 @@ func TestTheBudgetAndTheDelay(t *testing.T) {
 		equal(w, "delay", w.Record.State.RetryAt.Sub(w.Now), time.Second<<i)
 		w.recreate()
 		w.wait(time.Minute)
-		equal(w, "shuns the host", len(w.Decision.Usage.Want.Avoid), min(i, 1))
+		equal(w, "avoids the node", len(w.Decision.Usage.Want.Avoid), min(i, 1))
 		w.launch()
 	}
 	w.fault(0, gang.ReasonMemberFailed)
@@ -115,9 +115,9 @@ func TestOnlyAPollAfterTheDeadlineIsAStall(t *testing.T) {
 }
 
 func TestALongRestartDelayStaysAtItsCap(t *testing.T) {
-	r := &run{State: &State{}, Settings: Settings{RestartDelay: 3 * time.Hour}, rec: &gang.Record{}}
+	d := &decider{view: view{State: &State{}, Settings: Settings{RestartDelay: 3 * time.Hour}, rec: &gang.Record{}}}
 	for fault := range 30 {
-		if got := r.backOff(); got != longestDelay {
+		if got := d.noteFailure(&gang.Failure{}, true); got != longestDelay {
 			t.Fatalf("the delay after %d faults is %s, want %s", fault+1, got, longestDelay)
 		}
 	}

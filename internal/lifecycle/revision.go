@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,8 +17,8 @@ const displacementRecheck = 2 * time.Second
 const settleTimeout = 15 * time.Second
 
 // isOutdated reports whether an owner has moved on from the revision that a reference has.
-func (r *run) isOutdated(ref gang.OwnerRef) bool {
-	owner := r.Owners[ref.UID]
+func (v *view) isOutdated(ref gang.OwnerRef) bool {
+	owner := v.Owners[ref.UID]
 	return owner != nil && (owner.Superseded || hasNewRevision(owner, ref))
 }
 
@@ -28,103 +27,92 @@ func hasNewRevision(owner *workload.Owner, ref gang.OwnerRef) bool {
 }
 
 // mixesRevisions reports whether one of two pods is outdated, although their owner has yet to say which.
-func (r *run) mixesRevisions(a, b *member.Member) bool {
-	return a.Owner.UID == b.Owner.UID && a.Owner.Revision != b.Owner.Revision && r.Owners[a.Owner.UID] != nil && r.Owners[a.Owner.UID].Unsettled
+func (v *view) mixesRevisions(a, b *member.Member) bool {
+	return a.Owner.UID == b.Owner.UID && a.Owner.Revision != b.Owner.Revision && v.Owners[a.Owner.UID] != nil && v.Owners[a.Owner.UID].Unsettled
 }
 
-// awaitOwnersReport puts off the blame for a deleted pod while its owner may be about to explain it, and reports
-// whether it does. Whoever changed the owner did so before the pod went, so a live read shows at least that.
-func (r *run) awaitOwnersReport() bool {
-	if !slices.ContainsFunc(r.liveOwners(), func(o *workload.Owner) bool { return o.Unsettled }) {
+// waitForOwnersReport puts off the blame for a deleted pod while its owner may be about to explain it.
+// Whoever changed the owner did so before the pod went, so a live read shows at least that.
+func (d *decider) waitForOwnersReport() (waiting bool) {
+	if !slices.ContainsFunc(d.liveOwners(), func(o *workload.Owner) bool { return o.Unsettled }) {
 		return false
 	}
-	since := r.Now
-	if r.Record != nil {
-		since = cmp.Or(r.Record.State.LossSeen, since)
+	since := d.Now
+	if d.Record != nil {
+		since = cmp.Or(d.Record.State.LossSeen, since)
 	}
-	if r.passed(since.Add(settleTimeout)) {
+	if !d.waitUntil(since.Add(settleTimeout)) {
 		return false
 	}
-	r.rec.State.LossSeen = since
+	d.rec.State.LossSeen = since
 	return true
 }
 
-// replaceableOutdated are the outdated pods that would come back up to date. A
+// replaceOutdated deletes the outdated pods that would come back up to date. A
 // StatefulSet updates one pod and waits until it is ready, which a gang never is.
-func (r *run) replaceableOutdated() []*member.Member {
-	pods := slices.DeleteFunc(slices.Clone(r.outdated), func(m *member.Member) bool { return r.Owners[m.Owner.UID].Superseded })
-	r.out.NeedsLiveOwner = r.out.NeedsLiveOwner || len(pods) > 0
-	return pods
+func (d *decider) replaceOutdated() {
+	d.out.Pods.Delete = slices.DeleteFunc(slices.Clone(d.outdated), func(m *member.Member) bool { return d.Owners[m.Owner.UID].Superseded })
+	d.out.NeedsLiveOwner = len(d.out.Pods.Delete) > 0
 }
 
-// rollsOver takes a running gang down when a new revision needs it to.
-func (r *run) rollsOver() bool {
+// rolledOwner is an owner whose new revision needs the running gang to go, or nil.
+func (v *view) rolledOwner() *workload.Owner {
 	// The pods that a rollout removed may be gone without a trace.
-	if owner := r.rolledOwner(); owner != nil && r.firstLoss(true) != nil {
-		r.rollOver(owner)
-		return true
+	if owner := v.ownerAhead(); owner != nil && v.firstLoss(true) != nil {
+		return owner
 	}
-	for _, rank := range r.ranks() {
-		m := r.current[rank]
-		if !r.isOutdated(m.Owner) {
-			continue
-		}
-		owner := r.Owners[m.Owner.UID]
-		if owner.Rolls || r.Displaced || m.Fault != nil || len(r.waiting) > 0 {
-			r.rollOver(owner)
-			return true
-		}
-		if owner.Superseded {
-			r.againAt(r.Now.Add(displacementRecheck))
+	for _, rank := range v.ranks() {
+		m := v.current[rank]
+		if owner := v.Owners[m.Owner.UID]; v.isOutdated(m.Owner) && (owner.Rolls || v.Displaced || m.Fault != nil || len(v.waiting) > 0) {
+			return owner
 		}
 	}
-	return false
+	return nil
 }
 
-func (r *run) rollOver(owner *workload.Owner) {
-	r.out.NeedsLiveOwner = true
-	r.takeDown(gang.ReasonNewRevision, owner.Title()+" has a new revision", !r.retiredWith(owner))
+func (d *decider) watchSuccessor() {
+	if slices.ContainsFunc(d.liveOwners(), func(o *workload.Owner) bool { return o.Superseded }) {
+		d.waitUntil(d.Now.Add(displacementRecheck))
+	}
 }
 
-// rolledOwner is an owner that has left the run's revision behind, going by the record alone, or nil.
-func (r *run) rolledOwner() *workload.Owner {
-	for _, ref := range r.rec.State.Owners {
-		if owner := r.Owners[ref.UID]; owner != nil && hasNewRevision(owner, ref) {
+// ownerAhead is an owner that has left the run's revision behind, going by the record alone, or nil.
+func (v *view) ownerAhead() *workload.Owner {
+	for _, ref := range v.rec.State.Owners {
+		if owner := v.Owners[ref.UID]; owner != nil && hasNewRevision(owner, ref) {
 			return owner
 		}
 	}
 	// A named gang also lists the superseded owners of its earlier attempts.
-	if owners := r.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return !o.Superseded }) {
+	if owners := v.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return !o.Superseded }) {
 		return owners[0]
 	}
 	return nil
 }
 
 // retiredWith reports whether the gang is named after a ReplicaSet that has a successor, and so will not be back.
-func (r *run) retiredWith(o *workload.Owner) bool { return o.Superseded && o.Name == r.Key.Name }
+func (v *view) retiredWith(o *workload.Owner) bool { return o.Superseded && o.Name == v.Key.Name }
 
-// rescales follows a change in the size of the owner. Only an elastic gang can do that and carry on.
-func (r *run) rescales() bool {
-	reference := r.reference()
-	if reference == nil {
-		return false
+// ownersSize is the size that the bound gang is to have now.
+func (v *view) ownersSize() int {
+	if reference := v.reference(); reference != nil {
+		if size, known := v.sizeFor(reference); known {
+			return size
+		}
 	}
-	size, known := r.sizeFor(reference)
-	if !known || size == r.rec.Size {
-		return false
-	}
-	if r.spec.Elastic() && r.spec.MinSize <= size && size <= gang.MaxSize {
-		r.resize(size)
-		return false
-	}
-	r.takeDown(gang.ReasonScaled, fmt.Sprintf("%s was scaled from %d to %d", claimant(reference), r.rec.Size, size), size > 0)
-	return true
+	return v.rec.Size
+}
+
+// canResize reports whether the gang can have its owner's size and carry on. Only an elastic gang can change.
+func (v *view) canResize() bool {
+	size := v.ownersSize()
+	return size == v.rec.Size || v.spec.Elastic() && v.spec.MinSize <= size && size <= gang.MaxSize
 }
 
 // reference is a bound member that speaks for the gang, or nil.
-func (r *run) reference() *member.Member {
-	for _, rank := range r.ranks() {
-		if m := r.current[rank]; m.Spec != nil {
+func (v *view) reference() *member.Member {
+	for _, rank := range v.ranks() {
+		if m := v.current[rank]; m.Spec != nil {
 			return m
 		}
 	}

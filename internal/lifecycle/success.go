@@ -9,47 +9,48 @@ import (
 )
 
 // noteDone remembers the ranks that succeeded, so that deleting their pods loses nothing.
-func (r *run) noteDone() {
-	done := &r.rec.State.Done
-	for rank, m := range r.current {
+func (d *decider) noteDone() {
+	done := &d.rec.State.Done
+	for rank, m := range d.current {
 		if i, found := slices.BinarySearch(*done, rank); m.Done && !found {
 			*done = slices.Insert(*done, i, rank)
 		}
 	}
 }
 
-func (r *run) isDone(rank int) bool {
-	_, found := slices.BinarySearch(r.rec.State.Done, rank)
+func (v *view) isDone(rank int) bool {
+	_, found := slices.BinarySearch(v.rec.State.Done, rank)
 	return found
 }
 
-// succeeds ends a gang when every rank that counts is done. Ranks are counted
-// against the declared size, not against the pods that happen to exist.
-func (r *run) succeeds() bool {
-	if r.spec == nil || len(r.rec.State.Done) == 0 {
+// hasSucceeded reports whether every rank that counts is done.
+func (v *view) hasSucceeded() bool {
+	if v.spec == nil || len(v.rec.State.Done) == 0 {
 		return false
 	}
-	layout, counted := r.spec.Layout(r.rec.Size), 0
-	for rank := range r.rec.Size {
+	counted := v.counted()
+	return len(counted) > 0 && !slices.ContainsFunc(counted, func(rank int) bool { return !v.isDone(rank) })
+}
+
+// counted lists the ranks that decide success. They go by the declared size, not by the pods that happen to exist.
+func (v *view) counted() (ranks []int) {
+	layout := v.spec.Layout(v.rec.Size)
+	for rank := range v.rec.Size {
 		role, _ := layout.At(rank)
-		absent := r.spec.Elastic() && (r.rec.State.Assigned.Node(rank) == "" || r.vacancy(rank) != nil)
-		if absent || !counts(r.spec, rank, role) {
-			continue
+		absent := v.spec.Elastic() && (v.rec.State.Assigned.Node(rank) == "" || v.vacancy(rank) != nil)
+		if !absent && counts(v.spec, rank, role) {
+			ranks = append(ranks, rank)
 		}
-		if !r.isDone(rank) {
-			return false
-		}
-		counted++
 	}
-	if counted == 0 {
-		return false
-	}
-	message := fmt.Sprintf("%d of %d pods succeeded", len(r.rec.State.Done), r.rec.Size)
-	if counted < r.rec.Size && !r.spec.Elastic() {
+	return ranks
+}
+
+func (d *decider) succeed() {
+	message := fmt.Sprintf("%d of %d pods succeeded", len(d.rec.State.Done), d.rec.Size)
+	if len(d.counted()) < d.rec.Size && !d.spec.Elastic() {
 		message += ", which is all that count"
 	}
-	r.end(gang.Succeeded, gang.ReasonCompleted, message)
-	return true
+	d.end(gang.Succeeded, gang.ReasonCompleted, message)
 }
 
 func counts(spec *gang.Spec, rank int, role string) bool {

@@ -1,66 +1,90 @@
 package lifecycle
 
-import "github.com/muster/muster/internal/gang"
+import (
+	"fmt"
+	"time"
 
-// supervise watches over an attempt that is bound. Each rule reports whether it
-// has settled the matter, so their order is their precedence: what explains a
-// lost pod comes before the loss.
-func (r *run) supervise() {
-	r.noteDone()
-	r.noteMoves()
-	r.fillVacancies()
-	switch {
-	case r.succeeds(), r.ownerEnded(), r.pauses():
-	case r.rollsOver(), r.rescales():
-	case r.preempted(), r.overruns(), r.windowCloses():
-	case r.losesMembers(), r.vacanciesExpire():
-	case r.finishBinding(), r.spec == nil:
+	"github.com/muster/muster/internal/gang"
+)
+
+// supervise watches over an attempt that is bound. The order of the cases
+// is their precedence: what explains a lost pod comes before the loss.
+func (d *decider) supervise() {
+	d.noteDone()
+	d.noteMoves()
+	d.fillVacancies()
+	open, next := d.window()
+	d.waitUntil(next)
+	switch suspended, rolled := d.suspendedJob(), d.rolledOwner(); {
+	case d.hasSucceeded():
+		d.succeed()
+	case d.ownerEnded():
+		d.followOwner()
+	case suspended != nil:
+		d.takeDown(gang.ReasonSuspended, suspended.Title()+" was suspended", false)
+	case rolled != nil:
+		d.out.NeedsLiveOwner = true
+		d.takeDown(gang.ReasonNewRevision, rolled.Title()+" has a new revision", !d.retiredWith(rolled))
+	case !d.canResize():
+		size := d.ownersSize()
+		d.takeDown(gang.ReasonScaled, fmt.Sprintf("%s was scaled from %d to %d", ownerTitle(d.reference()), d.rec.Size, size), size > 0)
+	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
+		// The preemptor may be another tenant's, so it is not named.
+		d.takeDown(gang.ReasonPreempted, "a gang of higher priority needs the room", false)
+	case !d.ends().IsZero() && d.reached(d.ends()):
+		d.fail(d.gangFailure(gang.ReasonMaxRuntime, "the gang ran for longer than its limit of %s", d.rec.State.Policy.MaxRuntime), "")
+	case !open:
+		d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
 	default:
-		r.carryOn()
+		d.waitUntil(d.ends())
+		d.watchSuccessor()
+		d.resize()
+		d.shed()
+		d.shrink()
+		d.whileAttemptLasts(d.handleLosses, d.expireVacancies, d.carryOn)
 	}
 }
 
-func (r *run) carryOn() {
-	r.resumeJobs()
-	r.ensureServices(r.boundAssignments())
-	switch {
-	case !r.completeWiring():
-	case r.rec.Phase == gang.Starting:
-		r.awaitStart()
-	case !r.stalls():
-		r.admitNewcomers()
+// whileAttemptLasts stops at the first step that ends the attempt, or puts off the blame for a loss.
+func (d *decider) whileAttemptLasts(steps ...func()) {
+	for _, step := range steps {
+		if d.rec.Phase.Active() && d.rec.State.LossSeen.IsZero() {
+			step()
+		}
 	}
 }
 
-// pauses takes down a gang whose Job somebody else suspended. That is no failure.
-func (r *run) pauses() bool {
-	job := r.suspender()
-	if job != nil {
-		r.takeDown(gang.ReasonSuspended, job.Title()+" was suspended", false)
+func (d *decider) carryOn() {
+	if unbound := d.unbound(); len(unbound) > 0 {
+		d.finishBinding(unbound)
+		return
 	}
-	return job != nil
+	if d.spec == nil {
+		return
+	}
+	d.resumeJobs()
+	d.ensureServices(d.boundAssignments())
+	if d.rec.Phase == gang.Starting {
+		d.whileAttemptLasts(d.completeWiring, d.awaitStart)
+	} else {
+		d.whileAttemptLasts(d.completeWiring, d.followProgress, d.admitNewcomers)
+	}
 }
 
-// overruns enforces max-runtime, on which backfill relies.
-func (r *run) overruns() bool {
-	limit := r.rec.State.Policy.MaxRuntime
-	if limit == 0 || r.rec.State.Started.IsZero() || !r.passed(r.rec.State.Started.Add(limit)) {
-		return false
+// ends is when max-runtime is up, on which backfill relies, or zero.
+func (v *view) ends() time.Time {
+	state := &v.rec.State
+	if state.Policy.MaxRuntime == 0 || state.Started.IsZero() {
+		return time.Time{}
 	}
-	r.fail(r.gangFailure(gang.ReasonMaxRuntime, "the gang ran for longer than its limit of %s", limit), "")
-	return true
+	return state.Started.Add(state.Policy.MaxRuntime)
 }
 
-// preempted makes way for a gang of higher priority, wholly or by shrinking.
-func (r *run) preempted() bool {
-	if r.Preemption == nil {
-		return false
+// window reports whether the gang may run now, and until when that holds. It
+// asks only about the present, so a stop that nobody was there to see still takes effect.
+func (v *view) window() (open bool, until time.Time) {
+	if v.spec == nil || v.spec.Window == nil {
+		return true, time.Time{}
 	}
-	if len(r.Preemption.Ranks) > 0 {
-		r.shed(r.Preemption.Ranks)
-		return false
-	}
-	// The preemptor may be another tenant's, so it is not named.
-	r.takeDown(gang.ReasonPreempted, "a gang of higher priority needs the room", false)
-	return true
+	return v.spec.Window.At(v.Now)
 }

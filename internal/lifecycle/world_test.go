@@ -157,6 +157,11 @@ func (w *world) assemble(nodes map[int]string) {
 	if w.Decision.Usage.Want == nil {
 		w.Fatalf("the gang wants no room: %+v", w.Record)
 	}
+	w.plan(nodes)
+	w.decide()
+}
+
+func (w *world) plan(nodes map[int]string) {
 	w.Plan = &Plan{Stage: Assembled}
 	for _, a := range w.Decision.Usage.Want.Assignments {
 		if m := w.member(a.Pod); !m.Bound() {
@@ -166,7 +171,6 @@ func (w *world) assemble(nodes map[int]string) {
 			w.Plan.Assignments = append(w.Plan.Assignments, a)
 		}
 	}
-	w.decide()
 }
 
 // bind writes the first few Bindings of the plan, and forgets it.

@@ -14,10 +14,10 @@ import (
 // entry is a waiter with its place in the order.
 type entry struct {
 	*Waiter
-	// previous is its reservation in the last pass, and turn the index of that.
-	previous *Reservation
-	turn     int
-	tier     tier
+	// previous is its reservation in the last pass, and previousIndex the index of that.
+	previous      *Reservation
+	previousIndex int
+	tier          tier
 	// rank is the priority, raised by ageing.
 	rank float64
 	// share is what its namespace would hold, for its weight, when its turn comes.
@@ -41,7 +41,7 @@ func (p *pass) order() []*entry {
 		e := &all[i]
 		*e = entry{Waiter: w, tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
 		if n := slices.IndexFunc(p.Previous, func(r Reservation) bool { return r.ID == w.ID }); n >= 0 {
-			e.previous, e.turn = &p.Previous[n], n
+			e.previous, e.previousIndex = &p.Previous[n], n
 		}
 		switch {
 		case len(w.Retained) > 0:
@@ -73,7 +73,7 @@ func compareEntries(a, b *entry) int {
 	case a.wasHead() != b.wasHead():
 		return firstIf(a.wasHead())
 	case a.wasHead():
-		return cmp.Compare(a.turn, b.turn)
+		return cmp.Compare(a.previousIndex, b.previousIndex)
 	case !a.due.Equal(b.due):
 		return a.due.Compare(b.due)
 	}

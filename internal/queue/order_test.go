@@ -68,7 +68,7 @@ func TestAgeingReordersButNeverPreempts(t *testing.T) {
 func TestFairShare(t *testing.T) {
 	w := newWorld("a", "b")
 	w.run("busy", 0, 4, "a", "a", "b")
-	w.run("stranger", 0, 4, "b").Gang = false
+	w.run("unlabelled", 0, 4, "b").Gang = false
 	for _, id := range []queue.ID{"team1", "team2", "other1", "other2", "other3"} {
 		w.submit(id, 0, 1, 8).Namespace = string(id[:len(id)-1])
 	}

@@ -65,7 +65,7 @@ func TestVictims(t *testing.T) {
 			func(w *world, u *queue.Waiter) { u.NeverPreempts = true; w.run("x", 0, 8, "a", "b") },
 			[]string{"urgent: NoRoom, keeps a"},
 		},
-		"nobody, for a gang on probation, which reserves nothing either": {
+		"nobody, for a gang that is backing off, which reserves nothing either": {
 			func(w *world, u *queue.Waiter) { u.BackingOff = true; w.run("x", 0, 8, "a", "b") },
 			[]string{"urgent: NoRoom"},
 		},

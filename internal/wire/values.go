@@ -22,7 +22,7 @@ const (
 	variableLimit = 128 << 10
 	// variableReserve is kept for the variable's name and the text around a list.
 	variableReserve = 128
-	// recordLimit is the values' half of a ConfigMap. The seats of the largest gang need the rest.
+	// recordLimit is the values' half of a ConfigMap. The assignments of the largest gang need the rest.
 	recordLimit = 512 << 10
 )
 

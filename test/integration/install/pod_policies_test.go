@@ -158,12 +158,12 @@ func TestKeysAreFrozenAgainstEverybodyElse(t *testing.T) {
 
 func TestPodsThatAreNoMembersMayShedTheKeys(t *testing.T) {
 	s := clustertest.Parallel(t)
-	stray := cluster.NewPod(metav1.NamespaceSystem, s.Namespace).Gang("stray").Select(clustertest.PoolLabel, s.Namespace).Pod()
+	exempt := cluster.NewPod(metav1.NamespaceSystem, s.Namespace).Gang("exempt").Select(clustertest.PoolLabel, s.Namespace).Pod()
 	woken := s.Pod("woken").Edit(func(p *corev1.Pod) { p.Annotations = map[string]string{gang.AnnotationWake: "1"} }).Pod()
-	s.CreatePods(stray, woken)
-	defer s.Delete(stray)
+	s.CreatePods(exempt, woken)
+	defer s.Delete(exempt)
 
-	tryAll(s, s.Objects, stray, map[change]string{`{"metadata":{"labels":{"muster.dev/gang":null}}}`: allowed})
+	tryAll(s, s.Objects, exempt, map[change]string{`{"metadata":{"labels":{"muster.dev/gang":null}}}`: allowed})
 	tryAll(s, s.Objects, woken, map[change]string{`{"metadata":{"annotations":null}}`: allowed})
 }
 

@@ -22,12 +22,12 @@ type history struct {
 	mu sync.Mutex
 	// records has every version of each gang's record.
 	records map[string][]*gang.Record
-	// occupants has the pods that hold room, by the seat that they were bound to.
-	occupants  map[seat]*corev1.Pod
+	// occupants has the pods that hold room, by the slot that they were bound to.
+	occupants  map[slot]*corev1.Pod
 	violations []string
 }
 
-type seat struct{ gang, run, attempt, rank string }
+type slot struct{ gang, run, attempt, rank string }
 
 type transition struct {
 	phase  gang.Phase
@@ -35,7 +35,7 @@ type transition struct {
 }
 
 func watch(s *clustertest.Scope) *history {
-	h := &history{records: map[string][]*gang.Record{}, occupants: map[seat]*corev1.Pod{}}
+	h := &history{records: map[string][]*gang.Record{}, occupants: map[slot]*corev1.Pod{}}
 	pods := coreinformers.NewPodInformer(s.Client, s.Namespace, 0, nil)
 	records := coreinformers.NewConfigMapInformer(s.Client, s.Namespace, 0, nil)
 	h.podStore = pods.GetStore()
@@ -64,7 +64,7 @@ func follow[T any](s *clustertest.Scope, informer cache.SharedIndexInformer, see
 
 func (h *history) seePod(pod *corev1.Pod, gone bool) {
 	a := pod.Annotations
-	at := seat{a[gang.AnnotationGang], a[gang.AnnotationRun], a[gang.AnnotationAttempt], a[gang.AnnotationRank]}
+	at := slot{a[gang.AnnotationGang], a[gang.AnnotationRun], a[gang.AnnotationAttempt], a[gang.AnnotationRank]}
 	if at.rank == "" {
 		return
 	}

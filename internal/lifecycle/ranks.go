@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +13,8 @@ import (
 	"github.com/muster/muster/internal/place"
 )
 
-// roster gives waiting pods their ranks.
-type roster struct {
+// ranking gives waiting pods their ranks.
+type ranking struct {
 	// assignments is in rank order, and leaves out the pods that are objected to.
 	assignments []place.Assignment
 	// objection is the first thing wrong with a pod, or nil.
@@ -24,52 +26,54 @@ type objection struct {
 	message string
 }
 
-func (o *roster) object(reason gang.Reason, format string, args ...any) {
-	if o.objection == nil {
-		o.objection = &objection{reason, fmt.Sprintf(format, args...)}
-	}
+func objectionf(reason gang.Reason, format string, args ...any) *objection {
+	return &objection{reason, fmt.Sprintf(format, args...)}
 }
 
+func (o *ranking) object(problem *objection) { o.objection = cmp.Or(o.objection, problem) }
+
 // sizeFor is the size that a member declares or takes from its owner; ok is false if it has neither.
-func (r *run) sizeFor(m *member.Member) (size int, ok bool) {
+func (v *view) sizeFor(m *member.Member) (size int, ok bool) {
 	if m.Spec.Size > 0 {
 		return m.Spec.Size, true
 	}
-	if owner := r.Owners[m.Owner.UID]; owner != nil {
+	if owner := v.Owners[m.Owner.UID]; owner != nil {
 		return owner.Size, true
 	}
 	return 0, false
 }
 
-// enlist ranks the waiting pods around those that hold a rank. The reference is
+// rankWaiting ranks the waiting pods around those that hold a rank. The reference is
 // the member that the others have to agree with.
-func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) roster {
-	var out roster
-	layout := reference.Spec.Layout(r.rec.Size)
-	taken := make(map[int]*member.Member, r.rec.Size)
-	for rank, m := range holders {
+func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Member) ranking {
+	var out ranking
+	layout := reference.Spec.Layout(v.rec.Size)
+	taken := make(map[int]*member.Member, v.rec.Size)
+	maps.Copy(taken, holders)
+	assign := func(m *member.Member, rank int) {
 		taken[rank] = m
-	}
-	seat := func(m *member.Member, rank int) {
-		taken[rank] = m
-		out.assignments = append(out.assignments, place.Assignment{Rank: rank, Node: r.rec.State.Assigned.Node(rank), Demand: m.Demand, Pod: m.UID})
+		out.assignments = append(out.assignments, place.Assignment{Rank: rank, Node: v.rec.State.Assigned.Node(rank), Demand: m.Demand, Pod: m.UID})
 	}
 
 	var unranked []*member.Member
-	for _, m := range r.waiting {
-		if r.mixesRevisions(m, reference) || !r.agrees(m, reference, &out) {
+	for _, m := range v.waiting {
+		if v.mixesRevisions(m, reference) {
+			continue
+		}
+		if problem := v.disagreement(m, reference); problem != nil {
+			out.object(problem)
 			continue
 		}
 		first, count := layout.Span(m.Spec.Role)
-		switch index := r.indexOf(m); {
+		switch index := v.indexOf(m); {
 		case m.Index == gang.NoIndex:
 			unranked = append(unranked, m)
 		case index < 0 || index >= count:
-			out.object(gang.ReasonRankOutOfRange, "pod %s has rank %d, but there are only %d %s", m.Name, index, count, of(m.Spec))
+			out.object(objectionf(gang.ReasonRankOutOfRange, "pod %s has rank %d, but there are only %d %s", m.Name, index, count, of(m.Spec)))
 		case taken[first+index] != nil:
-			out.object(gang.ReasonDuplicateRank, "pods %s and %s both have rank %d", taken[first+index].Name, m.Name, first+index)
+			out.object(objectionf(gang.ReasonDuplicateRank, "pods %s and %s both have rank %d", taken[first+index].Name, m.Name, first+index))
 		default:
-			seat(m, first+index)
+			assign(m, first+index)
 		}
 	}
 	next := map[string]int{}
@@ -80,47 +84,44 @@ func (r *run) enlist(reference *member.Member, holders map[int]*member.Member) r
 			index++
 		}
 		if next[m.Spec.Role] = index; index < count {
-			seat(m, first+index)
+			assign(m, first+index)
 		} else {
-			out.object(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec))
+			out.object(objectionf(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec)))
 		}
 	}
 	slices.SortFunc(out.assignments, place.ByRank)
 	return out
 }
 
-func (r *run) agrees(m, reference *member.Member, out *roster) bool {
+// disagreement is what keeps a pod out of the reference's gang, or nil.
+func (v *view) disagreement(m, reference *member.Member) *objection {
 	if m.Spec == nil {
-		out.object(gang.ReasonBadSetting, "pod %s: %s", m.Name, m.Problem)
-		return false
+		return objectionf(gang.ReasonBadSetting, "pod %s: %s", m.Name, m.Problem)
 	}
 	if (m.Spec.Auto || reference.Spec.Auto) && m.Owner.UID != reference.Owner.UID {
-		out.object(gang.ReasonSecondOwner, "%s and %s both claim the gang %s: rename one of them", claimant(reference), claimant(m), r.Key.Name)
-		return false
+		return objectionf(gang.ReasonSecondOwner, "%s and %s both claim the gang %s: rename one of them", ownerTitle(reference), ownerTitle(m), v.Key.Name)
 	}
 	if key, theirs, mine := reference.Spec.Disagreement(m.Spec); key != "" {
-		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q",
+		return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q",
 			reference.Name, m.Name, key, gang.PlainText(theirs, valueLimit), gang.PlainText(mine, valueLimit))
-		return false
 	}
-	if size, ok := r.sizeFor(m); ok && size != r.rec.Size {
-		out.object(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %d and %d", reference.Name, m.Name, gang.KeySize, r.rec.Size, size)
-		return false
+	if size, ok := v.sizeFor(m); ok && size != v.rec.Size {
+		return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %d and %d", reference.Name, m.Name, gang.KeySize, v.rec.Size, size)
 	}
-	return true
+	return nil
 }
 
 // valueLimit bounds a user's value in a message.
 const valueLimit = 100
 
-func (r *run) indexOf(m *member.Member) int {
-	if owner := r.Owners[m.Owner.UID]; owner != nil && m.IndexIsOrdinal {
+func (v *view) indexOf(m *member.Member) int {
+	if owner := v.Owners[m.Owner.UID]; owner != nil && m.IndexIsOrdinal {
 		return m.Index - owner.FirstOrdinal
 	}
 	return m.Index
 }
 
-func claimant(m *member.Member) string {
+func ownerTitle(m *member.Member) string {
 	if m.Bare() {
 		return "pod " + m.Name
 	}
@@ -134,11 +135,11 @@ func of(spec *gang.Spec) string {
 	return "members of role " + spec.Role
 }
 
-// missing names the ranks that have no seat, by role if the gang has roles: "ranks 2, 5-7".
+// missing names the ranks that have no pod, by role if the gang has roles: "ranks 2, 5-7".
 func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
-	seated := make([]bool, size)
+	present := make([]bool, size)
 	for _, a := range assignments {
-		seated[a.Rank] = true
+		present[a.Rank] = true
 	}
 	var parts []string
 	layout := spec.Layout(size)
@@ -146,7 +147,7 @@ func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
 		first, count := layout.Span(role.Name)
 		var absent []int
 		for index := range count {
-			if !seated[first+index] {
+			if !present[first+index] {
 				absent = append(absent, index)
 			}
 		}
