@@ -5,8 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,59 +23,31 @@ type authority struct {
 	file string
 	pool atomic.Pointer[x509.CertPool]
 
-	// Guarded by Store.reloading.
-	pem  []byte
-	seen []sighting
-}
-
-type sighting struct {
-	ca   *x509.Certificate
-	gone time.Time // zero while it is in the file
+	// Guarded by Store.reloading. current is the last good contents of the file, and lastSeen is by a CA's DER.
+	current  []*x509.Certificate
+	lastSeen map[string]time.Time
 }
 
 func (a *authority) reload(now time.Time) error {
-	changed, err := a.read(now)
-	before := len(a.seen)
-	a.seen = slices.DeleteFunc(a.seen, func(s sighting) bool {
-		return !s.gone.IsZero() && now.Sub(s.gone) >= retirement
-	})
-	if changed || len(a.seen) != before {
-		pool := x509.NewCertPool()
-		for _, s := range a.seen {
-			pool.AddCert(s.ca)
-		}
-		a.pool.Store(pool)
+	// Those that are leaving the file retire from now on, however long ago it was last read.
+	for _, ca := range a.current {
+		a.lastSeen[string(ca.Raw)] = now
 	}
+	current, err := readCertificates(a.file)
+	if err == nil {
+		a.current = current
+	}
+	maps.DeleteFunc(a.lastSeen, func(_ string, seen time.Time) bool { return now.Sub(seen) >= retirement })
+	pool := x509.NewCertPool()
+	for _, ca := range a.current {
+		pool.AddCert(ca)
+	}
+	for der := range a.lastSeen {
+		ca, _ := x509.ParseCertificate([]byte(der)) // It has been parsed before.
+		pool.AddCert(ca)
+	}
+	a.pool.Store(pool)
 	return err
-}
-
-func (a *authority) read(now time.Time) (changed bool, err error) {
-	data, err := os.ReadFile(a.file)
-	if err != nil {
-		return false, fmt.Errorf("reading the CA: %w", err)
-	}
-	if a.pem != nil && bytes.Equal(data, a.pem) {
-		return false, nil
-	}
-	current, err := parseCertificates(data)
-	if err != nil {
-		return false, fmt.Errorf("%s: %w", a.file, err)
-	}
-	var seen []sighting
-	for _, ca := range current {
-		seen = append(seen, sighting{ca: ca})
-	}
-	for _, s := range a.seen {
-		if slices.ContainsFunc(current, s.ca.Equal) {
-			continue
-		}
-		if s.gone.IsZero() {
-			s.gone = now
-		}
-		seen = append(seen, s)
-	}
-	a.pem, a.seen = data, seen
-	return true, nil
 }
 
 // verify checks a chain as a peer presented it, leaf first.
@@ -93,14 +65,18 @@ func (a *authority) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage, no
 	return err
 }
 
-// parseCertificates refuses a file whose last certificate is incomplete.
-func parseCertificates(data []byte) ([]*x509.Certificate, error) {
-	certs, err := certutil.ParseCertsPEM(data)
+// readCertificates refuses a file whose last certificate is incomplete.
+func readCertificates(file string) ([]*x509.Certificate, error) {
+	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.Count(data, []byte("-----BEGIN CERTIFICATE")) != len(certs) {
-		return nil, errors.New("a certificate is cut off or damaged")
+	certs, err := certutil.ParseCertsPEM(data)
+	if err == nil && bytes.Count(data, []byte("-----BEGIN CERTIFICATE")) != len(certs) {
+		err = errors.New("a certificate is cut off or damaged")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return certs, nil
 }

@@ -226,7 +226,7 @@ func TestSecretVolumeIsFollowedWithoutAFailedCall(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var group errgroup.Group
-	group.Go(func() error { return store.Start(ctx) })
+	group.Go(func() error { store.Start(ctx); return nil })
 	for _, client := range []*tls.Config{clientWith(new(must(ca.Issue(certs.SchedulerName))), ca), store.PeerConfig()} {
 		group.Go(func() (err error) {
 			for err == nil && ctx.Err() == nil {

@@ -11,10 +11,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
@@ -43,7 +45,6 @@ type Store struct {
 	scheduler *authority // signs the scheduler's
 
 	reloading sync.Mutex
-	pairPEM   []byte
 }
 
 // Load reads tls.crt, tls.key and ca.crt in certDir. The scheduler's
@@ -59,8 +60,8 @@ func Load(certDir, clientCAFile string) (*Store, error) {
 	s := &Store{
 		dir:       certDir,
 		clock:     clock.RealClock{},
-		replicas:  &authority{file: caFile},
-		scheduler: &authority{file: clientCAFile},
+		replicas:  &authority{file: caFile, lastSeen: map[string]time.Time{}},
+		scheduler: &authority{file: clientCAFile, lastSeen: map[string]time.Time{}},
 	}
 	if err := s.reload(); err != nil {
 		return nil, err
@@ -69,17 +70,10 @@ func Load(certDir, clientCAFile string) (*Store, error) {
 }
 
 // Start keeps the Store current until ctx ends.
-func (s *Store) Start(ctx context.Context) error {
+func (s *Store) Start(ctx context.Context) {
 	logger := log.FromContext(ctx).WithName("certs")
-	ticker := time.NewTicker(reloadPeriod)
-	defer ticker.Stop()
 	serving, complaint := s.pair.Load(), ""
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
+	wait.UntilWithContext(ctx, func(context.Context) {
 		if err := s.reload(); err == nil {
 			complaint = ""
 		} else if err.Error() != complaint {
@@ -90,7 +84,7 @@ func (s *Store) Start(ctx context.Context) error {
 			serving = pair
 			logger.Info("Serving a new certificate", "expires", pair.Leaf.NotAfter)
 		}
-	}
+	}, reloadPeriod)
 }
 
 // GetCertificate is for tls.Config.GetCertificate.
@@ -116,27 +110,18 @@ func (s *Store) reload() error {
 
 func (s *Store) reloadPair() error {
 	certPath, keyPath := filepath.Join(s.dir, CertFile), filepath.Join(s.dir, KeyFile)
-	certPEM, err := os.ReadFile(certPath)
+	// The library alone would take a chain that is cut off after its leaf.
+	chain, err := readCertificates(certPath)
 	if err != nil {
-		return fmt.Errorf("reading the serving certificate: %w", err)
+		return err
 	}
-	keyPEM, err := os.ReadFile(keyPath)
-	if err != nil {
-		return fmt.Errorf("reading the serving key: %w", err)
-	}
-	both := bytes.Join([][]byte{certPEM, keyPEM}, nil)
-	if s.pair.Load() != nil && bytes.Equal(both, s.pairPEM) {
-		return nil
-	}
-	// X509KeyPair alone would take a chain that is cut off after its leaf.
-	if _, err := parseCertificates(certPEM); err != nil {
-		return fmt.Errorf("%s: %w", certPath, err)
-	}
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	pair, err := tls.LoadX509KeyPair(certPath, keyPath)
 	if err != nil {
 		return fmt.Errorf("%s with %s: %w", certPath, keyPath, err)
 	}
-	s.pairPEM = both
-	s.pair.Store(&pair)
+	// The file may have changed between the two reads.
+	if old := s.pair.Load(); len(pair.Certificate) == len(chain) && (old == nil || !slices.EqualFunc(old.Certificate, pair.Certificate, bytes.Equal)) {
+		s.pair.Store(&pair)
+	}
 	return nil
 }

@@ -38,9 +38,10 @@ type Controller struct {
 }
 
 // New sets up the watches. Nothing runs before Watch.
-func New(o Options) (*Controller, error) {
+func New(o Options) *Controller {
 	c := &Controller{Options: o, cache: o.Scheduling.Cache}
-	return c, c.setUpWatches()
+	c.setUpWatches()
+	return c
 }
 
 // Scheduler is nil unless this replica leads.

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,19 +17,15 @@ import (
 )
 
 // events tells users what happens to a gang, on the objects that they look at.
-type events struct {
-	broadcaster record.EventBroadcaster
-	recorder    record.EventRecorder
-}
+type events struct{ recorder record.EventRecorder }
 
-func newEvents(client kubernetes.Interface) *events {
+// newEvents sends them until ctx ends.
+func newEvents(ctx context.Context, client kubernetes.Interface) *events {
 	// The default filter would fall silent on a gang after a few restarts.
-	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1}))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1}))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	return &events{broadcaster, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: gang.Manager})}
+	return &events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: gang.Manager})}
 }
-
-func (e *events) close() { e.broadcaster.Shutdown() }
 
 func (e *events) announce(state lifecycle.State, s *stored) {
 	rec := s.record

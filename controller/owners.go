@@ -3,16 +3,17 @@ package controller
 import (
 	"context"
 	"fmt"
-	"sync"
+	"slices"
 
+	"github.com/puzpuzpuz/xsync/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/lru"
 
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/workload"
 )
@@ -29,10 +30,8 @@ type owners struct {
 	client rest.Interface
 	caches map[*workload.Kind]store[*cachedOwner]
 	gone   *lru.Cache
-
-	mu sync.Mutex
-	// interest has the gangs that have asked for a workload.
-	interest map[types.UID]sets.Set[gang.Key]
+	// interest has the gangs that have asked for a workload. Its lists are never changed in place.
+	interest *xsync.Map[types.UID, []gang.Key]
 }
 
 // cachedOwner is all that is cached of a workload.
@@ -42,10 +41,9 @@ type cachedOwner struct {
 }
 
 func reduceOwner(k *workload.Kind, object workload.Object) *cachedOwner {
-	return &cachedOwner{owner: k.Observe(object), ObjectMeta: metav1.ObjectMeta{
-		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
-		ResourceVersion: object.GetResourceVersion(), DeletionTimestamp: object.GetDeletionTimestamp(),
-	}}
+	w := &cachedOwner{cache.Identity(object), k.Observe(object)}
+	w.DeletionTimestamp = object.GetDeletionTimestamp()
+	return w
 }
 
 // kindClient points a client of any API group at that of one kind.
@@ -64,85 +62,47 @@ func (c kindClient) Get() *rest.Request { return c.request(c.client.Get()) }
 func (c *Controller) watchOwners() *owners {
 	o := &owners{
 		client: c.Client.CoreV1().RESTClient(), caches: map[*workload.Kind]store[*cachedOwner]{},
-		gone: lru.New(goneMemory), interest: map[types.UID]sets.Set[gang.Key]{},
+		gone: lru.New(goneMemory), interest: xsync.NewMap[types.UID, []gang.Key](),
 	}
 	changed := func(w *cachedOwner) {
-		for _, key := range o.concerned(w) {
+		keys, _ := o.interest.Load(w.UID)
+		for _, key := range slices.Concat(keys, w.suspendedFor()) {
 			c.changed(key)
 		}
 	}
 	for _, k := range workload.Watched() {
 		o.caches[k] = watch(&c.watches, k.Empty(), source[workload.Object, *cachedOwner]{
 			client: kindClient{o.client, k}, resource: k.Resource, set: changed,
-			reduce:   func(object workload.Object) *cachedOwner { return reduceOwner(k, object) },
-			indexers: cache.Indexers{indexSuspendedFor: bySuspendedFor, indexParent: byParent},
+			reduce: func(object workload.Object) *cachedOwner { return reduceOwner(k, object) },
+			indexes: map[string]func(*cachedOwner) string{
+				indexSuspendedFor: func(w *cachedOwner) string {
+					return gang.Key{Namespace: w.Namespace, Name: w.owner.SuspendedFor}.String()
+				},
+				indexParent: func(w *cachedOwner) string { return string(w.owner.Parent.UID) },
+			},
 			remove: func(w *cachedOwner) {
 				o.gone.Add(w.UID, nil)
 				changed(w)
-				o.dropInterest(w.UID)
+				o.interest.Delete(w.UID)
 			},
 		})
 	}
 	return o
 }
 
-func (w *cachedOwner) suspendedFor() (gang.Key, bool) {
-	return gang.Key{Namespace: w.Namespace, Name: w.owner.SuspendedFor}, w.owner.SuspendedFor != ""
-}
-
-func bySuspendedFor(item any) ([]string, error) {
-	if key, ok := item.(*cachedOwner).suspendedFor(); ok {
-		return []string{key.String()}, nil
+// suspendedFor has the gang whose mark a workload bears, if any.
+func (w *cachedOwner) suspendedFor() []gang.Key {
+	if w.owner.SuspendedFor == "" {
+		return nil
 	}
-	return nil, nil
-}
-
-func byParent(item any) ([]string, error) {
-	if parent := item.(*cachedOwner).owner.Parent.UID; parent != "" {
-		return []string{string(parent)}, nil
-	}
-	return nil, nil
-}
-
-func (o *owners) concerned(w *cachedOwner) []gang.Key {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	keys := o.interest[w.UID].UnsortedList()
-	if key, ok := w.suspendedFor(); ok {
-		keys = append(keys, key)
-	}
-	return keys
-}
-
-func (o *owners) addInterest(uid types.UID, key gang.Key) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.interest[uid] == nil {
-		o.interest[uid] = sets.New[gang.Key]()
-	}
-	o.interest[uid].Insert(key)
-}
-
-func (o *owners) dropInterest(uid types.UID) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	delete(o.interest, uid)
-}
-
-func (o *owners) forgetInterest() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	clear(o.interest)
+	return []gang.Key{{Namespace: w.Namespace, Name: w.owner.SuspendedFor}}
 }
 
 // suspendedFor lists the gangs for which a workload bears Muster's mark.
-func (o *owners) suspendedFor() []gang.Key {
-	var keys []gang.Key
+func (o *owners) suspendedFor() (keys []gang.Key) {
 	for _, cached := range o.caches {
 		for _, w := range cached.all() {
-			if key, ok := w.suspendedFor(); ok {
-				keys = append(keys, key)
-			}
+			keys = append(keys, w.suspendedFor()...)
 		}
 	}
 	return keys
@@ -191,7 +151,9 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	if _, gone := o.gone.Get(ref.UID); gone {
 		return nil, nil
 	}
-	o.addInterest(ref.UID, key)
+	o.interest.Compute(ref.UID, func(keys []gang.Key, _ bool) ([]gang.Key, xsync.ComputeOp) {
+		return sets.New(keys...).Insert(key).UnsortedList(), xsync.UpdateOp
+	})
 	k := workload.KindOf(ref)
 	w, cached := o.caches[k].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {
@@ -204,7 +166,7 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	}
 	if w.UID != ref.UID || w.DeletionTimestamp != nil {
 		o.gone.Add(ref.UID, nil)
-		o.dropInterest(ref.UID)
+		o.interest.Delete(ref.UID)
 		return nil, nil
 	}
 	return new(w.owner), nil
@@ -212,6 +174,9 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 
 // revisions names the gangs that `auto` gives to the other children of an owner's parent.
 func (o *owners) revisions(namespace string, owner *workload.Owner) (earlier, later []gang.Key) {
+	if owner.Parent.UID == "" {
+		return nil, nil
+	}
 	for _, sibling := range o.caches[workload.KindOf(owner.OwnerRef)].by(indexParent, string(owner.Parent.UID)) {
 		switch key := (gang.Key{Namespace: namespace, Name: sibling.Name}); {
 		case sibling.UID == owner.UID:

@@ -49,7 +49,8 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	u := &reconciliation{term: t, memory: t.memoryOf(key), key: key}
+	u := &reconciliation{term: t, key: key}
+	u.memory, _ = t.memories.LoadOrStore(key, &memory{services: sets.New[string]()})
 	u.gather()
 	if err := u.checkRecord(ctx); err != nil {
 		return u.standAside(ctx, err)
@@ -178,7 +179,7 @@ func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) 
 
 func (u *reconciliation) setUsage(usage lifecycle.Usage) {
 	u.scheduler.Update(u.observed, usage, u.volumes.affinities)
-	u.recovery.done(u.key)
+	u.unrecovered.Delete(u.key)
 }
 
 func (u *reconciliation) act(ctx context.Context, d lifecycle.Decision) error {
@@ -199,15 +200,6 @@ func (u *reconciliation) againAt(at time.Time) {
 	}
 }
 
-func (t *term) memoryOf(key gang.Key) *memory {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.memories[key] == nil {
-		t.memories[key] = &memory{services: sets.New[string]()}
-	}
-	return t.memories[key]
-}
-
 // count keeps the gauge of gangs true, and forgets a gang that is no more.
 func (u *reconciliation) count(rec *gang.Record) {
 	if rec != nil && rec.Phase == u.phase {
@@ -219,9 +211,7 @@ func (u *reconciliation) count(rec *gang.Record) {
 	if rec != nil {
 		u.phase = rec.Phase
 		metrics.Gangs.WithLabelValues(string(u.phase)).Inc()
-		return
+	} else {
+		u.memories.Delete(u.key)
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	delete(u.memories, u.key)
 }

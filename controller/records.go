@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
+	"github.com/puzpuzpuz/xsync/v4"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,24 +41,22 @@ func storedOf(cm *corev1.ConfigMap) *stored {
 type records struct {
 	client corev1client.ConfigMapsGetter
 	cached store[*stored]
-
-	mu sync.Mutex
 	// ahead has the versions that the API server has answered with and the cache has yet to see.
-	ahead map[cache.ObjectName]*stored
+	ahead *xsync.Map[cache.ObjectName, *stored]
 }
 
 func (c *Controller) watchRecords() *records {
-	r := &records{client: c.Client.CoreV1(), ahead: map[cache.ObjectName]*stored{}}
+	r := &records{client: c.Client.CoreV1(), ahead: xsync.NewMap[cache.ObjectName, *stored]()}
 	seen := func(s *stored) {
-		r.catchUp(s)
+		r.latest(cache.MetaObjectToName(s), func() *stored { return s })
 		if !errors.Is(s.err, errNameTaken) {
 			c.changed(s.key)
 		}
 	}
 	r.cached = watch(&c.watches, &corev1.ConfigMap{}, source[*corev1.ConfigMap, *stored]{
 		client: c.Client.CoreV1().RESTClient(), resource: "configmaps", labels: gang.LabelManagedBy + "=" + gang.Manager,
-		indexers: cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
-		reduce:   storedOf, set: seen, remove: seen,
+		indexes: map[string]func(*stored) string{cache.NamespaceIndex: (*stored).GetNamespace},
+		reduce:  storedOf, set: seen, remove: seen,
 	})
 	return r
 }
@@ -67,45 +65,33 @@ func nameOf(key gang.Key) cache.ObjectName {
 	return cache.NewObjectName(key.Namespace, gang.RecordName(key.Name))
 }
 
+// get gives the latest known version of a gang's record, or nil.
+func (r *records) get(key gang.Key) *stored {
+	name := nameOf(key)
+	return r.latest(name, func() *stored {
+		cached, _ := r.cached.get(name.Namespace, name.Name)
+		return cached
+	})
+}
+
+// latest also forgets a version that is no longer ahead. The cache is read while no other call can do that.
+func (r *records) latest(name cache.ObjectName, cached func() *stored) (s *stored) {
+	r.ahead.Compute(name, func(ahead *stored, known bool) (*stored, xsync.ComputeOp) {
+		if s = cached(); known && (s == nil || newer(ahead, s)) {
+			s = ahead
+			return nil, xsync.CancelOp
+		}
+		return nil, xsync.DeleteOp
+	})
+	return s
+}
+
 func newer(a, b *stored) bool {
 	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
 	return err == nil && order > 0
 }
 
-// get gives the latest known version of a gang's record, or nil.
-func (r *records) get(key gang.Key) *stored {
-	name := nameOf(key)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	cached, _ := r.cached.get(name.Namespace, name.Name)
-	if ahead := r.ahead[name]; ahead != nil && (cached == nil || newer(ahead, cached)) {
-		return ahead
-	}
-	delete(r.ahead, name)
-	return cached
-}
-
-func (r *records) catchUp(seen *stored) {
-	name := cache.MetaObjectToName(seen)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if ahead := r.ahead[name]; ahead != nil && !newer(ahead, seen) {
-		delete(r.ahead, name)
-	}
-}
-
-func (r *records) remember(key gang.Key, s *stored) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if s == nil {
-		delete(r.ahead, nameOf(key))
-	} else {
-		r.ahead[nameOf(key)] = s
-	}
-}
-
-func (r *records) keys() []gang.Key {
-	var keys []gang.Key
+func (r *records) keys() (keys []gang.Key) {
 	for _, s := range r.cached.all() {
 		if !errors.Is(s.err, errNameTaken) {
 			keys = append(keys, s.key)
@@ -133,7 +119,7 @@ func (r *records) put(ctx context.Context, key gang.Key, old *stored, data map[s
 		return nil, fmt.Errorf("writing the record: %w", err)
 	}
 	s := storedOf(cm)
-	r.remember(key, s)
+	r.ahead.Store(nameOf(key), s)
 	return s, nil
 }
 
@@ -142,20 +128,20 @@ func (r *records) refresh(ctx context.Context, key gang.Key) error {
 	cm, err := r.client.ConfigMaps(key.Namespace).Get(ctx, gang.RecordName(key.Name), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		r.remember(key, nil)
+		r.ahead.Delete(nameOf(key))
 	case err != nil:
 		return err
 	case !gang.IsRecord(cm) || cm.Data["gang"] != key.Name:
-		r.remember(key, nil)
+		r.ahead.Delete(nameOf(key))
 		return errNameTaken
 	default:
-		r.remember(key, storedOf(cm))
+		r.ahead.Store(nameOf(key), storedOf(cm))
 	}
 	return nil
 }
 
 func (r *records) delete(ctx context.Context, old *stored) error {
-	r.remember(old.key, nil)
+	r.ahead.Delete(nameOf(old.key))
 	preconditions := &metav1.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}
 	err := r.client.ConfigMaps(old.Namespace).Delete(ctx, old.Name, metav1.DeleteOptions{Preconditions: preconditions})
 	if err != nil && !apierrors.IsNotFound(err) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/puzpuzpuz/xsync/v4"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -25,6 +26,8 @@ const (
 	workers = 32
 	// drainTime is how long a leader that steps down goes on with gangs that are being bound.
 	drainTime = time.Second
+	// recoveryTimeout is how long gangs that cannot be reconciled hold up the queue, counted from the last that could.
+	recoveryTimeout = 30 * time.Second
 	// Writes that only refresh a message share this budget, in writes a second.
 	refreshRate, refreshBurst = 5, 50
 	tickPeriod                = 250 * time.Millisecond
@@ -34,31 +37,28 @@ const (
 type term struct {
 	*Controller
 	scheduler *scheduler.Scheduler
-	recovery  *recovery
 	gangs     workqueue.TypedRateLimitingInterface[gang.Key]
 	events    *events
 	poller    *progress.Poller
 	refreshes *rate.Limiter
-
-	mu       sync.Mutex
-	memories map[gang.Key]*memory
+	// unrecovered are the gangs from before the term whose first decision has yet to reach the scheduler.
+	unrecovered *xsync.Map[gang.Key, bool]
+	memories    *xsync.Map[gang.Key, *memory]
 }
 
 // Lead runs the controller until it is asked to step down, and stops at once when held ends. The caches must be full.
 func (c *Controller) Lead(held context.Context, stepDown <-chan struct{}) {
-	t := c.newTerm()
-	defer t.close()
 	working, stopWorking := context.WithCancel(held)
 	queueing, stopQueueing := context.WithCancel(held)
+	t := c.newTerm(working)
+	defer t.close()
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() { t.work(working) })
 	}
 	running.Go(func() { wait.UntilWithContext(working, t.tick, tickPeriod) })
 	running.Go(func() {
-		if late := t.recovery.wait(queueing, c.Clock); late > 0 && queueing.Err() == nil {
-			c.Log.Info("Running the queue without the room of gangs that could not be reconciled", "gangs", late)
-		}
+		t.awaitRecovery(queueing)
 		t.scheduler.Run(queueing)
 	})
 
@@ -78,24 +78,24 @@ func (c *Controller) Lead(held context.Context, stepDown <-chan struct{}) {
 	running.Wait()
 }
 
-func (c *Controller) newTerm() *term {
+func (c *Controller) newTerm(ctx context.Context) *term {
 	t := &term{
 		Controller: c,
 		gangs: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[gang.Key](20*time.Millisecond, 5*time.Second),
 			workqueue.TypedRateLimitingQueueConfig[gang.Key]{Name: "gangs", Clock: c.Clock},
 		),
-		events:    newEvents(c.Client),
-		refreshes: rate.NewLimiter(refreshRate, refreshBurst),
-		memories:  map[gang.Key]*memory{},
+		events:      newEvents(ctx, c.Client),
+		refreshes:   rate.NewLimiter(refreshRate, refreshBurst),
+		unrecovered: xsync.NewMap[gang.Key, bool](),
+		memories:    xsync.NewMap[gang.Key, *memory](),
 	}
 	t.poller = progress.NewPoller(c.Clock.Now, t.GangChanged)
 	var withPods []gang.Key
 	t.scheduler, withPods = scheduler.New(c.Scheduling, t)
 	c.term.Store(t)
-	known := slices.Concat(withPods, c.records.keys(), c.owners.suspendedFor())
-	t.recovery = newRecovery(known)
-	for _, key := range known {
+	for _, key := range slices.Concat(withPods, c.records.keys(), c.owners.suspendedFor()) {
+		t.unrecovered.Store(key, true)
 		t.GangChanged(key)
 	}
 	for _, phase := range gang.Phases() {
@@ -105,9 +105,22 @@ func (c *Controller) newTerm() *term {
 	return t
 }
 
+// awaitRecovery keeps the queue from giving away room that only looks free, as a gang that retains it has yet to be decided on.
+func (t *term) awaitRecovery(ctx context.Context) {
+	left, progressed := 0, t.Clock.Now()
+	_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { // The end of the term ends the wait.
+		if now := t.unrecovered.Size(); now != left {
+			left, progressed = now, t.Clock.Now()
+		}
+		return left == 0 || t.Clock.Since(progressed) >= recoveryTimeout, nil
+	})
+	if left > 0 && ctx.Err() == nil {
+		t.Log.Info("Running the queue without the room of gangs that could not be reconciled", "gangs", left)
+	}
+}
+
 func (t *term) close() {
-	t.owners.forgetInterest()
-	t.events.close()
+	t.owners.interest.Clear()
 	metrics.Leader.Set(0)
 	metrics.Gangs.Reset()
 	metrics.ReservedPods.Set(0)
@@ -126,8 +139,10 @@ func (t *term) work(ctx context.Context) {
 		switch err := t.reconcileSafely(ctx, key); {
 		case err == nil:
 			t.gangs.Forget(key)
+		case apierrors.IsConflict(err):
+			t.gangs.AddRateLimited(key)
 		case ctx.Err() == nil:
-			t.logFailure(key, err)
+			t.Log.Error(err, "Retrying", "gang", key.String())
 			t.gangs.AddRateLimited(key)
 		}
 		t.gangs.Done(key)
@@ -145,14 +160,6 @@ func (t *term) reconcileSafely(ctx context.Context, key gang.Key) (err error) {
 		}
 	}()
 	return t.reconcile(ctx, key)
-}
-
-func (t *term) logFailure(key gang.Key, err error) {
-	if apierrors.IsConflict(err) {
-		t.Log.V(1).Info("Retrying after a conflict", "gang", key.String(), "error", err.Error())
-	} else {
-		t.Log.Error(err, "Retrying", "gang", key.String())
-	}
 }
 
 // tick wakes the pods that a reservation no longer keeps out, and updates the gauges.

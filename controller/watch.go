@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,10 +16,9 @@ import (
 
 // watches are the informers. Each caches a reduced form of its objects.
 type watches struct {
-	informers []toolscache.SharedIndexInformer
+	informers []toolscache.Controller
 	// synced has one entry for each handler that must have seen its whole first list.
 	synced  []toolscache.InformerSynced
-	err     error
 	volumes volumes
 }
 
@@ -30,7 +28,7 @@ type source[Object runtime.Object, Kept metav1.Object] struct {
 	resource string
 	labels   string
 	reduce   func(Object) Kept
-	indexers toolscache.Indexers
+	indexes  map[string]func(Kept) string
 	// set and remove may be nil.
 	set, remove func(Kept)
 	// optional is for an API that a cluster may not serve.
@@ -63,16 +61,10 @@ func typed[Kept any](items []any) []Kept {
 
 func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object, s source[Object, Kept]) store[Kept] {
 	lister := toolscache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
-	if s.indexers == nil {
-		s.indexers = toolscache.Indexers{}
+	indexers := toolscache.Indexers{}
+	for name, value := range s.indexes {
+		indexers[name] = func(item any) ([]string, error) { return []string{value(item.(Kept))}, nil }
 	}
-	informer := toolscache.NewSharedIndexInformer(lister, example, 0, s.indexers)
-	w.err = errors.Join(w.err, informer.SetTransform(func(item any) (any, error) {
-		if object, raw := item.(Object); raw {
-			return s.reduce(object), nil
-		}
-		return item, nil
-	}))
 	call := func(handle func(Kept), item any) {
 		if tombstone, missed := item.(toolscache.DeletedFinalStateUnknown); missed {
 			item = tombstone.Obj
@@ -81,7 +73,7 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 			handle(kept)
 		}
 	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+	handler := toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { call(s.set, item) },
 		DeleteFunc: func(item any) { call(s.remove, item) },
 		UpdateFunc: func(old, item any) {
@@ -91,15 +83,23 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 			}
 			call(s.set, item)
 		},
-	})
-	w.informers, w.err = append(w.informers, informer), errors.Join(w.err, err)
-	if err == nil && !s.optional {
-		w.synced = append(w.synced, registration.HasSynced)
 	}
-	return store[Kept]{informer.GetIndexer()}
+	cached, informer := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
+		ListerWatcher: lister, ObjectType: example, Indexers: indexers, Handler: handler,
+		Transform: func(item any) (any, error) {
+			if object, raw := item.(Object); raw {
+				return s.reduce(object), nil
+			}
+			return item, nil
+		},
+	})
+	if w.informers = append(w.informers, informer); !s.optional {
+		w.synced = append(w.synced, informer.HasSynced)
+	}
+	return store[Kept]{cached.(toolscache.Indexer)}
 }
 
-func (c *Controller) setUpWatches() error {
+func (c *Controller) setUpWatches() {
 	core := c.Client.CoreV1().RESTClient()
 	watch(&c.watches, &corev1.Pod{}, source[*corev1.Pod, *cache.Pod]{
 		client: core, resource: "pods", set: c.cache.SetPod, remove: c.cache.RemovePod,
@@ -112,7 +112,6 @@ func (c *Controller) setUpWatches() error {
 	c.volumes = c.watchVolumes()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
-	return c.err
 }
 
 // deviceClass is the extended resource that a DeviceClass provides, if any.

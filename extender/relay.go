@@ -9,8 +9,9 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
+
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 )
 
 const (
@@ -34,16 +35,13 @@ type Leader interface {
 type Relay struct {
 	leader Leader
 	client *http.Client
-
-	mu sync.Mutex
-	// silent is a leader that did not answer, and is not waited for again until then.
-	silent string
-	until  time.Time
+	// silent has the leaders that did not answer, and are not waited for again for a while.
+	silent *utilcache.Expiring
 }
 
 // NewRelay gives a relay that authenticates with config.
 func NewRelay(leader Leader, config *tls.Config) *Relay {
-	return &Relay{leader: leader, client: &http.Client{Transport: &http.Transport{
+	return &Relay{leader: leader, silent: utilcache.NewExpiring(), client: &http.Client{Transport: &http.Transport{
 		TLSClientConfig:     config,
 		DialContext:         (&net.Dialer{Timeout: quickTimeout}).DialContext,
 		TLSHandshakeTimeout: 5 * time.Second,
@@ -75,7 +73,7 @@ func (r *Relay) forward(ctx context.Context, path string, body []byte) ([]byte, 
 }
 
 func (r *Relay) post(ctx context.Context, address, path string, body []byte) ([]byte, bool) {
-	if address == "" || r.isSilent(address) {
+	if _, silent := r.silent.Get(address); silent || address == "" {
 		return nil, false
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+path, bytes.NewReader(body))
@@ -87,23 +85,11 @@ func (r *Relay) post(ctx context.Context, address, path string, body []byte) ([]
 	if err != nil {
 		// A refused connection costs nothing to try again. A time-out would cost every pod in the cluster.
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-			r.noteSilence(address)
+			r.silent.Set(address, nil, silence)
 		}
 		return nil, false
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	return reply, err == nil && response.StatusCode == http.StatusOK
-}
-
-func (r *Relay) isSilent(address string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.silent == address && time.Now().Before(r.until)
-}
-
-func (r *Relay) noteSilence(address string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.silent, r.until = address, time.Now().Add(silence)
 }

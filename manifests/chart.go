@@ -1,12 +1,10 @@
 package manifests
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
-	"maps"
-	"path"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -14,12 +12,16 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/engine"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 //go:embed all:chart
 var embedded embed.FS
+
+// DefaultValues is the chart's values.yaml, with its comments.
+//
+//go:embed chart/values.yaml
+var DefaultValues string
 
 func loadChart() (*chart.Chart, error) {
 	var files []*archive.BufferedFile
@@ -54,9 +56,9 @@ func newRelease(o Options) (*release, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &release{}
-	if r.namespace, err = o.namespace(); err != nil {
-		return nil, err
+	r := &release{namespace: cmp.Or(o.Namespace, DefaultNamespace)}
+	if problems := validation.IsDNS1123Label(r.namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("the namespace %q is not valid: %s", r.namespace, problems[0])
 	}
 	if r.chart, err = loadChart(); err != nil {
 		return nil, err
@@ -64,31 +66,4 @@ func newRelease(o Options) (*release, error) {
 	options := common.ReleaseOptions{Name: r.chart.Name(), Namespace: r.namespace, IsInstall: true}
 	r.scope, err = util.ToRenderValues(r.chart, overrides, options, &common.Capabilities{KubeVersion: *kubeVersion})
 	return r, err
-}
-
-func render(o Options) (objects []*unstructured.Unstructured, notes string, err error) {
-	r, err := newRelease(o)
-	if err != nil {
-		return nil, "", err
-	}
-	files, err := engine.Render(r.chart, r.scope)
-	if err != nil {
-		return nil, "", err
-	}
-	if r.namespace == DefaultNamespace {
-		objects = append(objects, ownNamespace())
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Base(name) == "NOTES.txt" {
-			notes = strings.TrimSpace(files[name])
-			continue
-		}
-		some, err := Decode([]byte(files[name]))
-		if err != nil {
-			return nil, "", fmt.Errorf("%s: %w", name, err)
-		}
-		objects = append(objects, some...)
-	}
-	sortForApply(objects)
-	return objects, notes, nil
 }

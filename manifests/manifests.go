@@ -3,25 +3,21 @@
 package manifests
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/util/version"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 )
 
-//go:generate go run ./gen
+//go:generate sh -c "(echo '# Code generated from ../chart by go generate. DO NOT EDIT.' && go run ../cmd/muster manifests --kube-version 1.34.0) >kustomize/muster.yaml"
 
 const (
-	// DefaultNamespace is the one namespace that Render also creates. Deleting
+	// DefaultNamespace is the one namespace that Write also creates. Deleting
 	// the manifests must not take with it a namespace that others may share.
 	DefaultNamespace = "muster-system"
 	// OldestKubeVersion is the first Kubernetes that the chart supports.
@@ -46,25 +42,46 @@ type File struct {
 	Data []byte
 }
 
-// Render returns the objects of an install, in the order to apply them.
-func Render(o Options) ([]*unstructured.Unstructured, error) {
-	objects, _, err := render(o)
-	return objects, err
+// applyOrder confines Muster before it is given any right, and registers the
+// webhooks after what answers them. Custom resources come last, so that a
+// missing CRD leaves nothing else undone.
+var applyOrder = releaseutil.KindSortOrder{
+	"Namespace", "PriorityClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+	"ConfigMap", "Service", "Deployment", "PodDisruptionBudget",
+	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
 }
 
-// Write prints the objects of an install as YAML, and returns what the operator
-// should know about it. It prints nothing if the options are wrong.
+const ownNamespace = `apiVersion: v1
+kind: Namespace
+metadata:
+  name: ` + DefaultNamespace + `
+  labels:
+    app.kubernetes.io/name: muster
+    pod-security.kubernetes.io/enforce: restricted`
+
+// Write prints the objects of an install as YAML, in the order to apply them, and returns
+// what the operator should know about it. It prints nothing if the options are wrong.
 func Write(w io.Writer, o Options) (notes string, err error) {
-	objects, notes, err := render(o)
+	r, err := newRelease(o)
+	if err != nil {
+		return "", err
+	}
+	files, err := engine.Render(r.chart, r.scope)
+	if err != nil {
+		return "", err
+	}
+	notesFile := r.chart.Name() + "/templates/NOTES.txt"
+	notes, files[notesFile] = strings.TrimSpace(files[notesFile]), ""
+	if r.namespace == DefaultNamespace {
+		files["namespace.yaml"] = ownNamespace
+	}
+	_, objects, err := releaseutil.SortManifests(files, nil, applyOrder)
 	if err != nil {
 		return "", err
 	}
 	for _, object := range objects {
-		data, err := yaml.Marshal(object.Object)
-		if err != nil {
-			return "", err
-		}
-		if _, err := fmt.Fprintf(w, "---\n%s", data); err != nil {
+		if _, err := fmt.Fprintf(w, "---\n%s\n", strings.TrimSpace(object.Content)); err != nil {
 			return "", err
 		}
 	}
@@ -82,14 +99,6 @@ func NeedsKubeVersion(o Options) (bool, error) {
 	return bundled == true && (tag == nil || tag == "") && o.KubeVersion == "", nil
 }
 
-func (o Options) namespace() (string, error) {
-	namespace := cmp.Or(o.Namespace, DefaultNamespace)
-	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
-		return "", fmt.Errorf("the namespace %q is not valid: %s", namespace, problems[0])
-	}
-	return namespace, nil
-}
-
 func (o Options) kubeVersion() (*common.KubeVersion, error) {
 	v, err := version.ParseGeneric(cmp.Or(o.KubeVersion, OldestKubeVersion))
 	if err != nil {
@@ -99,52 +108,4 @@ func (o Options) kubeVersion() (*common.KubeVersion, error) {
 		return nil, fmt.Errorf("the Kubernetes version is %s: Muster needs %s or later", o.KubeVersion, OldestKubeVersion)
 	}
 	return common.ParseKubeVersion(v.String())
-}
-
-// Decode reads a stream of YAML documents, and leaves out the empty ones.
-func Decode(data []byte) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
-	for {
-		var object *unstructured.Unstructured
-		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if object != nil {
-			objects = append(objects, object)
-		}
-	}
-}
-
-// sortForApply confines Muster before it is given any right, and registers the
-// webhooks after what answers them. Custom resources come last, so that a
-// missing CRD leaves nothing else undone.
-func sortForApply(objects []*unstructured.Unstructured) {
-	order := []string{
-		"Namespace", "PriorityClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
-		"ConfigMap", "Service", "Deployment", "PodDisruptionBudget",
-		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
-	}
-	rank := func(object *unstructured.Unstructured) int {
-		if i := slices.Index(order, object.GetKind()); i >= 0 {
-			return i
-		}
-		return len(order)
-	}
-	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return rank(a) - rank(b) })
-}
-
-func ownNamespace() *unstructured.Unstructured {
-	namespace := &unstructured.Unstructured{}
-	namespace.SetAPIVersion("v1")
-	namespace.SetKind("Namespace")
-	namespace.SetName(DefaultNamespace)
-	namespace.SetLabels(map[string]string{
-		"app.kubernetes.io/name":             "muster",
-		"pod-security.kubernetes.io/enforce": "restricted",
-	})
-	return namespace
 }

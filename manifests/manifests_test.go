@@ -26,6 +26,7 @@ import (
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/manifests"
+	"github.com/muster/muster/test/rendered"
 	"github.com/muster/muster/test/testcerts"
 )
 
@@ -40,7 +41,7 @@ func must[T any](value T, err error) T {
 
 func render(t *testing.T, o manifests.Options) install {
 	t.Helper()
-	objects, err := manifests.Render(o)
+	objects, err := rendered.Objects(o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,11 +80,11 @@ func podSpec(t *testing.T, in install, name string) corev1.PodSpec {
 
 func TestKustomizeBaseHasNotDrifted(t *testing.T) {
 	built := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "kustomize"))
-	got := must(manifests.Decode(must(built.AsYaml())))
+	got := must(rendered.Decode(must(built.AsYaml())))
 	byName := cmpopts.SortSlices(func(a, b *unstructured.Unstructured) bool {
 		return a.GetKind()+"/"+a.GetName() < b.GetKind()+"/"+b.GetName()
 	})
-	if diff := cmp.Diff(must(manifests.Render(manifests.Options{})), got, byName); diff != "" {
+	if diff := cmp.Diff(must(rendered.Objects(manifests.Options{})), got, byName); diff != "" {
 		t.Errorf("run go generate ./manifests (-chart +kustomize):\n%s", diff)
 	}
 }

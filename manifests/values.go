@@ -74,9 +74,3 @@ func parseFileInto(line string, into values) error {
 		return textfile.Read(bytes.NewReader(data), textfile.MaxYAMLBytes)
 	})
 }
-
-// DefaultValues is the chart's values.yaml, with its comments.
-func DefaultValues() (string, error) {
-	data, err := embedded.ReadFile("chart/values.yaml")
-	return string(data), err
-}

@@ -46,7 +46,7 @@ func (o Options) admit(pod *corev1.Pod) (*member, error) {
 	spec, err := wire.Parse(&fresh, o.Defaults)
 	problems := o.unschedulable(pod)
 	if err != nil || len(problems) > 0 {
-		return nil, append(asProblems(err), problems...)
+		return nil, append(gang.ProblemsOf(err), problems...)
 	}
 	m.spec = spec
 	m.index, _ = workload.IndexOf(pod)
@@ -65,14 +65,6 @@ func (o Options) admit(pod *corev1.Pod) (*member, error) {
 		return nil, err
 	}
 	return m, nil
-}
-
-func asProblems(err error) gang.Problems {
-	var problems gang.Problems
-	if err != nil && !errors.As(err, &problems) {
-		return gang.Problems{err}
-	}
-	return problems
 }
 
 func withoutStatus(keys map[string]string) map[string]string {

@@ -82,7 +82,7 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 	var spec *gang.Spec
 	m, err := o.admit(w.Pod(0))
 	if err != nil {
-		for _, problem := range asProblems(err) {
+		for _, problem := range gang.ProblemsOf(err) {
 			in.Note(workload.Wrong, "%s", problem)
 		}
 	} else {

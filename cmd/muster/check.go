@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -12,8 +13,6 @@ import (
 	"github.com/muster/muster/internal/offline"
 	"github.com/muster/muster/webhook"
 )
-
-func init() { commands = append(commands, newCheck) }
 
 func newCheck(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,12 +25,7 @@ With no file, check the installation in the current cluster and say how to mend 
 		Example: `  muster check -f job.yaml
   helm template ./chart | muster check -f -
   muster check`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return errors.New("check takes no arguments: name each file with -f")
-			}
-			return nil
-		},
+		Args: takes(0, "check takes no arguments: name each file with -f"),
 	}
 	kube, flags, o := addKubeFlags(cmd), cmd.Flags(), webhook.DefaultOptions()
 	files := flags.StringArrayP("filename", "f", nil, "a file or directory of manifests, or - for standard input")
@@ -48,14 +42,15 @@ With no file, check the installation in the current cluster and say how to mend 
 		case len(*files) == 0 && *output != "":
 			return errors.New("--output needs a file to check: name one with -f")
 		case len(*files) == 0:
-			return runLiveCheck(cmd.Context(), kube, streams)
+			return interruptible(cmd, func(ctx context.Context) error { return runLiveCheck(ctx, kube, streams) })
 		}
 		documents, err := offline.ReadPaths(*files, streams.In)
 		if err != nil {
 			return err
 		}
 		results := offline.Check(cmd.Context(), o, cmp.Or(*kube.Namespace, corev1.NamespaceDefault), documents)
-		return cmp.Or(offline.Print(streams.Out, *output, results), offline.Refusals(results))
+		report := offline.Report{Results: results}
+		return cmp.Or(writeAs(streams.Out, *output, report), report.Refusals())
 	}
 	return cmd
 }

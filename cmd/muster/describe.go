@@ -11,8 +11,6 @@ import (
 	"github.com/muster/muster/internal/inspect/screen"
 )
 
-func init() { commands = append(commands, newDescribe) }
-
 func newDescribe(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "describe [GANG...]",
@@ -25,11 +23,7 @@ func newDescribe(streams genericiooptions.IOStreams) *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "Show every rank and every event, and cut no line short")
 	cmd.ValidArgsFunction = view.completeGangs()
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		printer, err := view.printer()
-		if err != nil {
-			return err
-		}
-		source, err := view.source(names)
+		source, printer, err := view.open(names)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,8 +12,6 @@ import (
 	"github.com/muster/muster/internal/inspect/render"
 	"github.com/muster/muster/internal/inspect/screen"
 )
-
-func init() { commands = append(commands, newGet) }
 
 func newGet(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,11 +27,7 @@ func newGet(streams genericiooptions.IOStreams) *cobra.Command {
 	watch := cmd.Flags().BoolP("watch", "w", false, "After the list, print a line for each change")
 	cmd.ValidArgsFunction = view.completeGangs()
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		printer, err := view.printer()
-		if err != nil {
-			return err
-		}
-		source, err := view.source(names)
+		source, printer, err := view.open(names)
 		if err != nil {
 			return err
 		}
@@ -49,7 +44,7 @@ func newGet(streams genericiooptions.IOStreams) *cobra.Command {
 			return table.Print(gangs, time.Now())
 		}
 		if *watch {
-			return unlessInterrupted(cmd.Context(), source.Watch(cmd.Context(), names, show))
+			return untilInterrupted(cmd, func(ctx context.Context) error { return source.Watch(ctx, names, show) })
 		}
 		gangs, err := source.Gangs(cmd.Context(), names...)
 		if err != nil && len(gangs) == 0 {

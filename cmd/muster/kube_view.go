@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,13 @@ func (v *viewFlags) addOutput(cmd *cobra.Command, table bool) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 }
 
+// open gives what to read from, and what to print with.
+func (v *viewFlags) open(names []string) (*inspect.Source, printers.ResourcePrinter, error) {
+	printer, badFormat := v.printer()
+	source, err := v.source(names)
+	return source, printer, cmp.Or(badFormat, err)
+}
+
 // printer is nil where the command draws for itself.
 func (v *viewFlags) printer() (printers.ResourcePrinter, error) {
 	switch *v.output.OutputFormat {
@@ -98,12 +106,16 @@ func (v *viewFlags) source(names []string) (*inspect.Source, error) {
 }
 
 func (v *viewFlags) completeGangs() cobra.CompletionFunc {
-	return completer(func(ctx context.Context) ([]string, error) {
+	return completer(func(ctx context.Context) (names []string, err error) {
 		source, err := v.source(nil)
 		if err != nil {
 			return nil, err
 		}
-		return source.Names(ctx)
+		gangs, err := source.Gangs(ctx)
+		for _, g := range gangs {
+			names = append(names, g.Metadata.Name)
+		}
+		return names, err
 	})
 }
 
@@ -113,12 +125,4 @@ func noteNoGangs(source *inspect.Source) {
 	} else {
 		source.Note("No gangs found in namespace " + source.Namespace + ".")
 	}
-}
-
-// unlessInterrupted is for commands that are meant to be ended with Ctrl-C.
-func unlessInterrupted(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // The error only echoes the interrupt.
-	}
-	return err
 }

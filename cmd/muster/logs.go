@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"math"
 
@@ -14,20 +14,13 @@ import (
 	"github.com/muster/muster/internal/inspect/screen"
 )
 
-func init() { commands = append(commands, newLogs) }
-
 func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs GANG",
 		Short: "Print the logs of all ranks, or after a failure of the one that failed first",
 		Example: `  muster logs llama -f
   muster logs llama --rank 0 --tail 100`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("name one gang: `muster get` lists them")
-			}
-			return nil
-		},
+		Args: takes(1, "name one gang: `muster get` lists them"),
 	}
 	view := addViewFlags(cmd, streams)
 	var request inspect.LogRequest
@@ -59,9 +52,9 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 			return err
 		}
 		out := screen.New(streams.Out)
-		return unlessInterrupted(cmd.Context(), source.Logs(cmd.Context(), request, func(line inspect.LogLine) error {
-			return render.LogLine(out, line, *raw)
-		}))
+		return untilInterrupted(cmd, func(ctx context.Context) error {
+			return source.Logs(ctx, request, func(line inspect.LogLine) error { return render.LogLine(out, line, *raw) })
+		})
 	}
 	return cmd
 }

@@ -8,16 +8,30 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	streams := genericiooptions.IOStreams{In: interruptible(ctx, os.Stdin), Out: os.Stdout, ErrOut: os.Stderr}
-	err := newRoot(os.Args[0], streams).ExecuteContext(ctx)
-	stop()
-	if err != nil {
+	if err := newRoot(os.Args[0], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}).Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
+}
+
+// interruptible is for the commands that clean up after Ctrl-C. The others just die of it.
+func interruptible(cmd *cobra.Command, run func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return run(ctx)
+}
+
+// untilInterrupted is for the commands that are meant to be ended with Ctrl-C.
+func untilInterrupted(cmd *cobra.Command, run func(context.Context) error) error {
+	return interruptible(cmd, func(ctx context.Context) error {
+		if err := run(ctx); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,10 +10,9 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/manifests"
 )
-
-func init() { commands = append(commands, newManifests) }
 
 func newManifests(streams genericiooptions.IOStreams) *cobra.Command {
 	var (
@@ -33,12 +33,11 @@ The namespace muster-system is among them. Any other must exist already.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
 			if showValues {
-				text, err := manifests.DefaultValues()
-				fmt.Fprint(streams.Out, text)
+				_, err := fmt.Fprint(streams.Out, manifests.DefaultValues)
 				return err
 			}
 			for _, name := range files {
-				data, err := readFileOrStdin(streams.In, name)
+				data, err := textfile.Parse(name, streams.In, io.ReadAll)
 				if err != nil {
 					return err
 				}
@@ -74,11 +73,7 @@ func followCluster(o *manifests.Options, rules *clientcmd.ClientConfigLoadingRul
 	if needed, err := manifests.NeedsKubeVersion(*o); err != nil || !needed {
 		return err
 	}
-	loaded, err := rules.Load()
-	if err != nil {
-		return err
-	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		fmt.Fprintf(streams.ErrOut, "Warning: with no cluster to ask, the bundled kube-scheduler is %s. Set --kube-version to your cluster's.\n", manifests.OldestKubeVersion)
 		return nil

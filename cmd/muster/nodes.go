@@ -9,8 +9,6 @@ import (
 	"github.com/muster/muster/internal/inspect/screen"
 )
 
-func init() { commands = append(commands, newNodes) }
-
 func newNodes(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
@@ -28,11 +26,7 @@ func newNodes(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd.Flags().BoolP("all-namespaces", "A", false, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("all-namespaces"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		printer, err := view.printer()
-		if err != nil {
-			return err
-		}
-		source, err := view.source(nil)
+		source, printer, err := view.open(nil)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
@@ -21,6 +22,8 @@ import (
 
 	"github.com/muster/muster/extender"
 	"github.com/muster/muster/internal/gang"
+	mustermetrics "github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/webhook"
 )
@@ -147,7 +150,7 @@ func (s surface) routes() {
 	for _, route := range []string{webhook.PathMutatePod, webhook.PathMutateJob, webhook.PathValidateWorkload} {
 		s.add("route %s", route)
 	}
-	handler := new(extender.Extender).Handler()
+	handler := (&extender.Extender{Scheduler: func() *scheduler.Scheduler { return nil }}).Handler()
 	for _, route := range []string{"/v1/filter", "/v1/preempt", "/v1/bind"} {
 		reply := httptest.NewRecorder()
 		if handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, route, nil)); reply.Code != http.StatusNotFound {
@@ -157,6 +160,7 @@ func (s surface) routes() {
 }
 
 func (s surface) metrics() {
+	mustermetrics.WatchCertificate(time.Now)
 	descriptions := make(chan *prometheus.Desc, 1000)
 	ctrlmetrics.Registry.(*prometheus.Registry).Describe(descriptions)
 	close(descriptions)

@@ -1,15 +1,13 @@
 package main
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
-
-// commands is filled by the file of each command.
-var commands []func(genericiooptions.IOStreams) *cobra.Command
 
 func newRoot(program string, streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
@@ -24,8 +22,19 @@ func newRoot(program string, streams genericiooptions.IOStreams) *cobra.Command 
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	for _, command := range commands {
-		root.AddCommand(command(streams))
-	}
+	root.AddCommand(
+		newServe(), newManifests(streams), newSchedulerConfig(streams), newCheck(streams), newSimulate(streams),
+		newGet(streams), newDescribe(streams), newLogs(streams), newNodes(streams), newVersion(streams),
+	)
 	return root
+}
+
+// takes is cobra.ExactArgs with an error that says what to do.
+func takes(n int, hint string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != n {
+			return errors.New(hint)
+		}
+		return nil
+	}
 }

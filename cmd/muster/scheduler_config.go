@@ -1,17 +1,15 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/muster/muster/internal/schedconfig"
+	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/manifests"
 )
-
-func init() { commands = append(commands, newSchedulerConfig) }
 
 func newSchedulerConfig(streams genericiooptions.IOStreams) *cobra.Command {
 	var (
@@ -63,13 +61,5 @@ func schedulerConfig(stdin io.Reader, merge string, o schedconfig.Options) ([]by
 	if merge == "" {
 		return schedconfig.New(o)
 	}
-	existing, err := readFileOrStdin(stdin, merge)
-	if err != nil {
-		return nil, err
-	}
-	merged, err := schedconfig.Merge(existing, o)
-	if err != nil {
-		return nil, fmt.Errorf("merging into %s: %w", merge, err)
-	}
-	return merged, nil
+	return textfile.Parse(merge, stdin, func(existing io.Reader) ([]byte, error) { return schedconfig.Merge(existing, o) })
 }

@@ -1,21 +1,22 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/muster/muster/internal/server"
 )
 
-func init() { commands = append(commands, newServe) }
-
-func newServe(genericiooptions.IOStreams) *cobra.Command {
+func newServe() *cobra.Command {
 	options := server.NewOptions()
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the webhook, the scheduler extender and the controller",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return server.Run(cmd.Context(), options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return interruptible(cmd, func(ctx context.Context) error { return server.Run(ctx, options) })
+		},
 	}
 	options.AddFlags(cmd.Flags())
 	return cmd

@@ -2,9 +2,8 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,13 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
-	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/simulate"
+	"github.com/muster/muster/internal/textfile"
 )
-
-func init() { commands = append(commands, newSimulate) }
 
 type simulateCommand struct {
 	genericiooptions.IOStreams
@@ -37,13 +34,8 @@ The trace is CSV with the columns submission_time (seconds, or a date and time),
 duration (seconds), num_gpu and, if you like, job_id. "-" reads standard input.
 A job with more GPUs than a node is a gang of whole-node pods.`,
 		Example: "  muster simulate jobs.csv --nodes 20 --gpus-per-node 8 --declare 2 --html jobs.html",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("expected one trace file, got %d arguments", len(args))
-			}
-			return nil
-		},
-		RunE: s.run,
+		Args:    takes(1, "expected one trace file"),
+		RunE:    s.run,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&s.Nodes, "nodes", 0, "Number of nodes (required).")
@@ -57,30 +49,17 @@ A job with more GPUs than a node is a gang of whole-node pods.`,
 }
 
 func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
-	write, known := map[string]func(simulate.Summary) error{
-		"text": func(summary simulate.Summary) error { return summary.WriteText(s.Out) },
-		"json": func(summary simulate.Summary) error {
-			encoder := json.NewEncoder(s.Out)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(summary)
-		},
-		"yaml": func(summary simulate.Summary) error {
-			data, err := yaml.Marshal(summary)
-			if err == nil {
-				_, err = s.Out.Write(data)
-			}
-			return err
-		},
-	}[s.output]
-	if !known {
-		return fmt.Errorf("--output is %q: expected text, json or yaml", s.output)
-	}
-	if err := s.Validate(); err != nil {
+	// A slip in a flag should not cost a long replay.
+	if err := errors.Join(s.Validate(), writeAs(io.Discard, s.output, simulate.Summary{})); err != nil {
 		return err
 	}
-	name, jobs, err := s.read(args[0])
+	trace, _ := os.Stat(args[0])
+	if page, err := os.Stat(s.html); err == nil && os.SameFile(trace, page) {
+		return errors.New("--html would overwrite the trace")
+	}
+	jobs, err := textfile.Parse(args[0], s.In, simulate.ReadTrace)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return err
 	}
 	meter := &simulate.Meter{Out: s.ErrOut, Terminal: printers.IsTerminal(s.ErrOut), Now: time.Now}
 	s.Progress = meter.Update
@@ -90,30 +69,12 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	summary := simulate.Summarise(runs, s.Options)
-	if err := write(summary); err != nil || s.html == "" {
+	if err := writeAs(s.Out, s.output, summary); err != nil || s.html == "" {
 		return err
 	}
 	var page bytes.Buffer
-	if err := simulate.WriteHTML(&page, filepath.Base(name), runs, summary); err != nil {
+	if err := simulate.WriteHTML(&page, filepath.Base(textfile.Name(args[0])), runs, summary); err != nil {
 		return err
 	}
 	return os.WriteFile(s.html, page.Bytes(), 0o644)
-}
-
-func (s *simulateCommand) read(path string) (name string, jobs []simulate.Job, err error) {
-	name, in := "standard input", s.In
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return path, nil, errors.Unwrap(err)
-		}
-		defer file.Close()
-		trace, _ := file.Stat()
-		if page, err := os.Stat(s.html); err == nil && os.SameFile(trace, page) {
-			return path, nil, errors.New("--html would overwrite the trace")
-		}
-		name, in = path, file
-	}
-	jobs, err = simulate.ReadTrace(in)
-	return name, jobs, err
 }

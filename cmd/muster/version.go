@@ -1,19 +1,16 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
+	"io"
 	"runtime"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/version"
 )
-
-func init() { commands = append(commands, newVersion) }
 
 type build struct {
 	Version      string `json:"version"`
@@ -22,27 +19,16 @@ type build struct {
 	Platform     string `json:"platform"`
 }
 
+func (b build) WriteText(w io.Writer) error {
+	_, err := fmt.Fprintf(w, "muster %s (%s, %s)\n", b.Version, b.Go, b.Platform)
+	return err
+}
+
 func newVersion(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version of this binary", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions}
 	output := cmd.Flags().StringP("output", "o", "", "Output format: json, yaml")
-	cmd.RunE = func(*cobra.Command, []string) (err error) {
-		b := build{Version: version.String(), RecordFormat: gang.RecordVersion, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-		var text []byte
-		switch *output {
-		case "":
-			text = fmt.Appendf(nil, "muster %s (%s, %s)\n", b.Version, b.Go, b.Platform)
-		case "json":
-			text, err = json.MarshalIndent(b, "", "    ")
-			text = append(text, '\n')
-		case "yaml":
-			text, err = yaml.Marshal(b)
-		default:
-			err = fmt.Errorf("unknown output format %q: use json or yaml", *output)
-		}
-		if err == nil {
-			_, err = streams.Out.Write(text)
-		}
-		return err
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return writeAs(streams.Out, *output, build{version.String(), gang.RecordVersion, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
 	}
 	return cmd
 }

@@ -15,6 +15,8 @@
 package cache
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -107,11 +109,7 @@ func (c *Cache) Subscribe(listener func(Change)) []gang.Key {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listener = listener
-	keys := make([]gang.Key, 0, len(c.gangs))
-	for key := range c.gangs {
-		keys = append(keys, key)
-	}
-	return keys
+	return slices.Collect(maps.Keys(c.gangs))
 }
 
 // Unsubscribe also frees all room that is assumed or retained.

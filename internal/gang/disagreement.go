@@ -1,121 +1,75 @@
 package gang
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
-)
 
-const unset = "unset"
+	"k8s.io/utils/ptr"
+)
 
 // Disagreement is the first gang-wide key on which two members differ, with
 // both values as short plain text. The key is empty when they agree. What
 // describes one pod may differ, and so may a max-runtime that is the pod's own deadline.
 func (s *Spec) Disagreement(other *Spec) (key, mine, theirs string) {
+	const limit = 120
 	if s == other {
 		return "", "", ""
 	}
-	c := &comparison{}
-	compare(c, Label, s.labelValue(), other.labelValue())
-	if !slices.Equal(s.Roles, other.Roles) {
-		compare(c, KeyRoles, Layout(s.Roles).String(), Layout(other.Roles).String())
+	// A shortened list of hosts might not reach the first rank that differs.
+	rank := 0
+	for rank < min(len(s.Hosts), len(other.Hosts)) && s.Hosts[rank] == other.Hosts[rank] {
+		rank++
 	}
-	compare(c, KeySize, s.Size, other.Size)
-	compare(c, KeyMinSize, s.MinSize, other.MinSize)
-	compare(c, KeyFramework, s.Framework, other.Framework)
-	compare(c, KeyMode, s.Mode, other.Mode)
-	compare(c, KeyAddress, s.Address, other.Address)
-	compareHosts(c, s.Hosts, other.Hosts)
-	compare(c, KeyTopology, s.Topology, other.Topology)
-	compare(c, KeyPreferTopology, strings.Join(s.PreferTopology, ","), strings.Join(other.PreferTopology, ","))
-	compare(c, KeySuccess, s.Success, other.Success)
-	compare(c, KeyOnFailure, s.OnFailure, other.OnFailure)
-	compareOptional(c, KeyMaxRestarts, s.MaxRestarts, other.MaxRestarts)
-	compare(c, KeyCleanup, s.Cleanup, other.Cleanup)
-	compareOptional(c, KeyTTL, s.TTL, other.TTL)
-	compare(c, KeyMaxRuntime, s.declaredRuntime(), other.declaredRuntime())
-	compare(c, KeyAssembleTimeout, s.AssembleTimeout, other.AssembleTimeout)
-	compare(c, KeyStart, s.window().Start, other.window().Start)
-	compare(c, KeyStop, s.window().Stop, other.window().Stop)
-	compareOptional(c, KeyProgress, s.Progress, other.Progress)
-	compare(c, KeyStallTimeout, s.StallTimeout, other.StallTimeout)
-	return c.key, c.mine, c.theirs
-}
-
-// comparison keeps the first difference. Values are formatted only then, as members mostly agree.
-type comparison struct{ key, mine, theirs string }
-
-func (c *comparison) note(key, mine, theirs string) {
-	const limit = 120
-	if c.key == "" {
-		c.key, c.mine, c.theirs = key, PlainText(mine, limit), PlainText(theirs, limit)
-	}
-}
-
-func compare[T comparable](c *comparison, key string, a, b T) {
-	if a == b {
-		return
-	}
-	show := func(value T) string {
-		var zero T
-		if value == zero {
-			return unset
-		}
-		return fmt.Sprint(value)
-	}
-	c.note(key, show(a), show(b))
-}
-
-func compareOptional[T comparable](c *comparison, key string, a, b *T) {
-	if a == b || a != nil && b != nil && *a == *b {
-		return
-	}
-	show := func(value *T) string {
-		if value == nil {
-			return unset
-		}
-		return fmt.Sprint(*value)
-	}
-	c.note(key, show(a), show(b))
-}
-
-// compareHosts names the first rank that differs, which a shortened list might not reach.
-func compareHosts(c *comparison, a, b []string) {
-	show := func(hosts []string, rank int) string {
-		if rank >= len(hosts) {
-			return fmt.Sprintf("%s for rank %d", unset, rank)
-		}
-		return fmt.Sprintf("%s for rank %d", hosts[rank], rank)
-	}
-	for rank := range max(len(a), len(b)) {
-		if rank >= len(a) || rank >= len(b) || a[rank] != b[rank] {
-			c.note(KeyHosts, show(a, rank), show(b, rank))
-			return
+	others := other.gangWide(rank)
+	for i, own := range s.gangWide(rank) {
+		if own != others[i] {
+			return own.key, PlainText(cmp.Or(own.value, unset), limit), PlainText(cmp.Or(others[i].value, unset), limit)
 		}
 	}
+	return "", "", ""
 }
 
-func (s *Spec) labelValue() string {
+const unset = "unset"
+
+type setting struct{ key, value string }
+
+// gangWide lists what all members must agree on, with the host of one rank.
+func (s *Spec) gangWide(rank int) []setting {
+	name, runtime, host, window := s.Name, s.MaxRuntime, unset, ptr.Deref(s.Window, Window{})
 	if s.Auto {
-		return Auto
+		name = Auto
 	}
-	return s.Name
-}
-
-func (s *Spec) declaredRuntime() time.Duration {
 	if s.RuntimeFromPod {
-		return 0
+		runtime = 0
 	}
-	return s.MaxRuntime
+	if rank < len(s.Hosts) {
+		host = s.Hosts[rank]
+	}
+	return []setting{
+		{Label, name}, {KeyRoles, Layout(s.Roles).String()}, {KeySize, text(s.Size)}, {KeyMinSize, text(s.MinSize)},
+		{KeyFramework, text(s.Framework)}, {KeyMode, s.Mode}, {KeyAddress, text(s.Address)},
+		{KeyHosts, fmt.Sprint(host, " for rank ", rank)}, {KeyTopology, s.Topology}, {KeyPreferTopology, strings.Join(s.PreferTopology, ",")},
+		{KeySuccess, s.Success}, {KeyOnFailure, text(s.OnFailure)}, {KeyMaxRestarts, optional(s.MaxRestarts)},
+		{KeyCleanup, text(s.Cleanup)}, {KeyTTL, optional(s.TTL)}, {KeyMaxRuntime, text(runtime)}, {KeyAssembleTimeout, text(s.AssembleTimeout)},
+		{KeyStart, window.Start}, {KeyStop, window.Stop}, {KeyProgress, optional(s.Progress)}, {KeyStallTimeout, text(s.StallTimeout)},
+	}
 }
 
-func (s *Spec) window() Window {
-	if s.Window == nil {
-		return Window{}
+// text is empty for a zero value, and optional for one that is absent.
+func text[T comparable](value T) string {
+	if value == *new(T) {
+		return ""
 	}
-	return *s.Window
+	return fmt.Sprint(value)
+}
+
+func optional[T any](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(*value)
 }
 
 // String is the form of the roles key.

@@ -20,11 +20,7 @@ type GPUFlag struct {
 }
 
 func (f *GPUFlag) String() string {
-	names := make([]string, len(*f.Names))
-	for i, name := range *f.Names {
-		names[i] = string(name)
-	}
-	return strings.Join(names, ",")
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*f.Names), "[]"), " ", ",")
 }
 
 // Type names the flag's value in help.

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,6 +67,14 @@ func KeyErrorf(key, format string, args ...any) error {
 
 // Problems is all that is wrong with an object, so that one attempt shows every mistake.
 type Problems []error
+
+// ProblemsOf takes an error apart. It is nil for nil.
+func ProblemsOf(err error) Problems {
+	if problems, ok := errors.AsType[Problems](err); ok || err == nil {
+		return problems
+	}
+	return Problems{err}
+}
 
 // maxShown bounds a message, whatever number of wrong keys an object carries.
 const maxShown = 8

@@ -25,21 +25,23 @@ func IsRecord(cm *corev1.ConfigMap) bool {
 	return cm.Labels[LabelManagedBy] == Manager && name != "" && cm.Name == RecordName(name)
 }
 
+// jsonKey is a key of the ConfigMap that holds a field as JSON.
+type jsonKey struct {
+	name    string
+	field   any
+	present bool
+}
+
+func (r *Record) jsonKeys() []jsonKey {
+	return []jsonKey{
+		{"size", &r.Size, true}, {"attempt", &r.Attempt, true}, {"restarts", &r.Restarts, true}, {"state", &r.State, true},
+		{"position", &r.Position, r.Position > 0}, {"demand", &r.Demand, len(r.Demand) > 0}, {"failure", &r.Failure, r.Failure != nil},
+	}
+}
+
 // Encode gives the data of the record's ConfigMap. Equal records give equal data.
 func (r *Record) Encode() (map[string]string, error) {
-	data := map[string]string{
-		"version":  RecordVersion,
-		"gang":     r.Gang,
-		"phase":    string(r.Phase),
-		"reason":   string(r.Reason),
-		"message":  r.Message,
-		"size":     strconv.Itoa(r.Size),
-		"attempt":  strconv.Itoa(r.Attempt),
-		"restarts": strconv.Itoa(r.Restarts),
-	}
-	if r.Position > 0 {
-		data["position"] = strconv.Itoa(r.Position)
-	}
+	data := map[string]string{"version": RecordVersion, "gang": r.Gang, "phase": string(r.Phase), "reason": string(r.Reason), "message": r.Message}
 	if !r.NextStart.IsZero() {
 		data["next-start"] = r.NextStart.UTC().Format(time.RFC3339)
 	}
@@ -47,14 +49,14 @@ func (r *Record) Encode() (map[string]string, error) {
 		data["progress"] = r.Progress
 	}
 	maps.Copy(data, r.Values)
-	err := putJSON(data, "state", r.State)
-	if len(r.Demand) > 0 {
-		err = errors.Join(err, putJSON(data, "demand", r.Demand))
+	for _, key := range r.jsonKeys() {
+		if text, err := json.Marshal(key.field); err != nil {
+			return nil, fmt.Errorf("record key %s: %w", key.name, err)
+		} else if key.present {
+			data[key.name] = string(text)
+		}
 	}
-	if r.Failure != nil {
-		err = errors.Join(err, putJSON(data, "failure", r.Failure))
-	}
-	return data, err
+	return data, nil
 }
 
 // DecodeRecord reads the data of a record's ConfigMap.
@@ -64,13 +66,7 @@ func DecodeRecord(data map[string]string) (*Record, error) {
 	} else if data["version"] != RecordVersion {
 		return nil, fmt.Errorf("%w, in format %d", ErrNewerRecord, version)
 	}
-	r := &Record{
-		Gang:     data["gang"],
-		Phase:    Phase(data["phase"]),
-		Reason:   Reason(data["reason"]),
-		Message:  data["message"],
-		Progress: data["progress"],
-	}
+	r := &Record{Gang: data["gang"], Phase: Phase(data["phase"]), Reason: Reason(data["reason"]), Message: data["message"], Progress: data["progress"]}
 	if !slices.Contains(Phases(), r.Phase) {
 		return nil, fmt.Errorf("record key phase: %q is no phase", r.Phase)
 	}
@@ -82,42 +78,17 @@ func DecodeRecord(data map[string]string) (*Record, error) {
 			r.Values[key] = value
 		}
 	}
-	err := errors.Join(
-		getJSON(data, "size", &r.Size),
-		getJSON(data, "attempt", &r.Attempt),
-		getJSON(data, "restarts", &r.Restarts),
-		getJSON(data, "position", &r.Position),
-		getJSON(data, "demand", &r.Demand),
-		getJSON(data, "failure", &r.Failure),
-		getJSON(data, "state", &r.State),
-	)
-	if text, ok := data["next-start"]; ok {
-		if bad := r.NextStart.UnmarshalText([]byte(text)); bad != nil {
-			err = errors.Join(err, fmt.Errorf("record key next-start: %w", bad))
+	for _, key := range r.jsonKeys() {
+		if text, ok := data[key.name]; ok {
+			if err := json.Unmarshal([]byte(text), key.field); err != nil {
+				return nil, fmt.Errorf("record key %s: %w", key.name, err)
+			}
 		}
 	}
-	if err != nil {
-		return nil, err
+	if text, ok := data["next-start"]; ok {
+		if err := r.NextStart.UnmarshalText([]byte(text)); err != nil {
+			return nil, fmt.Errorf("record key next-start: %w", err)
+		}
 	}
 	return r, nil
-}
-
-func putJSON[T any](data map[string]string, key string, value T) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return fmt.Errorf("record key %s: %w", key, err)
-	}
-	data[key] = string(text)
-	return nil
-}
-
-func getJSON[T any](data map[string]string, key string, into *T) error {
-	text, ok := data[key]
-	if !ok {
-		return nil
-	}
-	if err := json.Unmarshal([]byte(text), into); err != nil {
-		return fmt.Errorf("record key %s: %w", key, err)
-	}
-	return nil
 }

@@ -26,3 +26,19 @@ func Plural[N int | int64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Ranges writes ascending numbers as "0-3,7", and only counts those past the first so many ranges.
+func Ranges(numbers []int, separator string, most int) string {
+	var parts []string
+	for len(numbers) > 0 {
+		if len(parts) == most {
+			return fmt.Sprintf("%s and %d more", strings.Join(parts, separator), len(numbers))
+		}
+		part, run := fmt.Sprint(numbers[0]), 1
+		for ; run < len(numbers) && numbers[run] == numbers[0]+run; run++ {
+			part = fmt.Sprint(numbers[0], "-", numbers[run])
+		}
+		parts, numbers = append(parts, part), numbers[run:]
+	}
+	return strings.Join(parts, separator)
+}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -37,19 +40,14 @@ type incarnation struct {
 }
 
 // find gives a follower's gang a moment to appear. Just after `kubectl apply` it has no pod yet.
-func (s *Source) find(ctx context.Context, r LogRequest) (*Gang, error) {
-	const patience, interval = 5 * time.Second, 250 * time.Millisecond
-	deadline := time.Now().Add(patience)
-	for {
-		gangs, err := s.Gangs(ctx, r.Gang)
-		if err == nil {
-			return gangs[0], nil
-		}
-		if !r.Options.Follow || !errors.Is(err, errNoGang) || time.Now().After(deadline) {
-			return nil, err
-		}
-		time.Sleep(interval)
-	}
+func (s *Source) find(ctx context.Context, r LogRequest) ([]*Gang, error) {
+	var gangs []*Gang
+	tries := wait.Backoff{Duration: 250 * time.Millisecond, Steps: 20}
+	err := retry.OnError(tries, func(err error) bool { return r.Options.Follow && errors.Is(err, errNoGang) }, func() (err error) {
+		gangs, err = s.Gangs(ctx, r.Gang)
+		return err
+	})
+	return gangs, err
 }
 
 // follow waits for a gang that has yet to start, stays with it through
@@ -68,11 +66,7 @@ func (s *Source) follow(ctx context.Context, r LogRequest, emit func(LogLine) er
 }
 
 func (f *follower) see(ctx context.Context, g *Gang) error {
-	wanted := len(f.request.Ranks)
-	if wanted == 0 {
-		wanted = g.Size
-	}
-	if wanted > f.request.MaxStreams {
+	if wanted := cmp.Or(len(f.request.Ranks), g.Size); wanted > f.request.MaxStreams {
 		return fmt.Errorf("following %d ranks needs more than %d connections: choose some with --rank, or raise --max-log-requests", wanted, f.request.MaxStreams)
 	}
 	if g.Phase != f.phase && !g.Phase.Active() && g.Phase != gang.Succeeded {
@@ -103,10 +97,7 @@ func (f *follower) read(ctx context.Context, source logSource) error {
 		defer f.mu.Unlock()
 		return f.emit(line)
 	})
-	if !errors.As(err, new(unreadLog)) || ctx.Err() != nil {
-		return err
-	}
-	if apierrors.IsForbidden(err) {
+	if !errors.As(err, new(unreadLog)) || ctx.Err() != nil || apierrors.IsForbidden(err) {
 		return err
 	}
 	// Logs break off when a gang loses a node, which is just when one wants to go on following.

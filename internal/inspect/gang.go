@@ -10,11 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/workload"
 )
 
 // Phases that no record holds.
@@ -122,13 +122,13 @@ func (p *parts) join(key gang.Key, gpus []corev1.ResourceName) *Gang {
 	if g.Metadata.Created.IsZero() && p.record != nil {
 		g.Metadata.Created = p.record.CreationTimestamp.UTC()
 	}
-	g.GPUs = countGPUs(g.Demand, gpus)
+	g.GPUs = place.ResourcesOf(g.Demand).Sum(gpus)
 	return g
 }
 
 // readMembers fills in all that pods can tell. A record, if there is one, knows better.
 func (g *Gang) readMembers() {
-	g.Demand = corev1.ResourceList{}
+	var demand place.Resources
 	for _, m := range g.Members {
 		if created := m.pod.CreationTimestamp.UTC(); g.Metadata.Created.IsZero() || created.Before(g.Metadata.Created) {
 			g.Metadata.Created = created
@@ -139,18 +139,15 @@ func (g *Gang) readMembers() {
 		if m.Ready {
 			g.Ready++
 		}
-		for name, quantity := range requestsOf(m.pod) {
-			quantity.Add(g.Demand[name])
-			g.Demand[name] = quantity
-		}
-		if c := metav1.GetControllerOf(m.pod); c != nil {
-			g.addOwner(gang.OwnerRef{APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, UID: c.UID})
+		demand = demand.Add(place.DemandOf(m.pod).Resources)
+		if owner := workload.OwnerOf(m.pod); owner.UID != "" {
+			g.addOwner(owner)
 		}
 		if s := m.spec; s != nil && g.Framework == "" {
 			g.Size, g.MinSize, g.Framework, g.Address = s.Size, s.MinSize, s.Framework, s.Address
 		}
 	}
-	delete(g.Demand, gang.Marker)
+	g.Demand = demand.List()
 }
 
 func (g *Gang) readRecord(r *gang.Record) {
@@ -168,7 +165,6 @@ func (g *Gang) readRecord(r *gang.Record) {
 		for name, quantity := range r.Demand {
 			g.Demand[corev1.ResourceName(plain(string(name)))] = quantity
 		}
-		delete(g.Demand, gang.Marker)
 	}
 	for _, owner := range r.State.Owners {
 		g.addOwner(owner)
@@ -185,18 +181,6 @@ func (g *Gang) addOwner(o gang.OwnerRef) {
 	if !slices.ContainsFunc(g.Owners, func(known gang.OwnerRef) bool { return known.UID == o.UID }) {
 		g.Owners = append(g.Owners, o)
 	}
-}
-
-func requestsOf(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-}
-
-func countGPUs(list corev1.ResourceList, gpus []corev1.ResourceName) (n int64) {
-	for _, name := range gpus {
-		quantity := list[name]
-		n += quantity.Value()
-	}
-	return n
 }
 
 // plain is for every string that a user or a workload could have chosen.

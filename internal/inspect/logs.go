@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -49,10 +50,11 @@ type logSource struct {
 // does not keep the others back: its error comes at the end.
 func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
 	r.Ranks = slices.Compact(slices.Sorted(slices.Values(r.Ranks)))
-	g, err := s.find(ctx, r)
+	found, err := s.find(ctx, r)
 	if err != nil {
 		return err
 	}
+	g := found[0]
 	if err := r.check(g); err != nil {
 		return err
 	}
@@ -95,16 +97,14 @@ func (r *LogRequest) check(g *Gang) error {
 			return fmt.Errorf("%s has no rank %d: its ranks are 0 to %d", g.Metadata.Name, rank, max(g.Size-1, 0))
 		}
 	}
-	var names []string
+	names := sets.New[string]()
 	for _, m := range g.Members {
 		for _, c := range slices.Concat(m.pod.Spec.Containers, m.pod.Spec.InitContainers) {
-			if !slices.Contains(names, c.Name) {
-				names = append(names, c.Name)
-			}
+			names.Insert(c.Name)
 		}
 	}
-	if name := r.Options.Container; name != "" && len(names) > 0 && !slices.Contains(names, name) {
-		return fmt.Errorf("%s has no container %q: choose from %q", g.Metadata.Name, name, names)
+	if name := r.Options.Container; name != "" && len(names) > 0 && !names.Has(name) {
+		return fmt.Errorf("%s has no container %q: choose from %q", g.Metadata.Name, name, sets.List(names))
 	}
 	return nil
 }

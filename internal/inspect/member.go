@@ -53,6 +53,9 @@ func memberOf(pod *corev1.Pod, record *gang.Record, gpus []corev1.ResourceName) 
 	m := Member{Rank: gang.NoIndex, Pod: pod.Name, Node: pod.Spec.NodeName, pod: pod}
 	if spec, err := wire.Parse(pod, gang.Defaults{GPUResources: gpus}); err == nil {
 		m.spec = spec
+		for _, port := range wire.PeerOf(pod, spec).Ports {
+			m.Ports = append(m.Ports, int(port))
+		}
 		index, isOrdinal := workload.IndexOf(pod)
 		if first, _ := gang.Layout(spec.Roles).Span(spec.Role); index != gang.NoIndex && !isOrdinal {
 			m.Rank = first + index
@@ -69,11 +72,6 @@ func memberOf(pod *corev1.Pod, record *gang.Record, gpus []corev1.ResourceName) 
 	}
 	if attempt, err := strconv.Atoi(pod.Annotations[gang.AnnotationAttempt]); err == nil {
 		m.Attempt, m.Earlier = attempt, attempt < m.Attempt
-	}
-	for text := range strings.SplitSeq(pod.Annotations[gang.AnnotationPorts], ",") {
-		if port, err := strconv.Atoi(text); err == nil {
-			m.Ports = append(m.Ports, port)
-		}
 	}
 	m.Address = m.address()
 	state, health, detail := m.state()

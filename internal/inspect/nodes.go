@@ -1,20 +1,19 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/maruel/natural"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
 )
 
 // Node says who holds the GPUs of one node.
@@ -62,7 +61,7 @@ type NodeRequest struct {
 func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 	nodes := map[string]*Node{}
 	err := each(ctx, s.Client.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: r.Selector}, func(n *corev1.Node) {
-		gpus := countGPUs(n.Status.Allocatable, s.GPUs)
+		gpus := place.ResourcesOf(n.Status.Allocatable).Sum(s.GPUs)
 		nodes[n.Name] = &Node{
 			Metadata: Metadata{Name: n.Name, Created: n.CreationTimestamp.UTC()},
 			Hostname: n.Labels[corev1.LabelHostname], Status: nodeStatus(n), GPUs: &gpus,
@@ -99,7 +98,7 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 			delete(nodes, name)
 		}
 	}
-	return slices.SortedFunc(maps.Values(nodes), func(a, b *Node) int { return compareNames(a.Metadata.Name, b.Metadata.Name) }), nil
+	return slices.SortedFunc(maps.Values(nodes), func(a, b *Node) int { return natural.Compare(a.Metadata.Name, b.Metadata.Name) }), nil
 }
 
 // occupancy is by node and then by gang. The zero key is for pods of no gang.
@@ -121,7 +120,7 @@ func (s *Source) occupancy(ctx context.Context, namespace string) (occupancy, er
 }
 
 func (o occupancy) addPod(pod *corev1.Pod, gpus []corev1.ResourceName) {
-	count := countGPUs(requestsOf(pod), gpus)
+	count := place.DemandOf(pod).Resources.Sum(gpus)
 	key, member := gangOf(pod)
 	if !member {
 		if key = (gang.Key{}); count == 0 {
@@ -144,7 +143,7 @@ func (o occupancy) addRetained(cm *corev1.ConfigMap, gpus []corev1.ResourceName)
 		return
 	}
 	for _, a := range record.State.Assigned {
-		count := countGPUs(a.Demand.Resources.List(), gpus)
+		count := a.Demand.Resources.Sum(gpus)
 		if count == 0 || slices.Contains(record.State.Done, a.Rank) {
 			continue
 		}
@@ -187,16 +186,4 @@ func nodeStatus(n *corev1.Node) string {
 		status += ",Cordoned"
 	}
 	return status
-}
-
-var digitsOrNot = regexp.MustCompile(`\d+|\D+`)
-
-// compareNames puts gpu-2 before gpu-10.
-func compareNames(a, b string) int {
-	return slices.CompareFunc(digitsOrNot.FindAllString(a, -1), digitsOrNot.FindAllString(b, -1), func(a, b string) int {
-		if strings.Trim(a+b, "0123456789") == "" && len(a) != len(b) {
-			return cmp.Compare(len(a), len(b))
-		}
-		return cmp.Compare(a, b)
-	})
 }

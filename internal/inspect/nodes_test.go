@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -37,15 +36,5 @@ func TestOccupancy(t *testing.T) {
 				t.Error(diff)
 			}
 		})
-	}
-}
-
-func TestNodeNamesSortAsPeopleCount(t *testing.T) {
-	want := []string{"a", "a1", "gpu-2", "gpu-2b", "gpu-10", "r2-n9", "r2-n11", "r10-n1"}
-	got := slices.Clone(want)
-	slices.Reverse(got)
-	slices.SortFunc(got, compareNames)
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
 	}
 }

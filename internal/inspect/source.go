@@ -48,15 +48,6 @@ func (s *Source) Gangs(ctx context.Context, names ...string) ([]*Gang, error) {
 	return s.join(all, keys), err
 }
 
-// Names lists the gangs, for completion.
-func (s *Source) Names(ctx context.Context) (names []string, err error) {
-	all, err := s.load(ctx)
-	for _, key := range all.keys() {
-		names = append(names, plain(key.Name))
-	}
-	return names, err
-}
-
 func (s *Source) load(ctx context.Context) (shelf, error) {
 	all := shelf{}
 	if err := each(ctx, s.Client.CoreV1().ConfigMaps(s.Namespace).List, records, func(cm *corev1.ConfigMap) { all.put(cm) }); err != nil {

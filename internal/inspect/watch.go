@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -11,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
+	corev1informers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/muster/muster/internal/gang"
@@ -35,21 +36,21 @@ func (s *Source) Watch(ctx context.Context, names []string, report func([]*Gang)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	changes := make(chan change)
-	configMaps, pods := s.Client.CoreV1().ConfigMaps(s.Namespace), s.Client.CoreV1().Pods(s.Namespace)
+	only := func(list metav1.ListOptions) func(*metav1.ListOptions) {
+		return func(options *metav1.ListOptions) { options.LabelSelector = list.LabelSelector }
+	}
 	var synced []cache.InformerSynced
 	for _, informer := range []cache.SharedInformer{
-		cache.NewSharedInformer(listWatch(s, configMaps.List, configMaps.Watch, records), &corev1.ConfigMap{}, 0),
-		cache.NewSharedInformer(listWatch(s, pods.List, pods.Watch, members), &corev1.Pod{}, 0),
+		corev1informers.NewFilteredConfigMapInformer(s.Client, s.Namespace, 0, nil, only(records)),
+		corev1informers.NewFilteredPodInformer(s.Client, s.Namespace, 0, nil, only(members)),
 	} {
 		handler, err := informer.AddEventHandler(forward(ctx, changes))
-		if err != nil {
-			return err
-		}
-		if err := informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+		err = errors.Join(err, informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 				stop(err)
 			}
-		}); err != nil {
+		}))
+		if err != nil {
 			return err
 		}
 		synced = append(synced, handler.HasSynced)
@@ -127,22 +128,4 @@ func forward(ctx context.Context, changes chan<- change) cache.ResourceEventHand
 		UpdateFunc: send,
 		DeleteFunc: func(object any) { send(object, nil) },
 	}
-}
-
-func listWatch[List runtime.Object](
-	s *Source,
-	list func(context.Context, metav1.ListOptions) (List, error),
-	follow func(context.Context, metav1.ListOptions) (watch.Interface, error),
-	only metav1.ListOptions,
-) cache.ListerWatcher {
-	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = only.LabelSelector
-			return list(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = only.LabelSelector
-			return follow(ctx, options)
-		},
-	}, s.Client)
 }

@@ -177,7 +177,7 @@ func (d *decider) awaitVolume() {
 // followQueue acts on the answer to the gang's want, if there is one yet.
 func (d *decider) followQueue(assignments []place.Assignment) {
 	switch {
-	case d.Plan != nil && d.Plan.Stage == Assembled && d.planMatches(assignments):
+	case d.atBarrier(assignments):
 		d.start()
 	case d.Plan != nil:
 		d.out.InTransit = true
@@ -192,9 +192,9 @@ func (d *decider) followQueue(assignments []place.Assignment) {
 	}
 }
 
-// planMatches reports whether every planned member still has the rank that it was planned with.
-func (v *view) planMatches(assignments []place.Assignment) bool {
-	return !slices.ContainsFunc(v.Plan.Assignments, func(planned place.Assignment) bool {
+// atBarrier reports whether every planned member waits at the barrier, and still has the rank that it was planned with.
+func (v *view) atBarrier(assignments []place.Assignment) bool {
+	return v.Plan != nil && len(v.Plan.Assignments) > 0 && !slices.ContainsFunc(v.Plan.Assignments, func(planned place.Assignment) bool {
 		i, found := slices.BinarySearchFunc(assignments, planned, place.ByRank)
 		return !found || assignments[i].Pod != planned.Pod
 	})

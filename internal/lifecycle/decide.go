@@ -32,8 +32,9 @@ func Decide(settings Settings, state *State) Decision {
 		d.resumeJobs()
 	case d.rec.Phase.Ended():
 		d.cleanUp()
-	case d.abandoned():
-		d.linger()
+	case d.abandoned() && len(d.bound) == 0:
+		d.rec = nil
+	case d.abandoned(): // The record stays for as long as its pods do.
 	case d.rec.Phase.Active():
 		d.supervise()
 	default:
@@ -69,11 +70,4 @@ func (d *decider) waitUntil(t time.Time) (waiting bool) {
 		d.out.Again = t
 	}
 	return waiting
-}
-
-// linger keeps the record of a run whose owners were deleted for as long as its pods are there.
-func (d *decider) linger() {
-	if len(d.bound) == 0 {
-		d.rec = nil
-	}
 }

@@ -186,8 +186,7 @@ func cloneRecord(rec *gang.Record) *gang.Record {
 	c.State.Suspects = slices.Clone(rec.State.Suspects)
 	c.State.Services = slices.Clone(rec.State.Services)
 	if rec.Failure != nil {
-		failure := *rec.Failure
-		c.Failure = &failure
+		c.Failure = new(*rec.Failure)
 	}
 	return &c
 }

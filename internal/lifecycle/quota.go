@@ -34,16 +34,11 @@ func Rival(me string, contenders []Contender, quotas []corev1.ResourceQuota) str
 	// Giving way frees nothing of a quota that does not count this gang's pods.
 	shared := slices.DeleteFunc(slices.Clone(quotas), func(q corev1.ResourceQuota) bool { return !covers(q.Spec, contenders[i].Pod) })
 	blocked := slices.DeleteFunc(slices.Clone(contenders), func(c Contender) bool { return !c.exceeds(shared, 1, true) })
-	first := func(b bool) int {
-		if b {
-			return 0
-		}
-		return 1
-	}
+	first := map[bool]int{false: 1}
 	winner := slices.MinFunc(blocked, func(a, b Contender) int {
 		return cmp.Or(
-			cmp.Compare(first(!a.exceeds(quotas, a.Record.Size, false)), first(!b.exceeds(quotas, b.Record.Size, false))),
-			cmp.Compare(first(!canYield(a.Record)), first(!canYield(b.Record))),
+			cmp.Compare(first[!a.exceeds(quotas, a.Record.Size, false)], first[!b.exceeds(quotas, b.Record.Size, false)]),
+			cmp.Compare(first[!canYield(a.Record)], first[!canYield(b.Record)]),
 			cmp.Compare(b.Record.State.Policy.Priority, a.Record.State.Policy.Priority),
 			a.Record.State.Created.Compare(b.Record.State.Created),
 			cmp.Compare(a.Record.Gang, b.Record.Gang),

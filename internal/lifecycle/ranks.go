@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/gang"
@@ -56,14 +55,16 @@ func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Mem
 	}
 
 	var unranked []*member.Member
+	agreed := map[*gang.Spec]bool{}
 	for _, m := range v.waiting {
 		if v.mixesRevisions(m, reference) {
 			continue
 		}
-		if problem := v.disagreement(m, reference); problem != nil {
+		if problem := v.disagreement(m, reference, agreed[m.Spec]); problem != nil {
 			out.object(problem)
 			continue
 		}
+		agreed[m.Spec] = true
 		first, count := layout.Span(m.Spec.Role)
 		switch index := v.indexOf(m); {
 		case m.Index == gang.NoIndex:
@@ -93,17 +94,18 @@ func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Mem
 	return out
 }
 
-// disagreement is what keeps a pod out of the reference's gang, or nil.
-func (v *view) disagreement(m, reference *member.Member) *objection {
+// disagreement is what keeps a pod out of the reference's gang, or nil. The pods of one template need their keys compared only once.
+func (v *view) disagreement(m, reference *member.Member, keysAgree bool) *objection {
 	if m.Spec == nil {
 		return objectionf(gang.ReasonBadSetting, "pod %s: %s", m.Name, m.Problem)
 	}
 	if (m.Spec.Auto || reference.Spec.Auto) && m.Owner.UID != reference.Owner.UID {
 		return objectionf(gang.ReasonSecondOwner, "%s and %s both claim the gang %s: rename one of them", ownerTitle(reference), ownerTitle(m), v.Key.Name)
 	}
-	if key, theirs, mine := reference.Spec.Disagreement(m.Spec); key != "" {
-		return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q",
-			reference.Name, m.Name, key, gang.PlainText(theirs, valueLimit), gang.PlainText(mine, valueLimit))
+	if !keysAgree {
+		if key, theirs, mine := reference.Spec.Disagreement(m.Spec); key != "" {
+			return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q", reference.Name, m.Name, key, theirs, mine)
+		}
 	}
 	if size, ok := v.sizeFor(m); ok && size != v.rec.Size {
 		return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %d and %d", reference.Name, m.Name, gang.KeySize, v.rec.Size, size)
@@ -164,28 +166,9 @@ func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
 
 func rankList(ranks []int) string {
 	if len(ranks) == 1 {
-		return "rank " + ranges(ranks)
+		return fmt.Sprint("rank ", ranks[0])
 	}
 	return "ranks " + ranges(ranks)
 }
 
-// ranges abridges an ascending list.
-func ranges(numbers []int) string {
-	const most = 12
-	var parts []string
-	for i := 0; i < len(numbers); {
-		if len(parts) == most {
-			return fmt.Sprintf("%s and %d more", strings.Join(parts, ", "), len(numbers)-i)
-		}
-		last := i
-		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
-			last++
-		}
-		part := strconv.Itoa(numbers[i])
-		if last > i {
-			part += "-" + strconv.Itoa(numbers[last])
-		}
-		parts, i = append(parts, part), last+1
-	}
-	return strings.Join(parts, ", ")
-}
+func ranges(numbers []int) string { return gang.Ranges(numbers, ", ", 12) }

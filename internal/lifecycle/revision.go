@@ -37,10 +37,7 @@ func (d *decider) waitForOwnersReport() (waiting bool) {
 	if !slices.ContainsFunc(d.liveOwners(), func(o *workload.Owner) bool { return o.Unsettled }) {
 		return false
 	}
-	since := d.Now
-	if d.Record != nil {
-		since = cmp.Or(d.Record.State.LossSeen, since)
-	}
+	since := cmp.Or(cmp.Or(d.Record, d.rec).State.LossSeen, d.Now)
 	if !d.waitUntil(since.Add(settleTimeout)) {
 		return false
 	}

@@ -50,7 +50,7 @@ func (v *view) unbound() []int {
 // finishBinding sees through Bindings that a crash or an error interrupted.
 func (d *decider) finishBinding(unbound []int) {
 	switch {
-	case len(d.current) == 0 && (d.Plan == nil || d.Plan.Stage == Reserved):
+	case len(d.current) == 0 && (d.Plan == nil || !d.Plan.Open && len(d.Plan.Assignments) == 0):
 		d.resetAttempt()
 		d.waitIn(gang.Queued, gang.ReasonBindFailed, "no pod could be bound; the gang is planned again")
 	case !d.waitUntil(d.inPhase(d.bindLimit())):
@@ -119,7 +119,7 @@ func (d *decider) join(newcomers []place.Assignment, grows bool) {
 		want.Min = len(anchors) + 1
 	}
 	d.out.Usage.Want = want
-	if d.Plan != nil && d.Plan.Stage == Assembled && d.planMatches(newcomers) {
+	if d.atBarrier(newcomers) {
 		d.open(slices.Concat(anchors, d.Plan.Assignments))
 	}
 }

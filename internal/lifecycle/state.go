@@ -78,25 +78,13 @@ type Node struct {
 	Cordoned      bool
 }
 
-// Stage is how far a plan has come.
-type Stage int
-
-// The stages of a plan, in order.
-const (
-	// Reserved: the members are on their way through kube-scheduler.
-	Reserved Stage = iota
-	// Assembled: every member waits at the bind barrier.
-	Assembled
-	// Open: the Bindings are being written.
-	Open
-)
-
 // Plan puts waiting members on nodes.
 type Plan struct {
-	ID    uint64
-	Stage Stage
-	// Assignments is filled only at the stage Assembled, when the nodes are final.
+	ID uint64
+	// Assignments is filled only while every member waits at the bind barrier, when the nodes are final.
 	Assignments []place.Assignment
+	// Open reports that the Bindings are being written.
+	Open bool
 }
 
 // Preemption takes room from a gang.

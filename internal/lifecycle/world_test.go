@@ -162,7 +162,7 @@ func (w *world) assemble(nodes map[int]string) {
 }
 
 func (w *world) plan(nodes map[int]string) {
-	w.Plan = &Plan{Stage: Assembled}
+	w.Plan = &Plan{}
 	for _, a := range w.Decision.Usage.Want.Assignments {
 		if m := w.member(a.Pod); !m.Bound() {
 			if a.Node, m.Gated = nodes[a.Rank], false; a.Node == "" {

@@ -3,6 +3,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -10,11 +12,6 @@ import (
 )
 
 var factory = promauto.With(ctrlmetrics.Registry)
-
-// controller-runtime adds these only for a program that uses its controllers.
-func init() {
-	ctrlmetrics.Registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
-}
 
 // The metrics of the controller and the scheduler.
 var (
@@ -62,16 +59,21 @@ var (
 	Leader = factory.NewGauge(prometheus.GaugeOpts{
 		Name: "muster_leader", Help: "1 on the replica that plans and binds.",
 	})
-	CertificateExpiry = factory.NewGauge(prometheus.GaugeOpts{
-		Name: "muster_certificate_expiry_timestamp_seconds", Help: "When the serving certificate expires.",
-	})
 	BuildInfo = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "muster_build_info", Help: "Always 1.",
 	}, []string{"version"})
 )
 
-// A counter that appears only with its first increment hides that increment from rate().
+// WatchCertificate is called once.
+func WatchCertificate(expiry func() time.Time) {
+	opts := prometheus.GaugeOpts{Name: "muster_certificate_expiry_timestamp_seconds", Help: "When the serving certificate expires."}
+	factory.NewGaugeFunc(opts, func() float64 { return float64(expiry().Unix()) })
+}
+
 func init() {
+	// controller-runtime adds these only for a program that uses its controllers.
+	ctrlmetrics.Registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
+	// A counter that appears only with its first increment hides that increment from rate().
 	for _, result := range []string{"bound", "withdrawn", "host_taken", "refused", "timed_out"} {
 		Plans.WithLabelValues(result)
 	}

@@ -168,15 +168,9 @@ func (r *Result) inject(o webhook.Options, pod []byte) error {
 }
 
 func apply(verdict webhook.Verdict, object []byte) ([]byte, error) {
-	if len(verdict.Patch) == 0 {
-		return object, nil
-	}
+	var patch jsonpatch.Patch
 	text, err := json.Marshal(verdict.Patch)
-	if err != nil {
-		return nil, err
-	}
-	patch, err := jsonpatch.DecodePatch(text)
-	if err != nil {
+	if err := cmp.Or(err, json.Unmarshal(text, &patch)); err != nil {
 		return nil, err
 	}
 	return patch.Apply(object)
@@ -184,11 +178,7 @@ func apply(verdict webhook.Verdict, object []byte) ([]byte, error) {
 
 func (r *Result) refuse(err error) {
 	r.Verdict, r.Changes, r.Pod = Refused, nil, nil
-	problems, ok := errors.AsType[gang.Problems](err)
-	if !ok {
-		problems = gang.Problems{err}
-	}
-	for _, problem := range problems {
+	for _, problem := range gang.ProblemsOf(err) {
 		r.Problems = append(r.Problems, problem.Error())
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/textfile"
 )
 
 // ReadPaths reads what kubectl's -f takes: files, directories, and - for standard input.
@@ -18,7 +20,7 @@ func ReadPaths(paths []string, stdin io.Reader) ([]Document, error) {
 			return nil, err
 		}
 		for _, file := range files {
-			documents, err := readFile(file, stdin)
+			documents, err := textfile.Parse(file, stdin, func(r io.Reader) ([]Document, error) { return Read(textfile.Name(file), r) })
 			if err != nil {
 				return nil, err
 			}
@@ -43,16 +45,4 @@ func expand(path string) ([]string, error) {
 		}
 	}
 	return files, err
-}
-
-func readFile(path string, stdin io.Reader) ([]Document, error) {
-	if path == "-" {
-		return Read("stdin", stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return Read(path, file)
 }

@@ -3,7 +3,6 @@ package offline_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,19 +101,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestFilesThatCannotBeRead(t *testing.T) {
 	good := job("a", "auto", "")
 	for text, want := range map[string]string{
-		good + "---\n" + job("b", "auto", "muster.dev/size: 2"): `f: line 30: labels and annotations are text: write muster.dev/size: "2"`,
-		good + "kind: Job\n":                      `f: line 19: "kind" is already set on line 2`,
-		good + "---\nmetadata: {}\n":              "f: line 20: the object needs both apiVersion and kind",
-		good + "---\na: b\n\tc: d\n":              "f: the document from line 20: error converting YAML to JSON: yaml: line 2: found a tab",
+		good + "---\n" + job("b", "auto", "muster.dev/size: 2"): `stdin: line 30: labels and annotations are text: write muster.dev/size: "2"`,
+		good + "kind: Job\n":                      `stdin: line 19: "kind" is already set on line 2`,
+		good + "---\nmetadata: {}\n":              "stdin: line 20: the object needs both apiVersion and kind",
+		good + "---\na: b\n\tc: d\n":              "stdin: the document from line 20: error converting YAML to JSON: yaml: line 2: found a tab",
 		"{\n\"kind\": \"Job\"\n\"a\": 1}":         "after object key:value pair",
 		"```yaml\n" + good + "```\n":              "cannot start any token",
-		"\ufeff" + good + "\ufeff---\n" + good:    "f: the document from line 1",
-		"just words":                              "f: line 1: expected a Kubernetes object",
-		"a: b\nc: caf\xe9\n":                      "f: encoding: invalid UTF-8",
+		"\ufeff" + good + "\ufeff---\n" + good:    "stdin: the document from line 1",
+		"just words":                              "stdin: line 1: expected a Kubernetes object",
+		"a: b\nc: caf\xe9\n":                      "stdin: encoding: invalid UTF-8",
 		"apiVersion: v1\nkind: List\nitems: [{}]": "item 1: the object needs both",
 		"a: &a [*a]":                              "contains itself",
 	} {
-		if _, err := offline.Read("f", strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := offline.ReadPaths([]string{"-"}, strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
@@ -145,7 +144,7 @@ func TestVerdicts(t *testing.T) {
 		if got := fmt.Sprint(last.Verdict, " ", last.Problems, last.Warnings); !strings.Contains(got, c.want) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
-		if err := offline.Refusals(results); (err != nil) != strings.HasPrefix(c.want, "refused") {
+		if err := (offline.Report{Results: results}).Refusals(); (err != nil) != strings.HasPrefix(c.want, "refused") {
 			t.Errorf("%s: the exit error is %v", name, err)
 		}
 	}
@@ -154,7 +153,7 @@ func TestVerdicts(t *testing.T) {
 func TestTheOutputIsPodsUnderComments(t *testing.T) {
 	results := check(t, job(`"a\nkind: X\e[2J"`, "auto", "muster.dev/size: x")+"---\n"+job("b", "auto", "")+"---\n"+job("c", "auto", ""))
 	var out bytes.Buffer
-	if err := offline.Print(&out, "", results); err != nil {
+	if err := (offline.Report{Results: results}).WriteText(&out); err != nil {
 		t.Fatal(err)
 	}
 	if text := out.String(); !strings.HasPrefix(text, "# Job a kind: X [2J (f:1): refused\n# error: muster.dev/size") || !strings.Contains(text, "# the Job gets backoffLimit: ") {
@@ -167,13 +166,6 @@ func TestTheOutputIsPodsUnderComments(t *testing.T) {
 	var pod corev1.Pod
 	if err := json.Unmarshal(documents[1].JSON, &pod); err != nil || pod.Spec.SchedulerName != "muster" || pod.Spec.Hostname != "c-0" {
 		t.Errorf("got %+v, error %v", pod, err)
-	}
-	for _, format := range []string{"json", "yaml"} {
-		var report struct{ Results []offline.Result }
-		out.Reset()
-		if err := errors.Join(offline.Print(&out, format, results), yaml.Unmarshal(out.Bytes(), &report)); err != nil || report.Results[0].Verdict != offline.Refused {
-			t.Errorf("%s: %+v, error %v", format, report, err)
-		}
 	}
 }
 
@@ -223,7 +215,7 @@ func FuzzCheck(f *testing.F) {
 		var out bytes.Buffer
 		documents, err := offline.Read("f", strings.NewReader(text))
 		if err == nil {
-			err = offline.Print(&out, "", offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents))
+			err = offline.Report{Results: offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents)}.WriteText(&out)
 		}
 		if shown := fmt.Sprint(out.String(), err); strings.ContainsFunc(shown, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 			t.Fatalf("a control character reaches the terminal: %q", shown)

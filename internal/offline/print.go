@@ -2,7 +2,6 @@ package offline
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -11,38 +10,19 @@ import (
 	"github.com/muster/muster/internal/gang"
 )
 
-// Print writes the results. With no format that is each pod as a YAML document,
-// under its verdict as comments; json and yaml give the Results themselves.
-func Print(w io.Writer, format string, results []Result) error {
-	report := struct {
-		Results []Result `json:"results"`
-	}{results}
-	var text []byte
-	var err error
-	switch format {
-	case "":
-		text, err = annotated(results)
-	case "json":
-		text, err = json.MarshalIndent(report, "", "    ")
-		text = append(text, '\n')
-	case "yaml":
-		text, err = yaml.Marshal(report)
-	default:
-		err = gang.NotOneOf("--output", format, []string{"json", "yaml"})
-	}
-	if err == nil {
-		_, err = w.Write(text)
-	}
-	return err
+// Report is the results of a check.
+type Report struct {
+	Results []Result `json:"results"`
 }
 
-func annotated(results []Result) ([]byte, error) {
+// WriteText writes each pod as a YAML document, under its verdict as comments.
+func (report Report) WriteText(w io.Writer) error {
 	var out bytes.Buffer
 	comment := func(format string, args ...any) {
 		fmt.Fprintf(&out, "# %s\n", gang.PlainText(fmt.Sprintf(format, args...), 1000))
 	}
 	afterPod := false
-	for _, r := range results {
+	for _, r := range report.Results {
 		if afterPod {
 			out.WriteString("---\n")
 		}
@@ -59,12 +39,13 @@ func annotated(results []Result) ([]byte, error) {
 		if afterPod = r.Pod != nil; afterPod {
 			pod, err := yaml.JSONToYAML(r.Pod)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			out.Write(pod)
 		}
 	}
-	return out.Bytes(), nil
+	_, err := out.WriteTo(w)
+	return err
 }
 
 func (r *Result) title() string { return fmt.Sprintf("%s %s (%s:%d)", r.Kind, r.Name, r.File, r.Line) }
@@ -80,9 +61,9 @@ func (r *Result) summary() string {
 }
 
 // Refusals is an error that counts the refused objects, or nil.
-func Refusals(results []Result) error {
+func (report Report) Refusals() error {
 	refused := 0
-	for _, r := range results {
+	for _, r := range report.Results {
 		if r.Verdict == Refused {
 			refused++
 		}
@@ -90,5 +71,5 @@ func Refusals(results []Result) error {
 	if refused == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d of %d objects would be refused", refused, len(results))
+	return fmt.Errorf("%d of %d objects would be refused", refused, len(report.Results))
 }

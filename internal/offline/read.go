@@ -32,7 +32,7 @@ type Document struct {
 func Read(file string, r io.Reader) ([]Document, error) {
 	documents, err := read(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", gang.PlainText(file, 200), gang.PlainText(err.Error(), 300))
+		return nil, errors.New(gang.PlainText(err.Error(), 300))
 	}
 	for i := range documents {
 		documents[i].File = file

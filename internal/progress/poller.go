@@ -7,8 +7,11 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
@@ -22,18 +25,16 @@ const (
 
 // Poller has one goroutine a gang, so that a pod which hangs delays no other.
 type Poller struct {
-	client *http.Client
-	now    func() time.Time
-	polled func(gang.Key)
-
-	mu      sync.Mutex
-	watches map[gang.Key]*watch
+	client  *http.Client
+	now     func() time.Time
+	polled  func(gang.Key)
+	watches *xsync.Map[gang.Key, *watch]
 }
 
 type watch struct {
 	target lifecycle.Target
 	stop   context.CancelFunc
-	report *lifecycle.Report
+	report atomic.Pointer[lifecycle.Report]
 }
 
 // NewPoller gives a poller that stamps reports with now, and calls polled after each.
@@ -44,43 +45,38 @@ func NewPoller(now func() time.Time, polled func(gang.Key)) *Poller {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       pollTimeout,
 	}
-	return &Poller{client: client, now: now, polled: polled, watches: map[gang.Key]*watch{}}
+	return &Poller{client: client, now: now, polled: polled, watches: xsync.NewMap[gang.Key, *watch]()}
 }
 
-// Follow polls a target until ctx ends or the gang is given another. Nil stops the polling.
+// Follow polls a target until ctx ends or the gang is given another. Nil stops the polling. Calls for one gang must not overlap.
 func (p *Poller) Follow(ctx context.Context, key gang.Key, target *lifecycle.Target) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if w := p.watches[key]; w != nil {
+	if w, ok := p.watches.Load(key); ok {
 		if target != nil && w.target == *target {
 			return
 		}
 		w.stop()
-		delete(p.watches, key)
+		p.watches.Delete(key)
 	}
 	if target != nil {
 		ctx, stop := context.WithCancel(ctx)
 		w := &watch{target: *target, stop: stop}
-		p.watches[key] = w
+		p.watches.Store(key, w)
 		go p.run(ctx, key, w)
 	}
 }
 
 // Report is the latest of a gang, or nil.
 func (p *Poller) Report(key gang.Key) *lifecycle.Report {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if w := p.watches[key]; w != nil {
-		return w.report
+	if w, ok := p.watches.Load(key); ok {
+		return w.report.Load()
 	}
 	return nil
 }
 
 func (p *Poller) run(ctx context.Context, key gang.Key, w *watch) {
-	ticker := time.NewTicker(w.target.Every)
-	defer ticker.Stop()
 	var last Reply
-	for first := true; ; first = false {
+	first := true
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		report := &lifecycle.Report{At: p.now()}
 		if reply, err := p.fetch(ctx, w.target); err != nil {
 			report.Problem = err.Error()
@@ -90,17 +86,11 @@ func (p *Poller) run(ctx context.Context, key gang.Key, w *watch) {
 		report.Text, report.Mark = last.Text, last.Mark
 		// A new leader does not judge a gang by one failed poll.
 		if report.Problem == "" || !first {
-			p.mu.Lock()
-			w.report = report
-			p.mu.Unlock()
+			w.report.Store(report)
 			p.polled(key)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+		first = false
+	}, w.target.Every)
 }
 
 func (p *Poller) fetch(ctx context.Context, target lifecycle.Target) (Reply, error) {

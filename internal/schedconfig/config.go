@@ -49,8 +49,7 @@ type Options struct {
 
 // New returns a whole configuration.
 func New(o Options) ([]byte, error) {
-	base := "apiVersion: " + apiVersion + "\nkind: " + kind + "\n"
-	return Merge([]byte(base), o)
+	return Merge(strings.NewReader("apiVersion: "+apiVersion+"\nkind: "+kind+"\n"), o)
 }
 
 func (o Options) profileName() string { return cmp.Or(o.SchedulerName, "muster") }

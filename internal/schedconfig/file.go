@@ -24,8 +24,8 @@ type file struct {
 	before schedulerv1.KubeSchedulerConfiguration
 }
 
-func parseFile(data []byte) (*file, error) {
-	text, err := textfile.Read(bytes.NewReader(data), textfile.MaxYAMLBytes)
+func parseFile(r io.Reader) (*file, error) {
+	text, err := textfile.Read(r, textfile.MaxYAMLBytes)
 	if err != nil {
 		return nil, err
 	}

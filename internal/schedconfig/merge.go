@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -19,7 +20,7 @@ import (
 // or brings them up to date. All else stays: other profiles and extenders,
 // fields that this build does not know, and in YAML comments and the order of keys.
 // Merging the result again changes nothing.
-func Merge(existing []byte, o Options) ([]byte, error) {
+func Merge(existing io.Reader, o Options) ([]byte, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package schedconfig
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"regexp"
@@ -29,11 +30,11 @@ func must[T any](value T, err error) T {
 // merge also checks that a second merge changes nothing.
 func merge(t *testing.T, existing string, o Options) string {
 	t.Helper()
-	once, err := Merge([]byte(existing), o)
+	once, err := Merge(strings.NewReader(existing), o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	twice, err := Merge(once, o)
+	twice, err := Merge(bytes.NewReader(once), o)
 	if diff := cmp.Diff(string(once), string(twice)); err != nil || diff != "" {
 		t.Fatalf("merging again: %v\n%s", err, diff)
 	}
@@ -212,7 +213,7 @@ func TestMergeNamesWhatIsWrong(t *testing.T) {
 		header + "profiles: []\nprofiles: []\n":         `"profiles" already defined`,
 		header + "profiles: &p [*p]\n":                  "contains itself",
 	} {
-		if _, err := Merge([]byte(existing), options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Merge(strings.NewReader(existing), options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", existing, err, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/puzpuzpuz/xsync/v4"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -57,7 +58,7 @@ type Scheduler struct {
 	passDue chan struct{}
 	// reservations is replaced whole by each pass.
 	reservations atomic.Pointer[reservations]
-	turnedAway   turnedAway
+	turnedAway   *xsync.Map[types.UID, refusal]
 
 	mu     sync.Mutex
 	closed bool
@@ -91,7 +92,7 @@ type gangState struct {
 // New gives a scheduler, which follows the cache until Close, and the gangs that have pods already.
 func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
 	s := &Scheduler{
-		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1),
+		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1), turnedAway: xsync.NewMap[types.UID, refusal](),
 		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{},
 	}
 	s.env = &binder.Environment{
@@ -122,7 +123,7 @@ func (s *Scheduler) cacheChanged(change cache.Change) {
 		s.memberChanged(change.Member, change.Removed)
 	}
 	if change.Settled != "" {
-		s.turnedAway.remove(change.Settled)
+		s.turnedAway.Delete(change.Settled)
 	}
 	if change.Recheck != "" {
 		s.recheck(change.Recheck)
@@ -166,9 +167,7 @@ func (s *Scheduler) Stats() (stats Stats) {
 }
 
 // LacksRoom reports whether a gang waits for room that could come free.
-func (s *Scheduler) LacksRoom(key gang.Key) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g := s.gangs[key]
-	return g != nil && g.wait != nil && g.wait.Reason != gang.ReasonNeverFits
+func (s *Scheduler) LacksRoom(key gang.Key) (lacks bool) {
+	s.withGang(key, func(g *gangState) { lacks = g.wait != nil && g.wait.Reason != gang.ReasonNeverFits })
+	return lacks
 }

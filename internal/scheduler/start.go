@@ -26,24 +26,13 @@ type start struct {
 
 func (s *start) plan() *lifecycle.Plan {
 	state, assignments := s.State()
-	plan := &lifecycle.Plan{ID: s.id, Stage: lifecycle.Reserved, Assignments: assignments}
-	switch state {
-	case binder.Assembled:
-		plan.Stage = lifecycle.Assembled
-	case binder.Binding, binder.Bound:
-		plan.Stage = lifecycle.Open
-	}
-	return plan
+	return &lifecycle.Plan{ID: s.id, Assignments: assignments, Open: state == binder.Binding || state == binder.Bound}
 }
 
 // startOf is nil unless a gang is on its way through the barrier.
-func (s *Scheduler) startOf(key gang.Key) *start {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if g := s.gangs[key]; g != nil {
-		return g.start
-	}
-	return nil
+func (s *Scheduler) startOf(key gang.Key) (found *start) {
+	s.withGang(key, func(g *gangState) { found = g.start })
+	return found
 }
 
 // FilterMember picks the one node on which a member passes kube-scheduler's filter, or none.
@@ -52,16 +41,13 @@ func (s *Scheduler) FilterMember(key gang.Key, pod types.UID, offer binder.Offer
 	if start := s.startOf(key); start != nil && start.Has(pod) {
 		return start.Filter(pod, offer)
 	}
-	s.recordFeasibleNodes(key, pod, offer)
+	s.withGang(key, func(g *gangState) { s.recordFeasibleNodes(g, pod, offer) })
 	return "", false
 }
 
 // recordFeasibleNodes learns from a filter call for a member that has no plan.
-func (s *Scheduler) recordFeasibleNodes(key gang.Key, pod types.UID, offer binder.Offer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch g := s.gangs[key]; {
-	case g == nil:
+func (s *Scheduler) recordFeasibleNodes(g *gangState, pod types.UID, offer binder.Offer) {
+	switch {
 	case g.backoff.Reason == gang.ReasonNoScheduler && !g.backoff.At.IsZero():
 		g.backoff.At = time.Time{}
 		s.requestPass()
@@ -91,14 +77,12 @@ func (s *Scheduler) Open(key gang.Key, plan uint64, annotations map[types.UID]ma
 // TakeUngates hands out a gang's pending ungates, each once. Again reports that some were handed
 // out before, so that a gate may be gone although the cache still shows it.
 func (s *Scheduler) TakeUngates(key gang.Key) (ungates []binder.Ungate, again bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g := s.gangs[key]
-	if g == nil || g.start == nil {
-		return nil, false
-	}
-	again, g.ungated = g.ungated, true
-	return g.start.TakeUngates(), again
+	s.withGang(key, func(g *gangState) {
+		if g.start != nil {
+			ungates, again, g.ungated = g.start.TakeUngates(), g.ungated, true
+		}
+	})
+	return ungates, again
 }
 
 // RetryUngate makes one that failed pending again.

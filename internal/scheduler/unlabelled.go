@@ -72,7 +72,7 @@ func (s *Scheduler) FilterUnlabelled(pod *corev1.Pod, offered []string) (refused
 	p := s.unlabelledOf(pod)
 	refused = s.refused(p, offered)
 	if len(refused) > 0 && len(refused) == len(offered) {
-		s.turnedAway.add(refusal{p, cache.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, refused, s.config.WallClock.Now()})
+		s.turnedAway.Store(pod.UID, refusal{p, cache.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, refused, s.config.WallClock.Now()})
 	}
 	return refused
 }

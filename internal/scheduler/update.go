@@ -28,7 +28,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 	}
 	// The scheduler is read first. A start ends only after the cache has seen its
 	// pods bound, so no observation shows them waiting and without a plan.
-	s.observe(key, &o.Observed)
+	s.withGang(key, func(g *gangState) { s.observe(g, &o.Observed) })
 	if o.Plan != nil {
 		assignments = slices.Concat(assignments, o.Plan.Assignments)
 	}
@@ -37,13 +37,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 	return o
 }
 
-func (s *Scheduler) observe(key gang.Key, o *lifecycle.Observed) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g := s.gangs[key]
-	if g == nil {
-		return
-	}
+func (s *Scheduler) observe(g *gangState, o *lifecycle.Observed) {
 	s.reap(g)
 	o.Wait, o.Backoff = g.wait, gang.Backoff(g.backoff)
 	if g.preemption != nil && g.preemption.announced {

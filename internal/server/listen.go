@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/muster/muster/certs"
@@ -41,22 +41,13 @@ func newWebhookServer(address string, store *certs.Store, o webhook.Options) (ct
 
 // serveExtender sets no limit on a reply's time, because a bind call waits for its whole gang.
 func serveExtender(ctx context.Context, listener net.Listener, config *tls.Config, handler http.Handler, log logr.Logger) error {
+	config.NextProtos = []string{"h2", "http/1.1"}
 	server := &http.Server{
 		Handler: handler, TLSConfig: config, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: 2 * gang.MaxSize},
 		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(log), slog.LevelInfo),
 	}
-	done := make(chan error, 1)
-	go func() { done <- server.ServeTLS(listener, "", "") }()
-	select {
-	case err := <-done:
-		return fmt.Errorf("serving the extender: %w", err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return server.Close()
+	defer server.Close()
+	runnable := manager.Server{Name: "extender", Server: server, Listener: tls.NewListener(listener, config), ShutdownTimeout: new(2 * time.Second)}
+	return runnable.Start(ctx)
 }

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -67,18 +66,15 @@ func Run(ctx context.Context, o *Options) error {
 		return err
 	}
 	p.log.Info("Starting", "version", version.String())
+	metrics.WatchCertificate(p.certs.Expiry)
 	metrics.BuildInfo.WithLabelValues(version.String()).Set(1)
 
 	// What every replica does outlives ctx, so that a leader can step down and serve on as a follower.
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
 	group, alive := errgroup.WithContext(alive)
 	group.Go(func() error { return p.manager.Start(alive) })
-	group.Go(func() error { return p.certs.Start(alive) })
+	group.Go(func() error { p.certs.Start(alive); return nil })
 	group.Go(func() error { p.controller.Watch(alive); return nil })
-	group.Go(func() error {
-		wait.UntilWithContext(alive, func(context.Context) { metrics.CertificateExpiry.Set(float64(p.certs.Expiry().Unix())) }, time.Second)
-		return nil
-	})
 	group.Go(func() error {
 		defer exit()
 		wanted, stop := context.WithCancel(alive)
@@ -129,7 +125,7 @@ func (p *process) assemble() (err error) {
 		return err
 	}
 	wall, pods := clock.RealClock{}, func(namespace string) binder.Pods { return client.CoreV1().Pods(namespace) }
-	p.controller, err = controller.New(controller.Options{
+	p.controller = controller.New(controller.Options{
 		Client: client, Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
 		Scheduling: scheduler.Config{
 			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
@@ -137,9 +133,6 @@ func (p *process) assemble() (err error) {
 			Clock: p.Clock, WallClock: wall, Log: p.log.WithName("scheduler"),
 		},
 	})
-	if err != nil {
-		return err
-	}
 	p.extender = &extender.Extender{Scheduler: p.controller.Scheduler}
 	if p.leaderElect {
 		// A client of its own keeps the lease from queueing behind a large gang's writes.

@@ -147,12 +147,7 @@ func (a axis) bars(runs []Run, perNode int) (bars []bar, omitted int) {
 		slices.SortStableFunc(order, func(a, b *Run) int { return cmp.Compare(area(b), area(a)) })
 		order, omitted = order[:maxBars], len(order)-maxBars
 	}
-	slices.SortStableFunc(order, func(a, b *Run) int {
-		if c := a.Start.Compare(b.Start); c != 0 {
-			return c
-		}
-		return a.end().Compare(b.end())
-	})
+	slices.SortStableFunc(order, func(a, b *Run) int { return cmp.Or(a.Start.Compare(b.Start), a.end().Compare(b.end())) })
 	busyUntil := map[int]time.Time{}
 	for _, r := range order {
 		b := bar{

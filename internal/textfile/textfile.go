@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/muster/muster/internal/gang"
 )
 
 // MaxYAMLBytes is far above any manifest or configuration.
@@ -31,4 +34,28 @@ func Read(r io.Reader, maxBytes int) (string, error) {
 		return "", fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
 	}
 	return lineEnds.Replace(string(data)), nil
+}
+
+// Name is how messages call a path, which is - for standard input.
+func Name(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+// Parse hands a file, or standard input for -, to a function. Any error names the file.
+func Parse[T any](path string, stdin io.Reader, parse func(io.Reader) (T, error)) (parsed T, err error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return parsed, err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	if parsed, err = parse(stdin); err != nil {
+		err = fmt.Errorf("%s: %w", gang.PlainText(Name(path), 200), err)
+	}
+	return parsed, err
 }

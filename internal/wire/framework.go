@@ -10,6 +10,7 @@
 package wire
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -65,10 +66,7 @@ func register(name gang.Framework, f *framework) { frameworks[name] = f }
 
 // frameworkOf has no variables of its own for a name that Parse would refuse.
 func frameworkOf(spec *gang.Spec) *framework {
-	if f, ok := frameworks[spec.Framework]; ok {
-		return f
-	}
-	return frameworks[none]
+	return cmp.Or(frameworks[spec.Framework], frameworks[none])
 }
 
 // Frameworks lists the values of the framework key.

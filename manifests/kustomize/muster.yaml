@@ -3,766 +3,572 @@
 apiVersion: v1
 kind: Namespace
 metadata:
+  name: muster-system
   labels:
     app.kubernetes.io/name: muster
     pod-security.kubernetes.io/enforce: restricted
-  name: muster-system
 ---
+# The highest value outside the system classes: no gang can push Muster off a node.
 apiVersion: scheduling.k8s.io/v1
-description: For Muster and its scheduler. Not for workloads.
 kind: PriorityClass
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
+  labels: {app.kubernetes.io/name: muster}
 value: 1000000000
+description: For Muster and its scheduler. Not for workloads.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-bindings
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
-  matchConditions:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-      || request.kind.kind == 'Binding' && (has(object.metadata.labels) || has(object.metadata.annotations))
-    name: by-muster-or-carrying-keys
   matchConstraints:
     resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      resources:
-      - bindings
-      - pods/binding
-      - pods/eviction
-  validations:
-  - expression: variables.muster || !variables.labels.exists(k, (k.startsWith('muster.dev/')
-      || k.startsWith('status.muster.dev/'))) && !variables.annotations.exists(k,
-      (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
-    message: only Muster's Bindings may carry muster.dev and status.muster.dev keys
-    reason: Forbidden
-  - expression: '!variables.muster || variables.labels.all(k, k in [''status.muster.dev/member'',
-      ''topology.kubernetes.io/zone'', ''topology.kubernetes.io/region'']) && variables.annotations.all(k,
-      k.startsWith(''status.muster.dev/'') && k != ''status.muster.dev/gang'')'
-    message: Muster's Bindings may carry only its own keys
-    reason: Forbidden
-  - expression: '!variables.muster || ''status.muster.dev/member'' in variables.labels'
-    message: Muster's Bindings and Evictions must have the label status.muster.dev/member
-    reason: Forbidden
+    - {apiGroups: [""], apiVersions: [v1], resources: [bindings, pods/binding, pods/eviction], operations: [CREATE]}
+  matchConditions:
+  - name: by-muster-or-carrying-keys
+    expression: |-
+      request.userInfo.username == 'system:serviceaccount:muster-system:muster' ||
+      request.kind.kind == 'Binding' && (has(object.metadata.labels) || has(object.metadata.annotations))
   variables:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-    name: muster
-  - expression: object.metadata.?labels.orValue({})
-    name: labels
-  - expression: object.metadata.?annotations.orValue({})
-    name: annotations
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster-members-only
-spec:
-  failurePolicy: Fail
-  matchConditions:
-  - expression: params.metadata.name == request.name
-    name: names-this-pod
-  matchConstraints:
-    objectSelector:
-      matchExpressions:
-      - key: status.muster.dev/member
-        operator: Exists
-    resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      resources:
-      - pods/binding
-      - pods/eviction
-  paramKind:
-    apiVersion: v1
-    kind: Pod
+  - name: muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
   validations:
-  - expression: '''muster.dev/gang'' in params.metadata.?labels.orValue({})'
-    message: Muster may bind and evict only members of a gang
+  - expression: |-
+      variables.muster ||
+      !variables.labels.exists(k, (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/'))) &&
+      !variables.annotations.exists(k, (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
     reason: Forbidden
+    message: only Muster's Bindings may carry muster.dev and status.muster.dev keys
+  # The API server itself adds the node's topology labels before this is evaluated.
+  - expression: |-
+      !variables.muster ||
+      variables.labels.all(k, k in ['status.muster.dev/member', 'topology.kubernetes.io/zone', 'topology.kubernetes.io/region']) &&
+      variables.annotations.all(k, k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
+    reason: Forbidden
+    message: Muster's Bindings may carry only its own keys
+  - expression: "!variables.muster || 'status.muster.dev/member' in variables.labels"
+    reason: Forbidden
+    message: Muster's Bindings and Evictions must have the label status.muster.dev/member
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster-jobs
+  name: muster-members-only
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
-  matchConditions:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-    name: by-muster
+  paramKind: {apiVersion: v1, kind: Pod}
   matchConstraints:
     resourceRules:
-    - apiGroups:
-      - batch
-      apiVersions:
-      - v1
-      operations:
-      - UPDATE
-      resources:
-      - jobs
-      - jobs/status
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, pods/eviction], operations: [CREATE]}
+    objectSelector:
+      matchExpressions: [{key: status.muster.dev/member, operator: Exists}]
+  matchConditions:
+  - name: names-this-pod
+    expression: params.metadata.name == request.name
+  validations:
+  - expression: "'muster.dev/gang' in params.metadata.?labels.orValue({})"
+    reason: Forbidden
+    message: Muster may bind and evict only members of a gang
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-jobs
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, jobs/status], operations: [UPDATE]}
+  matchConditions:
+  - name: by-muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  variables:
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: annotationsBefore
+    expression: oldObject.metadata.?annotations.orValue({})
+  - name: annotationsWritten
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+  - name: annotationsRemoved
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotationsBefore.filter(k, !(k in variables.annotations))
   validations:
   - expression: oldObject.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+    reason: Forbidden
     message: Muster may change only Jobs whose pod template has the label muster.dev/gang
+  - expression: |-
+      dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) &&
+      (variables.annotationsWritten + variables.annotationsRemoved).all(k, k.startsWith('status.muster.dev/'))
     reason: Forbidden
-  - expression: dyn(object.metadata).transformMap(f, value, !(f in ['annotations',
-      'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f,
-      value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']),
-      value) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
-      k.startsWith('status.muster.dev/'))
     message: of a Job's metadata Muster may change only its own annotations
+  - expression: |-
+      dyn(object.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']), value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']), value)
     reason: Forbidden
-  - expression: dyn(object.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']),
-      value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['suspend', 'backoffLimit']),
-      value)
     message: of a Job's spec Muster may change only suspend and backoffLimit
+  - expression: |-
+      dyn(object.status).transformMap(f, value, !(f in ['conditions']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions']), value) &&
+      object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
+      oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
     reason: Forbidden
-  - expression: dyn(object.status).transformMap(f, value, !(f in ['conditions']),
-      value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions']),
-      value) && object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet',
-      'FailureTarget'])) == oldObject.status.?conditions.orValue([]).filter(c, !(c.type
-      in ['SuccessCriteriaMet', 'FailureTarget']))
-    message: of a Job's status Muster may change only the conditions SuccessCriteriaMet
-      and FailureTarget
-    reason: Forbidden
-  variables:
-  - expression: object.metadata.?annotations.orValue({})
-    name: annotations
-  - expression: oldObject.metadata.?annotations.orValue({})
-    name: annotationsBefore
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
-      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
-    name: annotationsWritten
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
-      !(k in variables.annotations))'
-    name: annotationsRemoved
+    message: of a Job's status Muster may change only the conditions SuccessCriteriaMet and FailureTarget
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-own-objects
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
-  matchConditions:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-    name: by-muster
   matchConstraints:
     resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      - DELETE
-      resources:
-      - configmaps
-      - services
+    - {apiGroups: [""], apiVersions: [v1], resources: [configmaps, services], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+  - name: by-muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  variables:
+  - name: versions
+    expression: "[dyn(object), dyn(oldObject)].filter(o, o != null)"
   validations:
-  - expression: variables.versions.all(o, o.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('')
-      == 'muster')
+  - expression: variables.versions.all(o, o.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'muster')
+    reason: Forbidden
     message: Muster may write only ConfigMaps and Services labelled app.kubernetes.io/managed-by=muster
-    reason: Forbidden
   - expression: request.kind.kind != 'ConfigMap' || variables.versions.all(o, o.metadata.name.startsWith('muster-'))
-    message: the names of Muster's ConfigMaps must start with muster-
     reason: Forbidden
+    message: the names of Muster's ConfigMaps must start with muster-
   - expression: |-
       request.kind.kind != 'Service' || request.operation == 'DELETE' || variables.versions.all(o,
         o.spec.?clusterIP.orValue('') == 'None' && !has(o.spec.externalIPs) &&
         o.spec.?selector.orValue({}) == {'status.muster.dev/subdomain': o.metadata.name})
-    message: Muster's Services must be headless, and select only their own name as
-      status.muster.dev/subdomain
     reason: Forbidden
-  variables:
-  - expression: '[dyn(object), dyn(oldObject)].filter(o, o != null)'
-    name: versions
+    message: Muster's Services must be headless, and select only their own name as status.muster.dev/subdomain
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-records
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
-  matchConditions:
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:muster-system:muster'')'
-    name: by-others
   matchConstraints:
-    objectSelector:
-      matchLabels:
-        app.kubernetes.io/managed-by: muster
     resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - configmaps
+    - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: muster}
+  matchConditions:
+  - name: by-others
+    expression: "!(request.userInfo.username == 'system:serviceaccount:muster-system:muster')"
   validations:
-  - expression: request.operation == 'UPDATE' && object.?data == oldObject.?data &&
-      object.?binaryData == oldObject.?binaryData && object.?immutable == oldObject.?immutable
-      && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations
-      == oldObject.metadata.?annotations && object.metadata.?finalizers.orValue([]).all(f,
-      f in oldObject.metadata.?finalizers.orValue([]))
-    message: only Muster writes the record of a gang, which is a ConfigMap labelled
-      app.kubernetes.io/managed-by=muster
+  - expression: |-
+      request.operation == 'UPDATE' &&
+      object.?data == oldObject.?data && object.?binaryData == oldObject.?binaryData && object.?immutable == oldObject.?immutable &&
+      object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations &&
+      object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([]))
     reason: Forbidden
+    message: only Muster writes the record of a gang, which is a ConfigMap labelled app.kubernetes.io/managed-by=muster
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-members
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
-  matchConditions:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-      || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations
-      != oldObject.metadata.?annotations || object.spec.?schedulingGates != oldObject.spec.?schedulingGates
-    name: by-muster-or-touching-keys
   matchConstraints:
-    objectSelector:
-      matchExpressions:
-      - key: muster.dev/gang
-        operator: Exists
     resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - UPDATE
-      resources:
-      - pods
-      - pods/status
-  validations:
-  - expression: variables.muster || size(variables.frozen) == 0
-    messageExpression: 'variables.muster || size(variables.frozen) == 0 ? '''' : variables.frozen[0]
-      + '' cannot change once the pod exists: change the template, or create the pod
-      again'''
-    reason: Forbidden
-  - expression: variables.muster || !('muster.dev/gang' in variables.removedGates)
-    message: 'only Muster removes the scheduling gate muster.dev/gang: to give up
-      waiting, delete the pod'
-    reason: Forbidden
-  - expression: |-
-      !variables.muster || dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) && (variables.annotationsWritten + variables.annotationsRemoved).all(k,
-        k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
-    message: of a member's metadata Muster may change only its own annotations
-    reason: Forbidden
-  - expression: |-
-      !variables.muster || object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) && oldObject.metadata.?finalizers.orValue([]).all(f,
-        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
-    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
-    reason: Forbidden
-  - expression: '!variables.muster || variables.removedGates.all(g, g == ''muster.dev/gang'')
-      && dyn(object.spec).transformMap(f, value, !(f in [''schedulingGates'', ''activeDeadlineSeconds'']),
-      value) == dyn(oldObject.spec).transformMap(f, value, !(f in [''schedulingGates'',
-      ''activeDeadlineSeconds'']), value)'
-    message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
-    reason: Forbidden
-  - expression: '!variables.muster || object.status == oldObject.status || dyn(object.status).transformMap(f,
-      value, !(f in [''nominatedNodeName'']), value) == dyn(oldObject.status).transformMap(f,
-      value, !(f in [''nominatedNodeName'']), value)'
-    message: of a member's status Muster may change only nominatedNodeName
-    reason: Forbidden
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
+    objectSelector:
+      matchExpressions: [{key: muster.dev/gang, operator: Exists}]
+  matchConditions:
+  - name: by-muster-or-touching-keys
+    expression: |-
+      request.userInfo.username == 'system:serviceaccount:muster-system:muster' ||
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      object.metadata.?annotations != oldObject.metadata.?annotations ||
+      object.spec.?schedulingGates != oldObject.spec.?schedulingGates
   variables:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-    name: muster
-  - expression: object.metadata.?labels.orValue({})
-    name: labels
-  - expression: oldObject.metadata.?labels.orValue({})
-    name: labelsBefore
-  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labels.filter(k,
-      !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])'
-    name: labelsWritten
-  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labelsBefore.filter(k,
-      !(k in variables.labels))'
-    name: labelsRemoved
-  - expression: object.metadata.?annotations.orValue({})
-    name: annotations
-  - expression: oldObject.metadata.?annotations.orValue({})
-    name: annotationsBefore
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
-      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
-    name: annotationsWritten
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
-      !(k in variables.annotations))'
-    name: annotationsRemoved
-  - expression: oldObject.spec.?schedulingGates.orValue([]).filter(g, !(g in object.spec.?schedulingGates.orValue([]))).map(g,
-      g.name)
-    name: removedGates
-  - expression: |-
+  - name: muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  - name: labelsBefore
+    expression: oldObject.metadata.?labels.orValue({})
+  - name: labelsWritten
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+  - name: labelsRemoved
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labelsBefore.filter(k, !(k in variables.labels))
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: annotationsBefore
+    expression: oldObject.metadata.?annotations.orValue({})
+  - name: annotationsWritten
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+  - name: annotationsRemoved
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  - name: removedGates
+    expression: |-
+      oldObject.spec.?schedulingGates.orValue([]).filter(g, !(g in object.spec.?schedulingGates.orValue([]))).map(g, g.name)
+  # A labelled pod that never passed the webhook is no member, and may shed its keys.
+  - name: frozen
+    expression: |-
       (variables.labelsWritten + variables.annotationsWritten +
         ('status.muster.dev/gang' in variables.annotationsBefore ? variables.labelsRemoved + variables.annotationsRemoved : [])
       ).filter(k, (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
-    name: frozen
+  validations:
+  - expression: variables.muster || size(variables.frozen) == 0
+    reason: Forbidden
+    messageExpression: |-
+      variables.muster || size(variables.frozen) == 0 ? '' :
+      variables.frozen[0] + ' cannot change once the pod exists: change the template, or create the pod again'
+  - expression: variables.muster || !('muster.dev/gang' in variables.removedGates)
+    reason: Forbidden
+    message: "only Muster removes the scheduling gate muster.dev/gang: to give up waiting, delete the pod"
+  - expression: |-
+      !variables.muster ||
+      dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']), value) &&
+      (variables.annotationsWritten + variables.annotationsRemoved).all(k,
+        k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
+    reason: Forbidden
+    message: of a member's metadata Muster may change only its own annotations
+  # Without its finalizer a Job does not count a pod that Muster stops, which may exit with 0, as done.
+  - expression: |-
+      !variables.muster ||
+      object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) &&
+      oldObject.metadata.?finalizers.orValue([]).all(f,
+        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
+    reason: Forbidden
+    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
+  - expression: |-
+      !variables.muster || variables.removedGates.all(g, g == 'muster.dev/gang') &&
+      dyn(object.spec).transformMap(f, value, !(f in ['schedulingGates', 'activeDeadlineSeconds']), value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['schedulingGates', 'activeDeadlineSeconds']), value)
+    reason: Forbidden
+    message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
+  - expression: |-
+      !variables.muster || object.status == oldObject.status ||
+      dyn(object.status).transformMap(f, value, !(f in ['nominatedNodeName']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['nominatedNodeName']), value)
+    reason: Forbidden
+    message: of a member's status Muster may change only nominatedNodeName
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-other-pods
+  labels: {app.kubernetes.io/name: muster}
 spec:
   failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE, DELETE]}
+    objectSelector:
+      matchExpressions: [{key: muster.dev/gang, operator: DoesNotExist}]
   matchConditions:
-  - expression: |-
-      request.userInfo.username == 'system:serviceaccount:muster-system:muster' || request.operation == 'UPDATE' && (
+  - name: by-muster-or-touching-keys
+    expression: |-
+      request.userInfo.username == 'system:serviceaccount:muster-system:muster' ||
+      request.operation == 'UPDATE' && (
         object.metadata.?labels != oldObject.metadata.?labels ||
         object.metadata.?annotations != oldObject.metadata.?annotations)
-    name: by-muster-or-touching-keys
-  matchConstraints:
-    objectSelector:
-      matchExpressions:
-      - key: muster.dev/gang
-        operator: DoesNotExist
-    resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - UPDATE
-      - DELETE
-      resources:
-      - pods
-      - pods/status
+  variables:
+  - name: muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  - name: labelsBefore
+    expression: oldObject.metadata.?labels.orValue({})
+  - name: labelsWritten
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+  - name: labelsRemoved
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labelsBefore.filter(k, !(k in variables.labels))
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: annotationsBefore
+    expression: oldObject.metadata.?annotations.orValue({})
+  - name: annotationsWritten
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+  - name: annotationsRemoved
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  - name: frozen
+    expression: (variables.labelsWritten + variables.annotationsWritten).filter(k, (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
   validations:
   - expression: variables.muster || size(variables.frozen) == 0
-    messageExpression: 'variables.muster || size(variables.frozen) == 0 ? '''' : variables.frozen[0]
-      + '' cannot change once the pod exists: change the template, or create the pod
-      again'''
     reason: Forbidden
-  - expression: '!variables.muster || request.operation == ''UPDATE'' && object.spec
-      == oldObject.spec && object.status == oldObject.status && dyn(object.metadata).transformMap(f,
-      value, !(f in [''annotations'', ''managedFields'', ''resourceVersion'', ''generation'']),
-      value) == dyn(oldObject.metadata).transformMap(f, value, !(f in [''annotations'',
-      ''managedFields'', ''resourceVersion'', ''generation'']), value) && (variables.annotationsWritten
-      + variables.annotationsRemoved).all(k, k == ''status.muster.dev/wake'')'
+    messageExpression: |-
+      variables.muster || size(variables.frozen) == 0 ? '' :
+      variables.frozen[0] + ' cannot change once the pod exists: change the template, or create the pod again'
+  - expression: |-
+      !variables.muster || request.operation == 'UPDATE' &&
+      object.spec == oldObject.spec && object.status == oldObject.status &&
+      dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) &&
+      (variables.annotationsWritten + variables.annotationsRemoved).all(k, k == 'status.muster.dev/wake')
+    reason: Forbidden
     message: on a pod that is in no gang Muster may only set the annotation status.muster.dev/wake
-    reason: Forbidden
-  variables:
-  - expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
-    name: muster
-  - expression: object.metadata.?labels.orValue({})
-    name: labels
-  - expression: oldObject.metadata.?labels.orValue({})
-    name: labelsBefore
-  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labels.filter(k,
-      !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])'
-    name: labelsWritten
-  - expression: 'variables.labels == variables.labelsBefore ? [] : variables.labelsBefore.filter(k,
-      !(k in variables.labels))'
-    name: labelsRemoved
-  - expression: object.metadata.?annotations.orValue({})
-    name: annotations
-  - expression: oldObject.metadata.?annotations.orValue({})
-    name: annotationsBefore
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotations.filter(k,
-      !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])'
-    name: annotationsWritten
-  - expression: 'variables.annotations == variables.annotationsBefore ? [] : variables.annotationsBefore.filter(k,
-      !(k in variables.annotations))'
-    name: annotationsRemoved
-  - expression: (variables.labelsWritten + variables.annotationsWritten).filter(k,
-      (k.startsWith('muster.dev/') || k.startsWith('status.muster.dev/')))
-    name: frozen
 ---
+# The API server copies a Binding's annotations and labels to the pod, past the policies on pods.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-bindings
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-bindings
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
+# Neither request carries the pod, but a policy can take pods as parameters. It then runs
+# once for each pod in the namespace that is in no gang, and fails on the one that is named.
+# The label that the policy above demands keeps that cost off everybody else's requests.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-members-only
+  labels: {app.kubernetes.io/name: muster}
 spec:
+  policyName: muster-members-only
+  validationActions: [Deny]
   paramRef:
     parameterNotFoundAction: Allow
     selector:
-      matchExpressions:
-      - key: muster.dev/gang
-        operator: DoesNotExist
-  policyName: muster-members-only
-  validationActions:
-  - Deny
+      matchExpressions: [{key: muster.dev/gang, operator: DoesNotExist}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-jobs
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-jobs
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-own-objects
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-own-objects
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
+# Anybody may delete a record, or namespaces could not be deleted. The garbage collector
+# must also be able to drop owner references and finalizers.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-records
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-records
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
+# An update of a pod meets one of these two policies, and both only if it adds or removes
+# the gang label. What kubelets, the Job controller and the garbage collector write stops
+# at the match condition, so nothing below it can ever block them.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-members
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-members
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-other-pods
+  labels: {app.kubernetes.io/name: muster}
 spec:
   policyName: muster-other-pods
-  validationActions:
-  - Deny
+  validationActions: [Deny]
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-scheduler
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
 ---
+# RBAC cannot select by label or field. The admission policies narrow each write here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
+  labels: {app.kubernetes.io/name: muster}
 rules:
-- apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - pods/status
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
-  - pods/binding
-  - pods/eviction
-  verbs:
-  - create
-- apiGroups:
-  - batch
-  resources:
-  - jobs
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - batch
-  resources:
-  - jobs/status
-  verbs:
-  - patch
-- apiGroups:
-  - apps
-  resources:
-  - deployments
-  - replicasets
-  - statefulsets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - namespaces
-  verbs:
-  - get
-- apiGroups:
-  - ""
-  resources:
-  - nodes
-  - persistentvolumeclaims
-  - persistentvolumes
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - resource.k8s.io
-  resources:
-  - deviceclasses
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - resourcequotas
-  verbs:
-  - list
-- apiGroups:
-  - policy
-  resources:
-  - poddisruptionbudgets
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - services
-  verbs:
-  - get
-  - create
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - authentication.k8s.io
-  resources:
-  - tokenreviews
-  verbs:
-  - create
-- apiGroups:
-  - authorization.k8s.io
-  resources:
-  - subjectaccessreviews
-  verbs:
-  - create
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/binding, pods/eviction]
+  verbs: [create]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, patch]
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [nodes, persistentvolumeclaims, persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, create, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 ---
+# Bind this to whoever scrapes Muster.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-metrics-reader
+  labels: {app.kubernetes.io/name: muster}
 rules:
-- nonResourceURLs:
-  - /metrics
-  verbs:
-  - get
+- nonResourceURLs: [/metrics]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: muster
+  labels: {app.kubernetes.io/name: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster}
 subjects:
-- kind: ServiceAccount
-  name: muster
-  namespace: muster-system
+- {kind: ServiceAccount, name: muster, namespace: "muster-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-kube-scheduler
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: system:kube-scheduler
+  labels: {app.kubernetes.io/name: muster-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
 subjects:
-- kind: ServiceAccount
-  name: muster-scheduler
-  namespace: muster-system
+- {kind: ServiceAccount, name: muster-scheduler, namespace: "muster-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-volume-scheduler
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: system:volume-scheduler
+  labels: {app.kubernetes.io/name: muster-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
 subjects:
-- kind: ServiceAccount
-  name: muster-scheduler
-  namespace: muster-system
+- {kind: ServiceAccount, name: muster-scheduler, namespace: "muster-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 rules:
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-- apiGroups:
-  - coordination.k8s.io
-  resourceNames:
-  - muster
-  resources:
-  - leases
-  verbs:
-  - update
-  - patch
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [muster]
+  verbs: [update, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-scheduler
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
 rules:
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
-  verbs:
-  - create
-- apiGroups:
-  - coordination.k8s.io
-  resourceNames:
-  - muster-scheduler
-  resources:
-  - leases
-  verbs:
-  - get
-  - update
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [muster-scheduler]
+  verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: muster
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster}
 subjects:
-- kind: ServiceAccount
-  name: muster
-  namespace: muster-system
+- {kind: ServiceAccount, name: muster, namespace: "muster-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-scheduler
-  namespace: muster-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: muster-scheduler
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-scheduler}
 subjects:
-- kind: ServiceAccount
-  name: muster-scheduler
-  namespace: muster-system
+- {kind: ServiceAccount, name: muster-scheduler, namespace: "muster-system"}
 ---
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: muster-scheduler
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
@@ -790,57 +596,60 @@ data:
         certFile: /etc/muster/tls/tls.crt
         keyFile: /etc/muster/tls/tls.key
         serverName: muster.muster-system.svc
-kind: ConfigMap
-metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
-  name: muster-scheduler
-  namespace: muster-system
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 spec:
+  selector: {app.kubernetes.io/name: muster}
   ports:
-  - name: webhook
-    port: 443
-    targetPort: webhook
-  - name: extender
-    port: 9444
-    targetPort: extender
-  - name: metrics
-    port: 8443
-    targetPort: metrics
-  selector:
-    app.kubernetes.io/name: muster
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: extender, port: 9444, targetPort: extender}
+  - {name: metrics, port: 8443, targetPort: metrics}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 spec:
   replicas: 2
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: muster
   strategy:
-    rollingUpdate:
-      maxSurge: 1
-      maxUnavailable: 0
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster}
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: muster
+      labels: {app.kubernetes.io/name: muster}
     spec:
+      serviceAccountName: muster
+      priorityClassName: "muster"
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: muster}
+      nodeSelector:
+        kubernetes.io/os: linux
+      terminationGracePeriodSeconds: 35
       containers:
-      - args:
+      - name: muster
+        image: "localhost/muster:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
         - serve
         - --cert-dir=/etc/muster/tls
         - --leader-elect
@@ -848,41 +657,27 @@ spec:
         - --advertise-address=$(POD_IP)
         - --shutdown-delay=5s
         - --scheduler-name=muster
-        - --scheduler-client-name=muster-scheduler
+        - "--scheduler-client-name=muster-scheduler"
         env:
         - name: POD_NAMESPACE
-          valueFrom:
-            fieldRef:
-              fieldPath: metadata.namespace
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: POD_IP
-          valueFrom:
-            fieldRef:
-              fieldPath: status.podIP
-        image: localhost/muster:v0.1.0
-        imagePullPolicy: IfNotPresent
-        livenessProbe:
-          failureThreshold: 6
-          httpGet:
-            path: /healthz
-            port: health
-          periodSeconds: 10
-          timeoutSeconds: 5
-        name: muster
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
         ports:
-        - containerPort: 9443
-          name: webhook
-        - containerPort: 9444
-          name: extender
-        - containerPort: 8443
-          name: metrics
-        - containerPort: 8081
-          name: health
+        - {name: webhook, containerPort: 9443}
+        - {name: extender, containerPort: 9444}
+        - {name: metrics, containerPort: 8443}
+        - {name: health, containerPort: 8081}
+        # A follower is ready too: it admits pods, and passes the scheduler's calls on.
         readinessProbe:
-          httpGet:
-            path: /readyz
-            port: health
+          httpGet: {path: /readyz, port: health}
           periodSeconds: 2
           timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
         resources:
           limits:
             memory: 1Gi
@@ -891,315 +686,211 @@ spec:
             memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
           readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
-        - mountPath: /etc/muster/tls
-          name: tls
-          readOnly: true
-      enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
-      priorityClassName: muster
-      securityContext:
-        fsGroup: 65532
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
-        seccompProfile:
-          type: RuntimeDefault
-      serviceAccountName: muster
-      terminationGracePeriodSeconds: 35
-      topologySpreadConstraints:
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: muster
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
+        - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
       volumes:
       - name: tls
-        secret:
-          defaultMode: 288
-          secretName: muster-tls
+        secret: {secretName: "muster-tls", defaultMode: 288} # 0440
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-scheduler
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
 spec:
   replicas: 2
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: muster-scheduler
   strategy:
-    rollingUpdate:
-      maxSurge: 1
-      maxUnavailable: 0
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster-scheduler}
   template:
     metadata:
+      labels: {app.kubernetes.io/name: muster-scheduler}
       annotations:
-        checksum/config: 2026fdf2ba0c0577b8233884044240abb60ab7c22c5bc43d2f20e8c36f3601a2
-      labels:
-        app.kubernetes.io/name: muster-scheduler
+        # kube-scheduler reads its configuration and its CA only when it starts.
+        checksum/config: "2026fdf2ba0c0577b8233884044240abb60ab7c22c5bc43d2f20e8c36f3601a2"
     spec:
+      serviceAccountName: muster-scheduler
+      priorityClassName: "muster"
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: muster-scheduler}
+      nodeSelector:
+        kubernetes.io/os: linux
       containers:
-      - args:
-        - --config=/etc/muster/scheduler/config.yaml
-        - --authentication-skip-lookup
-        command:
-        - kube-scheduler
-        image: registry.k8s.io/kube-scheduler:v1.34.0
+      - name: kube-scheduler
+        image: "registry.k8s.io/kube-scheduler:v1.34.0"
         imagePullPolicy: IfNotPresent
-        livenessProbe:
-          failureThreshold: 6
-          httpGet:
-            path: /livez
-            port: https
-            scheme: HTTPS
-          periodSeconds: 10
-          timeoutSeconds: 5
-        name: kube-scheduler
+        command: [kube-scheduler]
+        args:
+        - --config=/etc/muster/scheduler/config.yaml
+        # Tokens still work, and no right in kube-system is needed.
+        - --authentication-skip-lookup
         ports:
-        - containerPort: 10259
-          name: https
+        - {name: https, containerPort: 10259}
         readinessProbe:
-          httpGet:
-            path: /readyz
-            port: https
-            scheme: HTTPS
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
           periodSeconds: 2
           timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
         resources:
           requests:
             cpu: 100m
             memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
           readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
-        - mountPath: /etc/muster/scheduler
-          name: config
-          readOnly: true
-        - mountPath: /etc/muster/tls
-          name: tls
-          readOnly: true
-      enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
-      priorityClassName: muster
-      securityContext:
-        fsGroup: 65532
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
-        seccompProfile:
-          type: RuntimeDefault
-      serviceAccountName: muster-scheduler
-      topologySpreadConstraints:
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: muster-scheduler
-        matchLabelKeys:
-        - pod-template-hash
-        maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
+        - {name: config, mountPath: /etc/muster/scheduler, readOnly: true}
+        - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
       volumes:
-      - configMap:
-          name: muster-scheduler
-        name: config
+      - name: config
+        configMap: {name: muster-scheduler}
       - name: tls
-        secret:
-          defaultMode: 288
-          secretName: muster-scheduler-tls
+        secret: {secretName: "muster-scheduler-tls", defaultMode: 288} # 0440
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 spec:
   maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: muster
   unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
   name: muster-scheduler
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
 spec:
   maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: muster-scheduler
   unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster-scheduler}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  name: muster
+  labels: {app.kubernetes.io/name: muster}
   annotations:
     cert-manager.io/inject-ca-from: muster-system/muster
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster
 webhooks:
-- admissionReviewVersions:
-  - v1
+# Ignoring a failure would create a member that is neither gated nor wired.
+- name: pods.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 10
   clientConfig:
-    service:
-      name: muster
-      namespace: muster-system
-      path: /mutate-pod
-      port: 443
-  failurePolicy: Fail
-  name: pods.muster.dev
+    service: {name: muster, namespace: "muster-system", path: /mutate-pod, port: 443}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values:
-      - muster-system
-      - kube-system
+      values: ["muster-system","kube-system"]
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
-    matchExpressions:
-    - key: muster.dev/gang
-      operator: Exists
-  reinvocationPolicy: IfNeeded
-  rules:
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - pods
-    scope: Namespaced
+    matchExpressions: [{key: muster.dev/gang, operator: Exists}]
+- name: jobs.muster.dev
+  admissionReviewVersions: [v1]
   sideEffects: None
   timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
   clientConfig:
-    service:
-      name: muster
-      namespace: muster-system
-      path: /mutate-job
-      port: 443
-  failurePolicy: Fail
-  matchConditions:
-  - expression: object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
-    name: opted-in
-  name: jobs.muster.dev
+    service: {name: muster, namespace: "muster-system", path: /mutate-job, port: 443}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values:
-      - muster-system
-      - kube-system
+      values: ["muster-system","kube-system"]
+  failurePolicy: Fail
   reinvocationPolicy: IfNeeded
   rules:
-  - apiGroups:
-    - batch
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - jobs
-    scope: Namespaced
-  sideEffects: None
-  timeoutSeconds: 10
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+  - name: opted-in
+    expression: object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
+  name: muster
+  labels: {app.kubernetes.io/name: muster}
   annotations:
     cert-manager.io/inject-ca-from: muster-system/muster
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster
 webhooks:
-- admissionReviewVersions:
-  - v1
+- name: workloads.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 10
   clientConfig:
-    service:
-      name: muster
-      namespace: muster-system
-      path: /validate-workload
-      port: 443
-  failurePolicy: Fail
-  matchConditions:
-  - expression: '(request.kind.kind == ''CronJob'' ? object.spec.jobTemplate.spec
-      : object.spec).template.?metadata.?labels[?''muster.dev/gang''].hasValue()'
-    name: opted-in
-  name: workloads.muster.dev
+    service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values:
-      - muster-system
-      - kube-system
+      values: ["muster-system","kube-system"]
+  failurePolicy: Fail
   rules:
-  - apiGroups:
-    - batch
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - jobs
-    - cronjobs
-    scope: Namespaced
-  - apiGroups:
-    - apps
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - statefulsets
-    - deployments
-    scope: Namespaced
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE], scope: Namespaced}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+  - name: opted-in
+    expression: |-
+      (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+# An existing workload can be changed while Muster is down: its pods are still checked.
+# Scaling down, suspending and deleting do not even call it.
+- name: updates.muster.dev
+  admissionReviewVersions: [v1]
   sideEffects: None
   timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
   clientConfig:
-    service:
-      name: muster
-      namespace: muster-system
-      path: /validate-workload
-      port: 443
+    service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
   failurePolicy: Ignore
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [UPDATE], scope: Namespaced}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: [UPDATE], scope: Namespaced}
   matchConditions:
-  - expression: '(request.kind.kind == ''CronJob'' ? object.spec.jobTemplate.spec
-      : object.spec).template.?metadata.?labels[?''muster.dev/gang''].hasValue()'
-    name: opted-in
-  - expression: '!has(object.metadata.deletionTimestamp)'
-    name: not-being-deleted
-  - expression: |-
+  - name: opted-in
+    expression: |-
+      (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: changed-or-grown
+    expression: |-
       [(request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec)].exists(new, [(request.kind.kind == 'CronJob' ? oldObject.spec.jobTemplate.spec : oldObject.spec)].exists(old,
         new.template != old.template ||
         new.?strategy != old.?strategy ||
@@ -1207,178 +898,100 @@ webhooks:
         new.?replicas.orValue(0) > old.?replicas.orValue(0) ||
         new.?parallelism.orValue(0) > old.?parallelism.orValue(0) ||
         new.?completions.orValue(0) > old.?completions.orValue(0)))
-    name: changed-or-grown
-  name: updates.muster.dev
+# Muster's keys on a workload that has not opted in earn a warning, and never an outage.
+- name: misplaced.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 10
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values:
-      - muster-system
-      - kube-system
-  rules:
-  - apiGroups:
-    - batch
-    apiVersions:
-    - v1
-    operations:
-    - UPDATE
-    resources:
-    - jobs
-    - cronjobs
-    scope: Namespaced
-  - apiGroups:
-    - apps
-    apiVersions:
-    - v1
-    operations:
-    - UPDATE
-    resources:
-    - statefulsets
-    - deployments
-    scope: Namespaced
-  sideEffects: None
-  timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: muster
-      namespace: muster-system
-      path: /validate-workload
-      port: 443
+      values: ["muster-system","kube-system"]
   failurePolicy: Ignore
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: [CREATE, UPDATE], scope: Namespaced}
   matchConditions:
-  - expression: '!(request.kind.kind == ''CronJob'' ? object.spec.jobTemplate.spec
-      : object.spec).template.?metadata.?labels[?''muster.dev/gang''].hasValue()'
-    name: not-opted-in
-  - expression: |-
+  - name: not-opted-in
+    expression: |-
+      !(request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+  - name: has-our-keys
+    expression: |-
       [object, object.spec.?jobTemplate.orValue(object), (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template].exists(o,
         o.?metadata.?labels.orValue({}).exists(k, k.startsWith('muster.dev/')) ||
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
-    name: has-our-keys
-  - expression: 'request.operation == ''CREATE'' || object.metadata.?labels != oldObject.metadata.?labels
-      || (request.kind.kind == ''CronJob'' ? object.spec.jobTemplate.spec : object.spec).template
-      != (request.kind.kind == ''CronJob'' ? oldObject.spec.jobTemplate.spec : oldObject.spec).template'
-    name: new-or-relabelled
-  name: misplaced.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
-      - kube-system
-  rules:
-  - apiGroups:
-    - batch
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - jobs
-    - cronjobs
-    scope: Namespaced
-  - apiGroups:
-    - apps
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - statefulsets
-    - deployments
-    scope: Namespaced
-  sideEffects: None
-  timeoutSeconds: 10
+  - name: new-or-relabelled
+    expression: |-
+      request.operation == 'CREATE' ||
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template != (request.kind.kind == 'CronJob' ? oldObject.spec.jobTemplate.spec : oldObject.spec).template
+---
+# kube-scheduler reads the CA only when it starts, so the CA keeps its key when it is renewed.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: muster-ca
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  isCA: true
+  commonName: muster-ca
+  secretName: muster-ca
+  duration: 87600h
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
+  issuerRef: {kind: Issuer, name: muster-self-signed}
+---
+# A follower also presents this one to the leader, hence client auth.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: muster
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  commonName: muster
+  dnsNames: [muster.muster-system.svc]
+  usages: [digital signature, server auth, client auth]
+  secretName: "muster-tls"
+  duration: 2160h
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef:
+    kind: Issuer
+    name: muster-ca
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: muster-scheduler
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster-scheduler}
+spec:
+  commonName: "muster-scheduler"
+  usages: [digital signature, client auth]
+  secretName: "muster-scheduler-tls"
+  duration: 8760h
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef:
+    kind: Issuer
+    name: muster-ca
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-self-signed
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 spec:
   selfSigned: {}
 ---
 apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster-ca
-  namespace: muster-system
-spec:
-  commonName: muster-ca
-  duration: 87600h
-  isCA: true
-  issuerRef:
-    kind: Issuer
-    name: muster-self-signed
-  privateKey:
-    algorithm: ECDSA
-    rotationPolicy: Never
-    size: 256
-  secretName: muster-ca
----
-apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
-  labels:
-    app.kubernetes.io/name: muster
   name: muster-ca
-  namespace: muster-system
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
 spec:
-  ca:
-    secretName: muster-ca
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  labels:
-    app.kubernetes.io/name: muster
-  name: muster
-  namespace: muster-system
-spec:
-  commonName: muster
-  dnsNames:
-  - muster.muster-system.svc
-  duration: 2160h
-  issuerRef:
-    kind: Issuer
-    name: muster-ca
-  privateKey:
-    algorithm: ECDSA
-    rotationPolicy: Always
-    size: 256
-  secretName: muster-tls
-  usages:
-  - digital signature
-  - server auth
-  - client auth
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  labels:
-    app.kubernetes.io/name: muster-scheduler
-  name: muster-scheduler
-  namespace: muster-system
-spec:
-  commonName: muster-scheduler
-  duration: 8760h
-  issuerRef:
-    kind: Issuer
-    name: muster-ca
-  privateKey:
-    algorithm: ECDSA
-    rotationPolicy: Always
-    size: 256
-  secretName: muster-scheduler-tls
-  usages:
-  - digital signature
-  - client auth
+  ca: {secretName: muster-ca}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/inspect"
 	"github.com/muster/muster/internal/inspect/screen"
+	"github.com/muster/muster/internal/place"
 )
 
 const (
@@ -34,7 +35,7 @@ func Describe(s *screen.Screen, g *inspect.Gang, now time.Time, whole bool) {
 	field("Owner", screen.Plain, strings.Join(owners(g), ", "))
 	field("Created", screen.Plain, moment(g.Metadata.Created, now))
 	field("Framework", screen.Plain, sentence(", addressed by ", string(g.Framework), string(g.Address)))
-	field("Demand", screen.Plain, resources(g.Demand))
+	field("Demand", screen.Plain, place.ResourcesOf(g.Demand).String())
 	s.Line()
 	field("Phase", phaseStyle(g.Phase), sentence(" for ", string(g.Phase), age(g.Since, now)))
 	field("Reason", screen.Plain, sentence(": ", string(g.Reason), g.Message))
@@ -53,11 +54,10 @@ func Describe(s *screen.Screen, g *inspect.Gang, now time.Time, whole bool) {
 }
 
 func readiness(g *inspect.Gang) string {
-	text := fmt.Sprintf("%d of %s", g.Ready, size(g))
 	if g.MinSize > 0 {
-		text += fmt.Sprintf(" (elastic, at least %d)", g.MinSize)
+		return fmt.Sprintf("%d of %s (elastic, at least %d)", g.Ready, size(g), g.MinSize)
 	}
-	return text
+	return fmt.Sprintf("%d of %s", g.Ready, size(g))
 }
 
 func nextStart(g *inspect.Gang, now time.Time) string {

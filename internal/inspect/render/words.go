@@ -2,14 +2,13 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/muster/muster/internal/gang"
@@ -30,21 +29,10 @@ func cell(text string) screen.Text {
 func number[N int | int64](n N) screen.Text { return screen.Plain.Of(strconv.FormatInt(int64(n), 10)) }
 
 func phaseStyle(phase gang.Phase) screen.Style {
-	switch phase {
-	case gang.Running:
-		return screen.Green
-	case gang.Starting:
-		return screen.Cyan
-	case gang.Assembling, gang.Queued:
-		return screen.Yellow
-	case gang.Restarting:
-		return screen.Magenta
-	case gang.Succeeded:
-		return screen.Blue
-	case gang.Failed, gang.Invalid:
-		return screen.Red
-	}
-	return screen.Dim
+	return cmp.Or(map[gang.Phase]screen.Style{
+		gang.Assembling: screen.Yellow, gang.Queued: screen.Yellow, gang.Starting: screen.Cyan, gang.Running: screen.Green,
+		gang.Restarting: screen.Magenta, gang.Succeeded: screen.Blue, gang.Failed: screen.Red, gang.Invalid: screen.Red,
+	}[phase], screen.Dim)
 }
 
 func healthStyle(health inspect.Health) screen.Style {
@@ -87,22 +75,7 @@ func size(g *inspect.Gang) string {
 	return strconv.Itoa(g.Size)
 }
 
-// ranges writes sorted numbers as "0-3,7".
-func ranges(numbers []int) string {
-	var parts []string
-	for len(numbers) > 0 {
-		run := 1
-		for run < len(numbers) && numbers[run] == numbers[0]+run {
-			run++
-		}
-		part := strconv.Itoa(numbers[0])
-		if run > 1 {
-			part += "-" + strconv.Itoa(numbers[run-1])
-		}
-		parts, numbers = append(parts, part), numbers[run:]
-	}
-	return strings.Join(parts, ",")
-}
+func ranges(numbers []int) string { return gang.Ranges(numbers, ",", len(numbers)) }
 
 // few names the first of a list that may have thousands.
 func few(names []string) string {
@@ -118,16 +91,6 @@ func owners(g *inspect.Gang) (names []string) {
 		names = append(names, strings.ToLower(owner.Kind)+"/"+owner.Name)
 	}
 	return names
-}
-
-func resources(list corev1.ResourceList) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if quantity := list[name]; !quantity.IsZero() {
-			parts = append(parts, quantity.String()+" "+string(name))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 // sentence joins the parts that are not empty.

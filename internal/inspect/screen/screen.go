@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
-	"golang.org/x/text/width"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -54,9 +54,7 @@ func (st Style) Of(s string) Text { return Text{{Text: s, Style: st}} }
 // Width is the number of columns that the text takes.
 func (t Text) Width() (n int) {
 	for _, span := range t {
-		for _, r := range span.Text {
-			n += runeWidth(r)
-		}
+		n += runewidth.StringWidth(span.Text)
 	}
 	return n
 }
@@ -67,23 +65,12 @@ func (t Text) cut(limit int) Text {
 		return t
 	}
 	for i, span := range t {
-		for at, r := range span.Text {
-			if limit -= runeWidth(r); limit < 1 {
-				return append(t[:i:i], Span{Text: span.Text[:at] + "…", Style: span.Style})
-			}
+		if runewidth.StringWidth(span.Text) >= limit {
+			return append(t[:i:i], Span{Text: runewidth.Truncate(span.Text, limit-1, "") + "…", Style: span.Style})
 		}
+		limit -= runewidth.StringWidth(span.Text)
 	}
 	return t
-}
-
-func runeWidth(r rune) int {
-	if unicode.Is(unicode.Mn, r) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
 }
 
 // Screen is a place to print to. After a write has failed it prints nothing more.

@@ -44,11 +44,11 @@ dyn(object.{{ $rest }} == dyn(oldObject.{{ $rest }}
 - name: {{ . }}Before
   expression: oldObject.metadata.?{{ . }}.orValue({})
 - name: {{ . }}Written
-  expression: >-
+  expression: |-
     variables.{{ . }} == variables.{{ . }}Before ? [] :
     variables.{{ . }}.filter(k, !(k in variables.{{ . }}Before) || variables.{{ . }}[k] != variables.{{ . }}Before[k])
 - name: {{ . }}Removed
-  expression: >-
+  expression: |-
     variables.{{ . }} == variables.{{ . }}Before ? [] :
     variables.{{ . }}Before.filter(k, !(k in variables.{{ . }}))
 {{- end }}

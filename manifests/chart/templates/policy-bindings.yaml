@@ -7,7 +7,7 @@
     - {apiGroups: [""], apiVersions: [v1], resources: {{ replace "[" "[bindings, " $confined }}, operations: [CREATE]}
   matchConditions:
   - name: by-muster-or-carrying-keys
-    expression: >-
+    expression: |-
       {{ include "muster.isMuster" . }} ||
       request.kind.kind == 'Binding' && (has(object.metadata.labels) || has(object.metadata.annotations))
   variables:
@@ -18,14 +18,14 @@
   - name: annotations
     expression: object.metadata.?annotations.orValue({})
   validations:
-  - expression: >-
+  - expression: |-
       variables.muster ||
       !variables.labels.exists(k, {{ include "muster.ourKey" . }}) &&
       !variables.annotations.exists(k, {{ include "muster.ourKey" . }})
     reason: Forbidden
     message: only Muster's Bindings may carry muster.dev and status.muster.dev keys
   # The API server itself adds the node's topology labels before this is evaluated.
-  - expression: >-
+  - expression: |-
       !variables.muster ||
       variables.labels.all(k, k in ['status.muster.dev/member', 'topology.kubernetes.io/zone', 'topology.kubernetes.io/region']) &&
       variables.annotations.all(k, k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')

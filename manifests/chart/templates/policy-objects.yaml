@@ -12,16 +12,16 @@
   - expression: oldObject.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
     reason: Forbidden
     message: Muster may change only Jobs whose pod template has the label muster.dev/gang
-  - expression: >-
+  - expression: |-
       {{ include "muster.onlyAnnotated" . }} &&
       (variables.annotationsWritten + variables.annotationsRemoved).all(k, k.startsWith('status.muster.dev/'))
     reason: Forbidden
     message: of a Job's metadata Muster may change only its own annotations
-  - expression: >-
+  - expression: |-
       {{ include "muster.sameExcept" (list "spec" "['suspend', 'backoffLimit']") }}
     reason: Forbidden
     message: of a Job's spec Muster may change only suspend and backoffLimit
-  - expression: >-
+  - expression: |-
       {{ include "muster.sameExcept" (list "status" "['conditions']") }} &&
       object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
       oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
@@ -45,7 +45,7 @@
   - expression: request.kind.kind != 'ConfigMap' || variables.versions.all(o, o.metadata.name.startsWith('muster-'))
     reason: Forbidden
     message: the names of Muster's ConfigMaps must start with muster-
-  - expression: >-
+  - expression: |-
       request.kind.kind != 'Service' || request.operation == 'DELETE' || variables.versions.all(o,
         o.spec.?clusterIP.orValue('') == 'None' && !has(o.spec.externalIPs) &&
         o.spec.?selector.orValue({}) == {'status.muster.dev/subdomain': o.metadata.name})
@@ -64,7 +64,7 @@
   - name: by-others
     expression: "!({{ include "muster.isMuster" . }})"
   validations:
-  - expression: >-
+  - expression: |-
       request.operation == 'UPDATE' &&
       object.?data == oldObject.?data && object.?binaryData == oldObject.?binaryData && object.?immutable == oldObject.?immutable &&
       object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations == oldObject.metadata.?annotations &&

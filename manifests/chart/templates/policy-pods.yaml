@@ -10,7 +10,7 @@
       matchExpressions: [{key: muster.dev/gang, operator: Exists}]
   matchConditions:
   - name: by-muster-or-touching-keys
-    expression: >-
+    expression: |-
       {{ include "muster.isMuster" . }} ||
       object.metadata.?labels != oldObject.metadata.?labels ||
       object.metadata.?annotations != oldObject.metadata.?annotations ||
@@ -21,24 +21,24 @@
   {{- include "muster.changedKeys" "labels" | nindent 2 }}
   {{- include "muster.changedKeys" "annotations" | nindent 2 }}
   - name: removedGates
-    expression: >-
+    expression: |-
       oldObject.spec.?schedulingGates.orValue([]).filter(g, !(g in object.spec.?schedulingGates.orValue([]))).map(g, g.name)
   # A labelled pod that never passed the webhook is no member, and may shed its keys.
   - name: frozen
-    expression: >-
+    expression: |-
       (variables.labelsWritten + variables.annotationsWritten +
         ('status.muster.dev/gang' in variables.annotationsBefore ? variables.labelsRemoved + variables.annotationsRemoved : [])
       ).filter(k, {{ include "muster.ourKey" . }})
   validations:
   - expression: variables.muster || size(variables.frozen) == 0
     reason: Forbidden
-    messageExpression: >-
+    messageExpression: |-
       variables.muster || size(variables.frozen) == 0 ? '' :
       variables.frozen[0] + ' cannot change once the pod exists: change the template, or create the pod again'
   - expression: variables.muster || !('muster.dev/gang' in variables.removedGates)
     reason: Forbidden
     message: "only Muster removes the scheduling gate muster.dev/gang: to give up waiting, delete the pod"
-  - expression: >-
+  - expression: |-
       !variables.muster ||
       {{ include "muster.sameExcept" (list "metadata" "['annotations', 'finalizers', 'managedFields', 'resourceVersion', 'generation']") }} &&
       (variables.annotationsWritten + variables.annotationsRemoved).all(k,
@@ -46,19 +46,19 @@
     reason: Forbidden
     message: of a member's metadata Muster may change only its own annotations
   # Without its finalizer a Job does not count a pod that Muster stops, which may exit with 0, as done.
-  - expression: >-
+  - expression: |-
       !variables.muster ||
       object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) &&
       oldObject.metadata.?finalizers.orValue([]).all(f,
         f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
     reason: Forbidden
     message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
-  - expression: >-
+  - expression: |-
       !variables.muster || variables.removedGates.all(g, g == 'muster.dev/gang') &&
       {{ include "muster.sameExcept" (list "spec" "['schedulingGates', 'activeDeadlineSeconds']") }}
     reason: Forbidden
     message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
-  - expression: >-
+  - expression: |-
       !variables.muster || object.status == oldObject.status ||
       {{ include "muster.sameExcept" (list "status" "['nominatedNodeName']") }}
     reason: Forbidden
@@ -72,7 +72,7 @@
       matchExpressions: [{key: muster.dev/gang, operator: DoesNotExist}]
   matchConditions:
   - name: by-muster-or-touching-keys
-    expression: >-
+    expression: |-
       {{ include "muster.isMuster" . }} ||
       request.operation == 'UPDATE' && (
         object.metadata.?labels != oldObject.metadata.?labels ||
@@ -87,10 +87,10 @@
   validations:
   - expression: variables.muster || size(variables.frozen) == 0
     reason: Forbidden
-    messageExpression: >-
+    messageExpression: |-
       variables.muster || size(variables.frozen) == 0 ? '' :
       variables.frozen[0] + ' cannot change once the pod exists: change the template, or create the pod again'
-  - expression: >-
+  - expression: |-
       !variables.muster || request.operation == 'UPDATE' &&
       object.spec == oldObject.spec && object.status == oldObject.status &&
       {{ include "muster.onlyAnnotated" . }} &&

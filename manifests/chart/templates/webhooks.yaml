@@ -70,7 +70,7 @@ webhooks:
   {{- include "muster.workloads" "[CREATE]" | nindent 2 }}
   matchConditions:
   - name: opted-in
-    expression: >-
+    expression: |-
       {{ $optedIn }}
 # An existing workload can be changed while Muster is down: its pods are still checked.
 # Scaling down, suspending and deleting do not even call it.
@@ -81,12 +81,12 @@ webhooks:
   {{- include "muster.workloads" "[UPDATE]" | nindent 2 }}
   matchConditions:
   - name: opted-in
-    expression: >-
+    expression: |-
       {{ $optedIn }}
   - name: not-being-deleted
     expression: "!has(object.metadata.deletionTimestamp)"
   - name: changed-or-grown
-    expression: >-
+    expression: |-
       [{{ $spec }}].exists(new, [{{ $oldSpec }}].exists(old,
         new.template != old.template ||
         new.?strategy != old.?strategy ||
@@ -102,15 +102,15 @@ webhooks:
   {{- include "muster.workloads" "[CREATE, UPDATE]" | nindent 2 }}
   matchConditions:
   - name: not-opted-in
-    expression: >-
+    expression: |-
       !{{ $optedIn }}
   - name: has-our-keys
-    expression: >-
+    expression: |-
       [object, object.spec.?jobTemplate.orValue(object), {{ $spec }}.template].exists(o,
         o.?metadata.?labels.orValue({}).exists(k, k.startsWith('muster.dev/')) ||
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
   - name: new-or-relabelled
-    expression: >-
+    expression: |-
       request.operation == 'CREATE' ||
       object.metadata.?labels != oldObject.metadata.?labels ||
       {{ $spec }}.template != {{ $oldSpec }}.template

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/rendered"
 )
 
 // Each stage takes more of Muster away, so they share a cluster of their own, in order.
@@ -165,7 +166,7 @@ func callWebhooks(s *clustertest.Scope) {
 
 func uninstall(s *clustertest.Scope) {
 	s.MusterScheduler.Kill()
-	for _, object := range must(manifests.Render(manifests.Options{})) {
+	for _, object := range must(rendered.Objects(manifests.Options{})) {
 		if scheme.Scheme.Recognizes(object.GroupVersionKind()) {
 			s.Must(client.IgnoreNotFound(s.Objects.Delete(s.T.Context(), object)))
 		}

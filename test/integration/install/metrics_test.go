@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/rendered"
 )
 
 func TestMetricsNeedATokenWithTheShippedRole(t *testing.T) {
@@ -73,7 +74,7 @@ func shippedQueries(t *testing.T) (queries []string) {
 		}
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	for _, object := range must(manifests.Render(manifests.Options{Set: []string{"monitoring.alerts=true,monitoring.dashboard=true"}})) {
+	for _, object := range must(rendered.Objects(manifests.Options{Set: []string{"monitoring.alerts=true,monitoring.dashboard=true"}})) {
 		if object.GetKind() == "PrometheusRule" {
 			must(0, json.Unmarshal(must(object.MarshalJSON()), &shipped))
 		} else if dashboard, found, _ := unstructured.NestedString(object.Object, "data", "muster.json"); found {

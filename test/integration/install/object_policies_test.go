@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/rendered"
 )
 
 func TestMusterIsConfinedOnJobs(t *testing.T) {
@@ -137,7 +138,7 @@ func TestPoliciesPassTheTypeCheck(t *testing.T) {
 func TestShippedPodsMeetTheRestrictedStandard(t *testing.T) {
 	s := clustertest.Parallel(t)
 	var pod *corev1.Pod
-	for _, object := range must(manifests.Render(manifests.Options{})) {
+	for _, object := range must(rendered.Objects(manifests.Options{})) {
 		if object.GetKind() != "Deployment" {
 			continue
 		}

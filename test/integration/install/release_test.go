@@ -16,10 +16,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/rendered"
 	"github.com/muster/muster/test/testcerts"
 )
 
@@ -67,8 +67,8 @@ func TestBinaryRendersWhatHelmRenders(t *testing.T) {
 		},
 	} {
 		flags = append([]string{"--namespace=muster-system", "--kube-version=1.34.3"}, flags...)
-		want := must(manifests.Decode([]byte(run(t, root, nil, helm(), append([]string{"template", "muster", "manifests/chart"}, flags...)...))))
-		got := must(manifests.Decode([]byte(run(t, root, nil, muster, append([]string{"manifests"}, flags...)...))))
+		want := must(rendered.Decode([]byte(run(t, root, nil, helm(), append([]string{"template", "muster", "manifests/chart"}, flags...)...))))
+		got := must(rendered.Decode([]byte(run(t, root, nil, muster, append([]string{"manifests"}, flags...)...))))
 		// Helm leaves the namespace to --create-namespace.
 		got = slices.DeleteFunc(got, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Namespace" })
 		if diff := gocmp.Diff(want, got, byName); diff != "" || len(got) == 0 {
