@@ -28,7 +28,7 @@ func TestSimulate(t *testing.T) {
 		"a wrong flag of the queue": {args: "simulate jobs.csv --nodes 1 --max-deferral=-1s", fails: "--max-deferral is -1s"},
 		"an unknown format":         {args: "simulate jobs.csv --nodes 1 -o xml", fails: `--output is "xml"`},
 		"a missing file":            {args: "simulate gone.csv --nodes 1", fails: "gone.csv: no such file"},
-		"input that is no trace":    {args: "simulate - --nodes 1", stdin: "hello\n", fails: "standard input: "},
+		"input that is no trace":    {args: "simulate - --nodes 1", stdin: "hello\n", fails: "stdin: "},
 		"a page with no directory":  {args: "simulate jobs.csv --nodes 1 --html gone/jobs.html", fails: "gone/jobs.html"},
 	} {
 		t.Run(name, c.run)

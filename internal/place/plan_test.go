@@ -139,9 +139,9 @@ func TestPeers(t *testing.T) {
 		"anti-affinity binds the pods that it selects too": {
 			nodes: two, members: []place.Member{member("", labelled("app=ps"), avoids(corev1.LabelHostname, "train")), member(""), member("")}, want: "a b b",
 		},
-		"anti-affinity to strangers is not ours": {nodes: two, members: times(2, member("", avoids(corev1.LabelHostname, "web"))), want: "a a"},
-		"a running member counts":                {nodes: zoned, members: []place.Member{at("a"), member("", avoids("zone", "train"))}, want: "a c"},
-		"spread keeps the skew at every step":    {nodes: zoned, members: times(4, member("", spreads("zone", 1))), want: "a c a c"},
+		"anti-affinity to other pods is not ours": {nodes: two, members: times(2, member("", avoids(corev1.LabelHostname, "web"))), want: "a a"},
+		"a running member counts":                 {nodes: zoned, members: []place.Member{at("a"), member("", avoids("zone", "train"))}, want: "a c"},
+		"spread keeps the skew at every step":     {nodes: zoned, members: times(4, member("", spreads("zone", 1))), want: "a c a c"},
 		"a full zone still counts for the skew": {
 			nodes:   []node{{name: "a", labels: "zone=1"}, {name: "b", labels: "zone=2", used: "gpu=8"}},
 			members: times(3, member("gpu=1", spreads("zone", 2))),

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -194,5 +195,35 @@ func TestDeletedRecordIsRebuiltFromThePods(t *testing.T) {
 	s.ExitAll(members, 0)
 	if message := s.WaitPhase("train", gang.Succeeded).Message; !strings.Contains(message, "2 of 2") {
 		t.Errorf("message %q", message)
+	}
+}
+
+// The gang's pods go while nobody leads, so only its record says that their room is taken.
+func TestANewLeaderWaitsForAGangThatItCannotReconcile(t *testing.T) {
+	for name, writesRecover := range map[string]bool{"until it can": true, "but not for ever": false} {
+		t.Run(name, func(t *testing.T) {
+			s := alone(t, 2)
+			s.Create(s.Gang("train").GPUs(8).StatefulSet(2))
+			members := s.WaitRunning("train", 2)
+			s.CreatePods(s.Gang("rival").GPUs(8).Pods(2)...)
+			s.WaitPhase("rival", gang.Queued)
+
+			s.Muster.Kill()
+			s.Delete(members[0], members[1])
+			s.WaitMembers("train", 0, ct.Exists)
+			fault := s.Inject(faults.Rule{Match: faults.Request{Verb: faults.Write, Resource: "configmaps", Name: gang.RecordName("train")}, Code: 500})
+			s.Must(s.Muster.Start(t.Context()))
+			s.WaitHits(fault, 2)
+			s.Consistently(moment, s.NoneBound("rival"))
+
+			if writesRecover {
+				fault.Lift()
+				s.WaitRunning("train", 2)
+				s.Must(s.NoneBound("rival")())
+			} else {
+				s.Muster.Advance(time.Minute)
+				s.WaitRunning("rival", 2)
+			}
+		})
 	}
 }

@@ -142,7 +142,7 @@ func TestSpreadAmongMembers(t *testing.T) {
 	}), 9), "a-0 a-0 a-0 b-0 b-0 b-0 c-0 c-0 c-0")
 }
 
-func TestAStrangersAntiAffinityIsPlannedAround(t *testing.T) {
+func TestAnUnlabelledPodsAntiAffinityIsPlannedAround(t *testing.T) {
 	s := parallel(t, 3)
 	s.Create(s.Pod("loner").GPUs(1).On(s.NodeName("n-0")).Edit(avoiding("train")).Pod())
 	s.WaitPod("loner", clustertest.Running)

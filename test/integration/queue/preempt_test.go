@@ -89,8 +89,8 @@ func TestNobodyIsEvicted(t *testing.T) {
 			return s.urgent()
 		},
 		"unlabelled": func(s scene) cluster.PodBuilder {
-			s.Create(s.Pod("stranger").GPUs(8).Pod())
-			s.WaitPod("stranger", clustertest.Running)
+			s.Create(s.Pod("notebook").GPUs(8).Pod())
+			s.WaitPod("notebook", clustertest.Running)
 			return s.urgent()
 		},
 		"policy Never": func(s scene) cluster.PodBuilder {
@@ -147,8 +147,8 @@ func TestUnlabelledPodsAreEvictedIfTheOperatorAllowsIt(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, cluster.Options{Flags: []string{"--preempt-unlabelled"}, ManifestFlags: []string{"--set", "preemptUnlabelled=true"}})
 	s := scene{clustertest.NewScope(t, c).WithNodes(1)}
-	s.Create(s.Pod("stranger").GPUs(8).Pod())
-	s.WaitPod("stranger", clustertest.Running)
+	s.Create(s.Pod("notebook").GPUs(8).Pod())
+	s.WaitPod("notebook", clustertest.Running)
 	s.run(s.urgent(), 1)
 }
 
