@@ -76,13 +76,9 @@ func (d *decider) watchSuccessor() {
 // ownerAhead is an owner that has left the run's revision behind, going by the record alone, or nil.
 func (v *view) ownerAhead() *workload.Owner {
 	for _, ref := range v.rec.State.Owners {
-		if owner := v.Owners[ref.UID]; owner != nil && hasNewRevision(owner, ref) {
-			return owner
+		if v.isOutdated(ref) {
+			return v.Owners[ref.UID]
 		}
-	}
-	// A named gang also lists the superseded owners of its earlier attempts.
-	if owners := v.liveOwners(); len(owners) > 0 && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return !o.Superseded }) {
-		return owners[0]
 	}
 	return nil
 }

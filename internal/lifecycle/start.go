@@ -10,10 +10,10 @@ import (
 	"github.com/muster/muster/internal/place"
 )
 
-// start opens the barrier for a gang that has arrived there whole.
+// start opens the barrier for a gang that has arrived there whole. The revisions of its earlier attempts are forgotten.
 func (d *decider) start() {
 	assignments := d.Plan.Assignments
-	d.rec.Values = nil
+	d.rec.Values, d.rec.State.Owners = nil, slices.DeleteFunc(d.rec.State.Owners, d.isOutdated)
 	d.enterStarting(assignments)
 	d.ensureServices(assignments)
 	d.open(assignments)

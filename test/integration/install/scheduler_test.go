@@ -41,7 +41,7 @@ func TestManifestsAskTheClusterForTheSchedulersVersion(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), s.Muster.Binary, "manifests", "--kubeconfig="+s.Kubeconfig).CombinedOutput()
 	s.Must(err)
 	cluster := version.MustParseGeneric(must(s.Client.Discovery().ServerVersion()).GitVersion)
-	if want := "/kube-scheduler:v" + cluster.String() + "\n"; !strings.Contains(string(out), want) {
+	if want := "/kube-scheduler:v" + cluster.String() + `"`; !strings.Contains(string(out), want) {
 		t.Errorf("no image ends in %q", want)
 	}
 }
