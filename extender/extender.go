@@ -1,6 +1,6 @@
 // Package extender answers kube-scheduler: filter keeps a member to its planned
-// node and other pods off reserved room, preempt keeps evictions from being
-// wasted, and bind holds each member until its whole gang has arrived.
+// node and other pods off reserved room, prioritize packs those pods, preempt keeps
+// evictions from being wasted, and bind holds each member until its whole gang has arrived.
 package extender
 
 import (
@@ -23,7 +23,7 @@ import (
 // MaxRequestBytes is room for the largest pod and the names of some 50,000 nodes.
 const MaxRequestBytes = 8 << 20
 
-// Extender is the handler of the three verbs. Authenticating the caller is the listener's job.
+// Extender is the handler of the verbs. Authenticating the caller is the listener's job.
 type Extender struct {
 	// Scheduler gives nil on a follower.
 	Scheduler func() *scheduler.Scheduler
@@ -39,6 +39,7 @@ type verb func(ctx context.Context, s *scheduler.Scheduler, body []byte) ([]byte
 func (e *Extender) Handler() http.Handler {
 	router := httprouter.New()
 	router.POST("/v1/filter", e.serve("filter", filter))
+	router.POST("/v1/prioritize", e.serve("prioritize", prioritize))
 	router.POST("/v1/preempt", e.serve("preempt", preempt))
 	router.POST("/v1/bind", e.serve("bind", bind))
 	return router

@@ -3,6 +3,7 @@ package extender
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -33,7 +34,8 @@ var calls = []struct {
 	{"names that are none", "filter", `{"Pod":` + plainPod + `,"NodeNames":[1]}`, 400, "reading the request"},
 	{"null", "preempt", `null`, 400, "needs Pod"},
 	{"no node", "bind", `{"PodName":"p"}`, 400, "needs PodName"},
-	{"no such verb", "prioritize", `{}`, 404, ""},
+	{"no node is preferred", "prioritize", `{"Pod":` + plainPod + `,"NodeNames":["a","b"]}`, 200, `[]`},
+	{"no such verb", "score", `{}`, 404, ""},
 }
 
 // newHandler is that of a follower that knows no leader.
@@ -67,11 +69,26 @@ func FuzzVerbs(f *testing.F) {
 	}
 	handler := newHandler()
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, verb := range []string{"filter", "preempt", "bind"} {
+		for _, verb := range []string{"filter", "prioritize", "preempt", "bind"} {
 			got := post(handler, verb, body)
 			if answered := got.Code == http.StatusOK && json.Valid(got.Body.Bytes()); !answered && got.Code != http.StatusBadRequest {
 				t.Errorf("%s: got %d %s", verb, got.Code, got.Body)
 			}
 		}
 	})
+}
+
+func TestScores(t *testing.T) {
+	for name, c := range map[string]struct {
+		fullness []float64
+		want     string
+	}{
+		"the fullest wins, and the others follow": {[]float64{0.5, 0, 0.875}, "[{c 3} {a 10}]"},
+		"a tie goes to the first name":            {[]float64{0, 0, 0}, "[{a 10}]"},
+		"an empty node is no rival":               {[]float64{0.125, 0, 0}, "[{c 10}]"},
+	} {
+		if got := fmt.Sprint(scores([]string{"c", "b", "a"}, c.fullness)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
 }

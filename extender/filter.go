@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/muster/muster/internal/binder"
@@ -20,14 +21,10 @@ var errFilterArgs = errors.New("the request needs Pod and NodeNames: set nodeCac
 
 // filter never refuses through the result's Error, which for an ignorable extender would pass every node.
 func filter(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, error) {
-	args, err := decode[extenderv1.ExtenderArgs](body)
+	pod, offered, err := decodeOffer(body)
 	if err != nil {
 		return nil, err
 	}
-	if args.Pod == nil || args.NodeNames == nil {
-		return nil, errFilterArgs
-	}
-	pod, offered := args.Pod, *args.NodeNames
 	switch {
 	case s == nil && !member.Is(pod):
 		return json.Marshal(extenderv1.ExtenderFilterResult{NodeNames: &offered})
@@ -39,6 +36,18 @@ func filter(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, err
 		}
 	}
 	return json.Marshal(without(offered, offered, reasonUnplanned))
+}
+
+// decodeOffer reads a pod, and the nodes that have passed kube-scheduler's filters for it.
+func decodeOffer(body []byte) (*corev1.Pod, []string, error) {
+	args, err := decode[extenderv1.ExtenderArgs](body)
+	if err != nil {
+		return nil, nil, err
+	}
+	if args.Pod == nil || args.NodeNames == nil {
+		return nil, nil, errFilterArgs
+	}
+	return args.Pod, *args.NodeNames, nil
 }
 
 // without passes the offered nodes, whose slice it reuses, but for some. Those are unresolvable: evicting pods there would not help.

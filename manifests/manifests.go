@@ -76,6 +76,7 @@ func Write(w io.Writer, o Options) (notes string, err error) {
 	if r.namespace == DefaultNamespace {
 		files["namespace.yaml"] = ownNamespace
 	}
+	// Hooks are for Helm to create at some event, and no part of an install.
 	_, objects, err := releaseutil.SortManifests(files, nil, applyOrder)
 	if err != nil {
 		return "", err

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/certs"
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/rendered"
@@ -153,11 +155,38 @@ func TestBundledConfigurationIsThatOfSchedulerConfig(t *testing.T) {
 	var got, want schedulerv1.KubeSchedulerConfiguration
 	must(0, yaml.UnmarshalStrict([]byte(find[corev1.ConfigMap](t, in, "ConfigMap", "muster-scheduler").Data["config.yaml"]), &got))
 	must(0, yaml.UnmarshalStrict(must(schedconfig.New(schedconfig.Options{
-		Bundled: true, LeaseNamespace: "gangs", SchedulerName: "gang", URL: "https://muster.gangs.svc:9444", ServerName: "muster.gangs.svc",
+		Bundled: true, GPUs: gang.DefaultGPUs(), LeaseNamespace: "gangs", SchedulerName: "gang", URL: "https://muster.gangs.svc:9444", ServerName: "muster.gangs.svc",
 		CAFile: "/etc/muster/tls/ca.crt", CertFile: "/etc/muster/tls/tls.crt", KeyFile: "/etc/muster/tls/tls.key",
 	})), &want))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-command +chart):\n%s", diff)
+	}
+}
+
+func TestRoutingFollowsItsValues(t *testing.T) {
+	for line, want := range map[string]bool{"": true, "scheduler.routeGPUPods=null": true, "scheduler.routeGPUPods=false": false, "scheduler.bundled=false": false} {
+		if got := slices.Contains(render(t, set(line)).names("MutatingWebhookConfiguration"), gang.RoutingWebhook); got != want {
+			t.Errorf("with %q the webhook is there: %t, want %t", line, got, want)
+		}
+	}
+	configuration := func(in install) string {
+		return find[corev1.ConfigMap](t, in, "ConfigMap", gang.BundledScheduler).Data["config.yaml"]
+	}
+	if text := configuration(render(t, set("scheduler.routeGPUPods=false"))); !strings.Contains(text, "muster-gpu") {
+		t.Errorf("pods that were routed earlier have lost their profile:\n%s", text)
+	}
+	in := render(t, set(`extraArgs={--gpu-resources=a.io/x\,b.io/y,--fair-share,--gpu-resources,c.io/z}`))
+	conditions := find[admissionv1.MutatingWebhookConfiguration](t, in, "MutatingWebhookConfiguration", gang.RoutingWebhook).Webhooks[0].MatchConditions
+	for _, text := range []string{configuration(in), conditions[len(conditions)-1].Expression} {
+		if !regexp.MustCompile(`(?s)"a.io/x".*"b.io/y".*"c.io/z"`).MatchString(text) || strings.Contains(text, "nvidia") {
+			t.Errorf("--gpu-resources is not followed in:\n%s", text)
+		}
+	}
+}
+
+func TestHelmHooksAreNoPartOfAnInstall(t *testing.T) {
+	if in := render(t, set()); in.names("Job") != nil || slices.Contains(in.names("ClusterRole"), "muster-uninstall") {
+		t.Errorf("Jobs %v, ClusterRoles %v", in.names("Job"), in.names("ClusterRole"))
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package webhook is Muster at admission. It checks and wires member pods,
-// keeps a Job's own failure limits out of a gang's way, and refuses workloads
-// that could never make a whole gang.
+// keeps a Job's own failure limits out of a gang's way, refuses workloads that
+// could never make a whole gang, and routes other GPU pods to the bundled scheduler.
 //
 // It keeps no state and writes nothing, so any replica may answer, and a dry
 // run or a create that fails later leaves nothing behind.
@@ -28,6 +28,7 @@ import (
 const (
 	PathMutatePod        = "/mutate-pod"
 	PathMutateJob        = "/mutate-job"
+	PathRoutePod         = "/route-pod"
 	PathValidateWorkload = "/validate-workload"
 )
 
@@ -40,6 +41,8 @@ type Options struct {
 	// NamespaceLabels, if set, is asked for the Pod Security level when a
 	// template needs host ports. It is never called for a pod.
 	NamespaceLabels func(ctx context.Context, name string) (map[string]string, error)
+	// BundledSchedulerIsAlive must not block. Without it no pod is routed.
+	BundledSchedulerIsAlive func() bool
 }
 
 // DefaultOptions are those of a server that is given no flags.
@@ -60,10 +63,11 @@ type Verdict struct {
 	Patch    []jsonpatch.Operation
 }
 
-// Register adds the three routes.
+// Register adds the routes.
 func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
 	server.Register(PathMutateJob, newRoute(PathMutateJob, o.reviewCreation))
+	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
 

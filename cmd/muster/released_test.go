@@ -147,11 +147,11 @@ func (s surface) commands(command *cobra.Command) {
 }
 
 func (s surface) routes() {
-	for _, route := range []string{webhook.PathMutatePod, webhook.PathMutateJob, webhook.PathValidateWorkload} {
+	for _, route := range []string{webhook.PathMutatePod, webhook.PathMutateJob, webhook.PathRoutePod, webhook.PathValidateWorkload} {
 		s.add("route %s", route)
 	}
 	handler := (&extender.Extender{Scheduler: func() *scheduler.Scheduler { return nil }}).Handler()
-	for _, route := range []string{"/v1/filter", "/v1/preempt", "/v1/bind"} {
+	for _, route := range []string{"/v1/filter", "/v1/prioritize", "/v1/preempt", "/v1/bind"} {
 		reply := httptest.NewRecorder()
 		if handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, route, nil)); reply.Code != http.StatusNotFound {
 			s.add("route %s", route)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/manifests"
@@ -13,14 +14,14 @@ import (
 
 func newSchedulerConfig(streams genericiooptions.IOStreams) *cobra.Command {
 	var (
-		o     schedconfig.Options
+		o     = schedconfig.Options{GPUs: gang.DefaultGPUs()}
 		merge string
 	)
 	cmd := &cobra.Command{
 		Use:   "scheduler-config",
 		Short: "Print the kube-scheduler configuration that registers Muster",
 		Long: `Print the KubeSchedulerConfiguration that registers Muster with the cluster's own
-kube-scheduler: a second profile and two extender entries.
+kube-scheduler: a second profile and three extender entries.
 
 The scheduler needs ca.crt, tls.crt and tls.key of the Secret muster-scheduler-tls as files.
 On the host network it cannot resolve Services, so give Muster's cluster IP in --url.`,
@@ -53,7 +54,8 @@ On the host network it cannot resolve Services, so give Muster's cluster IP in -
 	flags.StringVar(&o.CertFile, "cert-file", "/etc/muster/tls/tls.crt", "the scheduler's path to its client certificate")
 	flags.StringVar(&o.KeyFile, "key-file", "/etc/muster/tls/tls.key", "the scheduler's path to its client key")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig-file", "", "the scheduler's path to its kubeconfig: with --config it ignores its --kubeconfig")
-	flags.BoolVar(&o.Bundled, "bundled", false, "for a second kube-scheduler that schedules members only")
+	flags.BoolVar(&o.Bundled, "bundled", false, "for a second kube-scheduler that schedules members and routed GPU pods")
+	flags.Var(&gang.GPUFlag{Names: &o.GPUs}, "gpu-resources", "as for serve: unlabelled pods are packed by these")
 	return cmd
 }
 

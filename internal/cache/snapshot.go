@@ -112,6 +112,11 @@ func (c *Cache) Inspect(look func(Nodes)) {
 // HasRoom reports whether a pod fits beside all that is bound, assumed and retained on a node.
 func (n Nodes) HasRoom(node string, d place.Demand) bool { return n.cache.cluster.HasRoom(node, d) }
 
+// GPUFullness is the share in use of those GPUs of a node that a pod asks for.
+func (n Nodes) GPUFullness(node string, d place.Demand) float64 {
+	return n.cache.cluster.GPUFullness(node, d)
+}
+
 // Held reports whether a node has room assumed or retained for a gang of at least some priority.
 func (n Nodes) Held(node string, priority int32) bool {
 	for e := range n.cache.held[node] {

@@ -20,7 +20,6 @@ import (
 const (
 	installName      = "muster"
 	defaultNamespace = "muster-system"
-	bundledScheduler = "muster-scheduler"
 )
 
 // The oldest and the newest minor version of Kubernetes that Muster is tested on.
@@ -83,6 +82,7 @@ func (d Doctor) Examine(ctx context.Context) iter.Seq[Finding] {
 			{"Certificates", e.certificates},
 			{"Leader", e.leader},
 			{"Scheduler", e.scheduler},
+			{"Routing", e.routing},
 		}
 		for i, check := range checks {
 			finding := check.run(ctx)

@@ -39,7 +39,7 @@ func (e *exam) registration(ctx context.Context) Finding {
 	if service := e.hook.Service; service != nil {
 		e.home = service.Namespace
 	}
-	if ptr.Deref(hook.FailurePolicy, admissionv1.Fail) != admissionv1.Fail {
+	if !failsClosed(hook) {
 		return fault("Set failurePolicy: Fail on "+hook.Name+".", "the webhook fails open, so members start alone and unwired while Muster is down")
 	}
 	_, err = api.ValidatingWebhookConfigurations().Get(ctx, installName, metav1.GetOptions{})

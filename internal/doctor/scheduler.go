@@ -18,18 +18,22 @@ import (
 // scheduler asks for a pod to be bound that Muster never planned. No API shows
 // a scheduler's configuration, but Muster's refusal can reach the pod's status
 // only if the profile, the extender entry and both certificates are right.
-func (e *exam) scheduler(ctx context.Context) (finding Finding) {
-	namespace := e.probeNamespace()
-	if !mayDeletePods(ctx, e.Client, namespace) {
-		return unchecked(anotherNamespace, "you may not create and delete a probe pod in %s", namespace)
-	}
+func (e *exam) scheduler(ctx context.Context) Finding {
 	pod := probePod()
 	pod.Spec.SchedulerName = e.schedulerName
 	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	// With nothing requested it fits a full node, and so never preempts.
 	nothing := corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}, gang.Marker: {}}
 	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: nothing, Limits: nothing}
+	return e.probe(ctx, pod, e.judgeProbe)
+}
 
+// probe creates a pod, has it judged once a scheduler has answered or patience has run out, and deletes it.
+func (e *exam) probe(ctx context.Context, pod *corev1.Pod, judge func(*corev1.Pod) Finding) (finding Finding) {
+	namespace := e.probeNamespace()
+	if !mayDeletePods(ctx, e.Client, namespace) {
+		return unchecked(anotherNamespace, "you may not create and delete a probe pod in %s", namespace)
+	}
 	// An interrupt must not leave the pod behind, nor lose the reply that names it.
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*e.Patience)
 	defer cancel()
@@ -50,7 +54,7 @@ func (e *exam) scheduler(ctx context.Context) (finding Finding) {
 		}
 		return pod.Spec.NodeName != "" || member.Refusal(pod) != "", nil
 	})
-	return e.judgeProbe(pod)
+	return judge(pod)
 }
 
 func (e *exam) judgeProbe(pod *corev1.Pod) Finding {
@@ -62,7 +66,7 @@ func (e *exam) judgeProbe(pod *corev1.Pod) Finding {
 		return fault("The scheduler lacks Muster's extender entries, or has them as ignorable: "+merge,
 			"scheduler %q bound a pod without asking Muster", e.schedulerName)
 	case message == "":
-		return fault("With the bundled scheduler: "+e.readLogs(bundledScheduler)+" With the cluster's own: "+merge,
+		return fault("With the bundled scheduler: "+e.readLogs(gang.BundledScheduler)+" With the cluster's own: "+merge,
 			"no scheduler named %q took a pod within %s", e.schedulerName, e.Patience)
 	case called && (strings.Contains(message, "x509") || strings.Contains(message, "tls:")):
 		return fault("Give the scheduler Muster's CA and a current client certificate from it (tlsConfig of the extender entries), and restart it.",

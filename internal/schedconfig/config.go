@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -23,8 +27,10 @@ const (
 	// bindTimeout has to outlast a whole gang's way through kube-scheduler, which for the largest takes
 	// minutes. The barrier ends a wait that leads nowhere, and HTTP/2's pings end one on a frozen Muster.
 	bindTimeout = "10m"
-	// filterTimeout is what a hung Muster costs each pod of a shared scheduler.
+	// filterTimeout is what a hung Muster costs each pod that the scheduler tries.
 	filterTimeout = "2s"
+	// scoreTimeout is what it costs a GPU pod on top of that.
+	scoreTimeout = "1s"
 )
 
 // Options says how kube-scheduler reaches Muster. Paths are as kube-scheduler sees them.
@@ -37,9 +43,11 @@ type Options struct {
 	CAFile, CertFile, KeyFile string
 	// ServerName is the name in Muster's certificate, if the URL's host is not.
 	ServerName string
-	// Bundled is for a kube-scheduler that runs beside the cluster's own and
-	// schedules members only. It takes the Lease muster-scheduler.
+	// Bundled is for a kube-scheduler that runs beside the cluster's own, for members
+	// and the unlabelled GPU pods that are routed to it. It takes the Lease muster-scheduler.
 	Bundled bool
+	// GPUs are the resources by which unlabelled pods are packed.
+	GPUs []corev1.ResourceName
 	// LeaseNamespace is where a bundled scheduler keeps its Lease; "muster-system" if empty.
 	LeaseNamespace string
 	// Kubeconfig, if set, becomes clientConnection.kubeconfig. kube-scheduler
@@ -94,6 +102,8 @@ type extender struct {
 	URLPrefix        string    `yaml:"urlPrefix"`
 	FilterVerb       string    `yaml:"filterVerb,omitempty"`
 	PreemptVerb      string    `yaml:"preemptVerb,omitempty"`
+	PrioritizeVerb   string    `yaml:"prioritizeVerb,omitempty"`
+	Weight           int64     `yaml:"weight,omitempty"`
 	BindVerb         string    `yaml:"bindVerb,omitempty"`
 	ManagedResources []named   `yaml:"managedResources,omitempty"`
 	Ignorable        *bool     `yaml:"ignorable,omitempty"`
@@ -114,6 +124,21 @@ type named struct {
 	Name string `yaml:"name"`
 }
 
+type fitConfig struct {
+	Name string `yaml:"name"`
+	Args struct {
+		ScoringStrategy struct {
+			Type      string     `yaml:"type"`
+			Resources []weighted `yaml:"resources"`
+		} `yaml:"scoringStrategy"`
+	} `yaml:"args"`
+}
+
+type weighted struct {
+	Name   corev1.ResourceName `yaml:"name"`
+	Weight int                 `yaml:"weight"`
+}
+
 type pluginSet struct {
 	Disabled []named `yaml:"disabled"`
 }
@@ -127,22 +152,58 @@ func (o Options) memberProfile(model profile) profile {
 	return profile{SchedulerName: o.profileName(), PercentageOfNodesToScore: 1, PluginConfig: model.PluginConfig, Plugins: plugins}
 }
 
-// extenders returns the entry that binds members, which must never be ignored,
-// and for a shared scheduler the one that sees every pod, which must be.
-func (o Options) extenders() []extender {
-	binder := extender{
+// routedProfile has the stock plugins, but fills nodes where they would spread. Its score keeps its stock weight, so
+// a pod's own preferences still win. CPU and memory break ties, and pack the pods that have only claims.
+func (o Options) routedProfile(model profile) profile {
+	var fit fitConfig
+	fit.Name, fit.Args.ScoringStrategy.Type = "NodeResourcesFit", "MostAllocated"
+	resources := &fit.Args.ScoringStrategy.Resources
+	for _, name := range o.GPUs {
+		*resources = append(*resources, weighted{name, 100})
+	}
+	*resources = append(*resources, weighted{corev1.ResourceCPU, 1}, weighted{corev1.ResourceMemory, 1})
+	plugins := map[string]any{"multiPoint": pluginSet{Disabled: []named{{"NodeResourcesBalancedAllocation"}}}}
+	if sort, ok := model.Plugins["queueSort"]; ok {
+		plugins["queueSort"] = sort
+	}
+	return profile{SchedulerName: gang.RoutedProfile(o.profileName()), PercentageOfNodesToScore: 100, PluginConfig: []any{fit}, Plugins: plugins}
+}
+
+// entry is what all of Muster's extender entries share.
+func (o Options) entry() extender {
+	return extender{
 		URLPrefix:        strings.TrimSuffix(o.URL, "/") + "/v1",
-		PreemptVerb:      "preempt",
 		NodeCacheCapable: true,
 		EnableHTTPS:      true,
 		TLSConfig:        tlsConfig{CAFile: o.CAFile, CertFile: o.CertFile, KeyFile: o.KeyFile, ServerName: o.ServerName},
 	}
-	filter := binder
-	filter.FilterVerb, filter.Ignorable, filter.HTTPTimeout = "filter", new(true), filterTimeout
-	binder.BindVerb, binder.ManagedResources, binder.HTTPTimeout = "bind", []named{{string(gang.Marker)}}, bindTimeout
-	if o.Bundled {
-		binder.FilterVerb = "filter"
-		return []extender{binder}
+}
+
+// binder is the entry that binds members, which must never be ignored.
+func (o Options) binder() extender {
+	e := o.entry()
+	e.PreemptVerb, e.BindVerb, e.ManagedResources, e.HTTPTimeout = "preempt", "bind", []named{{string(gang.Marker)}}, bindTimeout
+	return e
+}
+
+// filter is the entry that sees every pod, and so must be ignorable.
+func (o Options) filter() extender {
+	e := o.entry()
+	e.PreemptVerb, e.FilterVerb, e.Ignorable, e.HTTPTimeout = "preempt", "filter", new(true), filterTimeout
+	return e
+}
+
+// packer is the entry that packs unlabelled GPU pods in the cluster's own scheduler, whose profile has to go on
+// spreading all other pods. Weight 1 outweighs that spreading, and is less than that of a pod's own preferences.
+// kube-scheduler lets only one entry name a resource, so the GPUs of other extenders are left out.
+func (o Options) packer(others []schedulerv1.Extender) extender {
+	e := o.entry()
+	e.PrioritizeVerb, e.Weight, e.Ignorable, e.HTTPTimeout = "prioritize", 1, new(true), scoreTimeout
+	for _, name := range sets.List(sets.New(o.GPUs...)) {
+		taken := slices.ContainsFunc(others, func(other schedulerv1.Extender) bool { return manages(other, name) })
+		if isExtended := strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix); isExtended && !taken {
+			e.ManagedResources = append(e.ManagedResources, named{string(name)})
+		}
 	}
-	return []extender{binder, filter}
+	return e
 }

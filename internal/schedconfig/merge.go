@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/kustomize/kyaml/comments"
@@ -50,11 +51,11 @@ func (f *file) mergeLease(o Options) error {
 	}
 	return patch(f.section("leaderElection", yaml.MappingNode), leaderElection{
 		ResourceNamespace: cmp.Or(f.before.LeaderElection.ResourceNamespace, o.LeaseNamespace, "muster-system"),
-		ResourceName:      cmp.Or(f.before.LeaderElection.ResourceName, "muster-scheduler"),
+		ResourceName:      cmp.Or(f.before.LeaderElection.ResourceName, gang.BundledScheduler),
 	})
 }
 
-// mergeProfiles leaves a profile of Muster's name as the operator has it.
+// mergeProfiles leaves a profile with one of Muster's names as the operator has it.
 func (f *file) mergeProfiles(o Options) error {
 	profiles := f.section("profiles", yaml.SequenceNode)
 	var names []string
@@ -77,8 +78,6 @@ func (f *file) mergeProfiles(o Options) error {
 		return fmt.Errorf("profile %d has no schedulerName", slices.Index(names, "")+1)
 	case o.Bundled && (o.profileName() == defaultScheduler || slices.Contains(names, defaultScheduler)):
 		return errors.New("a bundled scheduler must not have the profile default-scheduler: it would compete for every pod")
-	case slices.Contains(names, o.profileName()):
-		return nil
 	}
 
 	// Members obey the filters that other pods obey, and kube-scheduler
@@ -89,11 +88,23 @@ func (f *file) mergeProfiles(o Options) error {
 			return err
 		}
 	}
-	return patch(add(profiles, yaml.NewMapRNode(nil)), o.memberProfile(model))
+	wanted := []profile{o.memberProfile(model)}
+	if o.Bundled {
+		wanted = append(wanted, o.routedProfile(model))
+	}
+	for _, p := range wanted {
+		if slices.Contains(names, p.SchedulerName) {
+			continue
+		}
+		if err := patch(add(profiles, yaml.NewMapRNode(nil)), p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *file) mergeExtenders(o Options) error {
-	have, wanted := f.before.Extenders, o.extenders()
+	have := f.before.Extenders
 	binder := slices.IndexFunc(have, managesMembers)
 	for i, e := range have {
 		if i != binder && e.BindVerb != "" {
@@ -101,12 +112,20 @@ func (f *file) mergeExtenders(o Options) error {
 				"remove its bindVerb, or use Muster's bundled scheduler", e.URLPrefix)
 		}
 	}
-	// The entry for all pods is known by the URL that it shares with the binder.
-	filter := slices.IndexFunc(have, func(e schedulerv1.Extender) bool {
-		return !managesMembers(e) && (e.URLPrefix == wanted[0].URLPrefix || binder >= 0 && e.URLPrefix == have[binder].URLPrefix)
-	})
+	// The other entries are known by the URL that they share with the binder, and by their verbs.
+	find := func(scores bool) int {
+		return slices.IndexFunc(have, func(e schedulerv1.Extender) bool {
+			ours := e.URLPrefix == o.entry().URLPrefix || binder >= 0 && e.URLPrefix == have[binder].URLPrefix
+			return ours && !managesMembers(e) && scores == (e.PrioritizeVerb != "")
+		})
+	}
+	wanted, places := []extender{o.binder(), o.filter()}, []int{binder, find(false)}
+	// An entry that names no resource would be called for every pod.
+	if packer, at := o.packer(have), find(true); at >= 0 || !o.Bundled && len(packer.ManagedResources) > 0 {
+		wanted, places = append(wanted, packer), append(places, at)
+	}
 	extenders := f.section("extenders", yaml.SequenceNode)
-	for i, at := range []int{binder, filter}[:len(wanted)] {
+	for i, at := range places {
 		var err error
 		if at < 0 {
 			err = patch(add(extenders, yaml.NewMapRNode(nil)), wanted[i])
@@ -120,13 +139,15 @@ func (f *file) mergeExtenders(o Options) error {
 	return nil
 }
 
-func managesMembers(e schedulerv1.Extender) bool {
-	return slices.ContainsFunc(e.ManagedResources, func(r schedulerv1.ExtenderManagedResource) bool { return r.Name == string(gang.Marker) })
+func managesMembers(e schedulerv1.Extender) bool { return manages(e, gang.Marker) }
+
+func manages(e schedulerv1.Extender, name corev1.ResourceName) bool {
+	return slices.ContainsFunc(e.ManagedResources, func(r schedulerv1.ExtenderManagedResource) bool { return r.Name == string(name) })
 }
 
-// over is what e changes in an entry that exists. A timeout that the operator tuned stays, and so do resources that they added.
+// over is what e changes in an entry that exists. A timeout, a weight and resources stay as the operator tuned them.
 func (e extender) over(old schedulerv1.Extender) extender {
-	e.ManagedResources = nil
+	e.ManagedResources, e.Weight = nil, 0
 	if old.HTTPTimeout.Duration != 0 {
 		e.HTTPTimeout = ""
 	}

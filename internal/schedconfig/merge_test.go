@@ -3,6 +3,7 @@ package schedconfig
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -76,8 +79,14 @@ func TestNew(t *testing.T) {
 	shared.Profiles = []schedulerv1.KubeSchedulerProfile{{SchedulerName: new("default-scheduler")}, muster}
 	shared.Extenders = []schedulerv1.Extender{binder, filter}
 	bundled := decode(t, header)
-	binder.FilterVerb = "filter"
-	bundled.Profiles, bundled.Extenders = []schedulerv1.KubeSchedulerProfile{muster}, []schedulerv1.Extender{binder}
+	routed := schedulerv1.KubeSchedulerProfile{
+		SchedulerName: new("muster-gpu"), PercentageOfNodesToScore: new(int32(100)),
+		Plugins: &schedulerv1.Plugins{MultiPoint: schedulerv1.PluginSet{Disabled: []schedulerv1.Plugin{{Name: "NodeResourcesBalancedAllocation"}}}},
+		PluginConfig: []schedulerv1.PluginConfig{{Name: "NodeResourcesFit", Args: runtime.RawExtension{
+			Raw: []byte(`{"scoringStrategy":{"resources":[{"name":"cpu","weight":1},{"name":"memory","weight":1}],"type":"MostAllocated"}}`),
+		}}},
+	}
+	bundled.Profiles, bundled.Extenders = []schedulerv1.KubeSchedulerProfile{muster, routed}, shared.Extenders
 	bundled.LeaderElection.ResourceNamespace, bundled.LeaderElection.ResourceName = "muster-system", "muster-scheduler"
 
 	for isBundled, want := range map[bool]schedulerv1.KubeSchedulerConfiguration{false: shared, true: bundled} {
@@ -166,6 +175,38 @@ func TestMergeUpdatesInPlace(t *testing.T) {
 	want := strings.ReplaceAll(tuned, "10.96.0.50", "[fd00::50]")
 	if diff := cmp.Diff(want, merge(t, tuned, moved)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestOnlyGPUPodsAreScored(t *testing.T) {
+	const rival = "extenders: [{urlPrefix: 'http://gpu', prioritizeVerb: p, managedResources: [{name: a.io/gpu}]}]\n"
+	for name, c := range map[string]struct {
+		existing string
+		gpus     []corev1.ResourceName
+		bundled  bool
+		want     []string
+	}{
+		"each GPU once":              {gpus: []corev1.ResourceName{"b.io/gpu", "a.io/gpu", "b.io/gpu"}, want: []string{"[{a.io/gpu false} {b.io/gpu false}]"}},
+		"another extender has one":   {existing: rival, gpus: []corev1.ResourceName{"a.io/gpu", "b.io/gpu"}, want: []string{"[{b.io/gpu false}]"}},
+		"another extender has all":   {existing: rival, gpus: []corev1.ResourceName{"a.io/gpu"}},
+		"none may be listed":         {gpus: []corev1.ResourceName{"cpu", "deviceclass.resource.kubernetes.io/gpu"}},
+		"a bundled one has no entry": {gpus: []corev1.ResourceName{"a.io/gpu"}, bundled: true},
+	} {
+		o := options
+		o.GPUs, o.Bundled = c.gpus, c.bundled
+		first := merge(t, header+c.existing, o)
+		o.URL = "https://moved:9444"
+		var got []string
+		for _, e := range decode(t, merge(t, first, o)).Extenders {
+			if e.PrioritizeVerb == "prioritize" {
+				if got = append(got, fmt.Sprint(e.ManagedResources)); e.URLPrefix != o.URL+"/v1" || e.Weight != 1 || e.FilterVerb != "" {
+					t.Errorf("%s: the entry is %+v", name, e)
+				}
+			}
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
 	}
 }
 

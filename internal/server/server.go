@@ -49,6 +49,7 @@ type process struct {
 	controller *controller.Controller
 	extender   *extender.Extender
 	webhooks   ctrlwebhook.Server
+	heartbeat  *heartbeat
 	// election is nil for a replica that is alone.
 	election *election
 	serving  atomic.Bool
@@ -74,6 +75,7 @@ func Run(ctx context.Context, o *Options) error {
 	group, alive := errgroup.WithContext(alive)
 	group.Go(func() error { return p.manager.Start(alive) })
 	group.Go(func() error { p.certs.Start(alive); return nil })
+	group.Go(func() error { p.heartbeat.watch(alive); return nil })
 	group.Go(func() error { p.controller.Watch(alive); return nil })
 	group.Go(func() error {
 		defer exit()
@@ -152,6 +154,8 @@ func (p *process) assemble() (err error) {
 		}
 		return namespace.Labels, nil
 	}
+	p.heartbeat = &heartbeat{client: client, namespace: cmp.Or(p.leaseNamespace, namespace), clock: clock.RealClock{}}
+	p.admission.BundledSchedulerIsAlive = p.heartbeat.isAlive
 	if p.webhooks, err = newWebhookServer(p.webhookAddress, p.certs, p.admission); err != nil {
 		return err
 	}

@@ -34,9 +34,12 @@ service:
   clusterIP: ""
 
 scheduler:
-  # true: run a stock kube-scheduler for members beside the cluster's own.
+  # true: run a stock kube-scheduler for members and GPU pods beside the cluster's own.
   # false: you register Muster with the cluster's own, by `muster scheduler-config --merge`.
   bundled: true
+  # Send unlabelled pods that ask for a GPU or a device claim to the bundled scheduler too, as
+  # NAME-gpu. Otherwise two schedulers give out the same GPUs. false keeps that profile.
+  routeGPUPods: true
   # The schedulerName that members get.
   name: muster
   image:

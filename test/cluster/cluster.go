@@ -34,8 +34,8 @@ type Options struct {
 	NoMuster bool
 	// OwnScheduler registers Muster in the cluster's own scheduler, and runs no bundled one.
 	OwnScheduler bool
-	// PatientFilter gives the ignorable filter a minute to answer. It is for tests which show that
-	// Muster holds back an unlabelled pod: on a busy machine one slow call would bind that pod.
+	// PatientFilter gives the ignorable filter and the routing webhook ample time to answer. It is for tests which
+	// show that Muster holds back an unlabelled pod: on a busy machine one slow call would bind that pod.
 	PatientFilter bool
 	// Replicas above one elect a leader.
 	Replicas int

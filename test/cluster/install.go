@@ -107,6 +107,9 @@ func (m *Muster) localize(shipped *unstructured.Unstructured, ca []byte) (client
 		for i := range configuration.Webhooks {
 			redirect(&configuration.Webhooks[i].ClientConfig)
 		}
+		if configuration.Name == gang.RoutingWebhook && m.cluster.options.PatientFilter {
+			configuration.Webhooks[0].TimeoutSeconds = new(int32(30))
+		}
 	case *admissionv1.ValidatingWebhookConfiguration:
 		for i := range configuration.Webhooks {
 			redirect(&configuration.Webhooks[i].ClientConfig)
@@ -132,10 +135,27 @@ func (m *Muster) waitEnforced(ctx context.Context) error {
 		if len(admitted.Spec.SchedulingGates) == 0 {
 			return errors.New("a member is admitted without the webhook")
 		}
+		if err := m.checkRouting(ctx); err != nil {
+			return err
+		}
 		_, err = core.ConfigMaps(member.Namespace).Create(ctx, record, dryRun)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 			return nil
 		}
 		return errors.Join(errors.New("no admission policy guards the records"), err)
 	})
+}
+
+// checkRouting fails while routing is installed but not yet at work.
+func (m *Muster) checkRouting(ctx context.Context) error {
+	_, err := m.cluster.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, gang.RoutingWebhook, metav1.GetOptions{})
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	pod := NewPod(metav1.NamespaceDefault, "probe").Pod()
+	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "probe", ResourceClaimName: new("probe")}}
+	if err := m.cluster.Objects.Create(ctx, pod, client.DryRunAll); err != nil || pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
+		return err
+	}
+	return errors.New("an unlabelled pod with a device claim is not routed")
 }

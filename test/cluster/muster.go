@@ -56,9 +56,9 @@ func (m *Muster) install(ctx context.Context, o Options, program string) (err er
 		return err
 	}
 	m.CertDir = c.Path("muster-certs")
-	flags := []string{"serve", "--kubeconfig=" + c.Path("muster.kubeconfig"), "--cert-dir=" + m.CertDir, "--metrics-secure=false"}
+	flags := []string{"serve", "--kubeconfig=" + c.Path("muster.kubeconfig"), "--cert-dir=" + m.CertDir, "--metrics-secure=false", "--leader-elect-namespace=" + Namespace}
 	if o.Replicas > 1 {
-		flags = append(flags, "--leader-elect", "--leader-elect-namespace="+Namespace)
+		flags = append(flags, "--leader-elect")
 	}
 	if o.FakeClock {
 		flags = append(flags, "--clock-offset-file="+c.Path("clock"))

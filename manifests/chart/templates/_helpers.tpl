@@ -9,7 +9,21 @@ system:serviceaccount:{{ .Release.Namespace }}:muster
 muster.{{ .Release.Namespace }}.svc
 {{- end }}
 
-{{/* What the pods of Muster and of the bundled scheduler share. Takes (list $ name). */}}
+{{- define "muster.image" -}}
+{{- with .Values.image -}}
+image: {{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (not (empty .digest)) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{/* The resources that count as GPUs, as a JSON list. They follow --gpu-resources in extraArgs. */}}
+{{- define "muster.gpuResources" -}}
+{{- $flag := "--gpu-resources[= ]" }}
+{{- $uses := regexFindAll (print $flag "[^ ]*") (join " " .Values.extraArgs) -1 | default (list "nvidia.com/gpu,amd.com/gpu") }}
+{{- regexReplaceAll $flag (join "," $uses) "" | splitList "," | compact | uniq | toJson }}
+{{- end }}
+
+{{/* What all the chart's pods share. Takes (list $ name). */}}
 {{- define "muster.podSpec" -}}
 {{- $values := (first .).Values -}}
 serviceAccountName: {{ last . }}

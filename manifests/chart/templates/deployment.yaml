@@ -33,14 +33,7 @@ spec:
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 30 }}
       containers:
       - name: muster
-        {{- with .Values.image }}
-        {{- if .digest }}
-        image: {{ printf "%s@%s" .repository .digest | quote }}
-        {{- else }}
-        image: {{ printf "%s:%s" .repository (.tag | default $.Chart.AppVersion) | quote }}
-        {{- end }}
-        imagePullPolicy: {{ .pullPolicy }}
-        {{- end }}
+        {{- include "muster.image" . | nindent 8 }}
         args:
         - serve
         - --cert-dir=/etc/muster/tls

@@ -11,20 +11,42 @@ profiles:
   plugins:
     preScore: {disabled: [{name: "*"}]}
     score: {disabled: [{name: "*"}]}
+- schedulerName: {{ print .Values.scheduler.name "-gpu" | quote }}
+  percentageOfNodesToScore: 100
+  pluginConfig:
+  - name: NodeResourcesFit
+    args:
+      scoringStrategy:
+        type: MostAllocated
+        resources:
+        {{- range include "muster.gpuResources" . | fromJsonArray }}
+        - {name: {{ quote . }}, weight: 100}
+        {{- end }}
+        - {name: cpu, weight: 1}
+        - {name: memory, weight: 1}
+  plugins:
+    multiPoint: {disabled: [{name: NodeResourcesBalancedAllocation}]}
 extenders:
-- urlPrefix: {{ print (.Values.scheduler.extenderURL | default (printf "https://%s:9444" (include "muster.host" .))) "/v1" | quote }}
-  filterVerb: filter
-  preemptVerb: preempt
+- {{- include "muster.extender" . | nindent 2 }}
   bindVerb: bind
   managedResources: [{name: muster.dev/member}]
-  nodeCacheCapable: true
   httpTimeout: 10m
-  enableHTTPS: true
-  tlsConfig:
-    caFile: /etc/muster/tls/ca.crt
-    certFile: /etc/muster/tls/tls.crt
-    keyFile: /etc/muster/tls/tls.key
-    serverName: {{ include "muster.host" . }}
+- {{- include "muster.extender" . | nindent 2 }}
+  filterVerb: filter
+  ignorable: true
+  httpTimeout: 2s
+{{- end }}
+
+{{- define "muster.extender" -}}
+urlPrefix: {{ print (.Values.scheduler.extenderURL | default (printf "https://%s:9444" (include "muster.host" .))) "/v1" | quote }}
+preemptVerb: preempt
+nodeCacheCapable: true
+enableHTTPS: true
+tlsConfig:
+  caFile: /etc/muster/tls/ca.crt
+  certFile: /etc/muster/tls/tls.crt
+  keyFile: /etc/muster/tls/tls.key
+  serverName: {{ include "muster.host" . }}
 {{- end }}
 
 {{- if .Values.scheduler.bundled }}

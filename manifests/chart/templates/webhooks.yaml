@@ -1,18 +1,24 @@
+{{- /* Takes (list $ name). */}}
 {{- define "muster.webhookMetadata" -}}
-name: muster
+name: {{ last . }}
 labels: {app.kubernetes.io/name: muster}
-{{- if .Values.certificates.certManager }}
+{{- if (first .).Values.certificates.certManager }}
 annotations:
-  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/muster
+  cert-manager.io/inject-ca-from: {{ (first .).Release.Namespace }}/muster
 {{- end }}
 {{- end }}
 
 {{- /* Takes (list $ path). */}}
 {{- define "muster.webhook" -}}
+{{ include "muster.webhookClient" . }}
+timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
+{{- end }}
+
+{{- /* Takes (list $ path). */}}
+{{- define "muster.webhookClient" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {name: muster, namespace: {{ $root.Release.Namespace | quote }}, path: {{ last . }}, port: 443}
   {{- with $root.Values.certificates.caBundle }}
@@ -37,7 +43,7 @@ namespaceSelector:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "muster.webhookMetadata" . | nindent 2 }}
+  {{- include "muster.webhookMetadata" (list . "muster") | nindent 2 }}
 webhooks:
 # Ignoring a failure would create a member that is neither gated nor wired.
 - name: pods.muster.dev
@@ -61,7 +67,7 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "muster.webhookMetadata" . | nindent 2 }}
+  {{- include "muster.webhookMetadata" (list . "muster") | nindent 2 }}
 webhooks:
 - name: workloads.muster.dev
   {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}

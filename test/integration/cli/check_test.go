@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/doctor"
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/process"
@@ -50,9 +51,9 @@ func TestCheckPassesASoundInstallAndLeavesNothingBehind(t *testing.T) {
 	s := alone(t)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
 	s.Patch(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
-	admin(s).succeeds("check").prints(`^ok API server`, `^ok Registration`, `^ok Webhook gated`, `^ok Certificates`, `^ok Leader`, `^ok Scheduler`)
+	admin(s).succeeds("check").prints(`^ok API server`, `^ok Registration`, `^ok Webhook gated`, `^ok Certificates`, `^ok Leader`, `^ok Scheduler`, `^ok Routing`)
 	researcher(s, []string{"get", "list", "create", "delete"}, "pods").succeeds("check").prints(
-		`^unchecked Registration you may not`, `^ok Webhook`, `^ok Certificates`, `^unchecked Leader`, `^ok Scheduler`)
+		`^unchecked Registration you may not`, `^ok Webhook`, `^ok Certificates`, `^unchecked Leader`, `^ok Scheduler`, `^ok Routing`)
 	researcher(s, reading, "pods").fails("check").prints(`^unchecked Webhook you may not create pods`).notes("nothing of Muster's could be checked")
 	if pods := s.Pods(); len(pods) > 0 {
 		t.Errorf("%s was left behind", pods[0].Name)
@@ -67,7 +68,7 @@ func TestCheckFindsANamespaceThatTheWebhookLeavesOut(t *testing.T) {
 	})
 	defer restore()
 	finds(s, "Webhook", doctor.Fault, "admitted unchanged", "namespaceSelector")
-	admin(s).fails("check").prints(`^fault Webhook`, `→ `).notes("1 of 7 checks found a fault")
+	admin(s).fails("check").prints(`^fault Webhook`, `→ `).notes("1 of 8 checks found a fault")
 }
 
 func TestCheckFindsAWrongCA(t *testing.T) {
@@ -124,6 +125,23 @@ func editWebhook(s *clustertest.Scope, edit func(*admissionv1.MutatingWebhook)) 
 	}
 }
 
+func TestCheckFindsEachFaultOfRouting(t *testing.T) {
+	s := alone(t)
+	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: gang.RoutingWebhook}}
+	s.Refresh(config)
+	shipped := config.DeepCopy()
+	s.Patch(config, func() { config.Webhooks[0].FailurePolicy = new(admissionv1.Fail) })
+	finds(s, "Routing", doctor.Fault, "fails closed")
+	s.Delete(config)
+	finds(s, "Routing", doctor.Warning, "not routed", "routeGPUPods")
+	shipped.ResourceVersion = ""
+	s.Create(shipped)
+	finds(s, "Routing", doctor.OK)
+
+	s.RestartWith("--scheduler-name=other")
+	finds(s, "Routing", doctor.Fault, `routed to "other-gpu", but no scheduler`)
+}
+
 func TestCheckFindsThatMusterIsDown(t *testing.T) {
 	s := alone(t)
 	s.Muster.Replicas[0].Terminate()
@@ -138,6 +156,7 @@ func TestCheckFindsEachFaultOfTheScheduler(t *testing.T) {
 	s := alone(t)
 	s.MusterScheduler.Kill()
 	t.Cleanup(func() { s.Must(s.MusterScheduler.Start(context.Background())) })
+	finds(s, "Routing", doctor.Warning, `left to the scheduler "default-scheduler"`)
 	finds(s, "Scheduler", doctor.Fault, `no scheduler named "muster"`, "scheduler-config --merge")
 
 	foreign := t.TempDir()

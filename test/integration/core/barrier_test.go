@@ -224,9 +224,8 @@ func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
 	s.Must(s.NoneBound("train")())
 }
 
-// Only the cluster's own scheduler asks Muster about the victims of unlabelled pods.
 func TestOtherPodsStillPreemptEachOther(t *testing.T) {
-	s := ct.ParallelOwnScheduler(t).WithNodes(1)
+	s := ct.Parallel(t).WithNodes(1)
 	runs(s, s.Pod("weak").GPUs(8))
 	runs(s, s.Pod("strong").GPUs(8).Priority(s.PriorityClass(100)))
 	// A pod frees its room when it ends, which is before the kubelet removes it.

@@ -67,7 +67,7 @@ func TestBinaryRendersWhatHelmRenders(t *testing.T) {
 		},
 	} {
 		flags = append([]string{"--namespace=muster-system", "--kube-version=1.34.3"}, flags...)
-		want := must(rendered.Decode([]byte(run(t, root, nil, helm(), append([]string{"template", "muster", "manifests/chart"}, flags...)...))))
+		want := must(rendered.Decode([]byte(run(t, root, nil, helm(), append([]string{"template", "muster", "manifests/chart", "--no-hooks"}, flags...)...))))
 		got := must(rendered.Decode([]byte(run(t, root, nil, muster, append([]string{"manifests"}, flags...)...))))
 		// Helm leaves the namespace to --create-namespace.
 		got = slices.DeleteFunc(got, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Namespace" })

@@ -29,15 +29,17 @@ type scene struct{ *clustertest.Scope }
 // parallel has a pool of nodes with 8 GPUs, named n-0 and up.
 func parallel(t *testing.T, nodes int) scene { return scene{clustertest.Parallel(t).WithNodes(nodes)} }
 
-// parallelOwn is for a test in which Muster holds back unlabelled pods, which only the cluster's own scheduler lets it do.
-func parallelOwn(t *testing.T, nodes int) scene {
-	return scene{clustertest.ParallelOwnScheduler(t).WithNodes(nodes)}
+// inBoth runs a test in both ways of registering. Unlabelled pods take another path in each.
+func inBoth(t *testing.T, nodes int, test func(scene)) {
+	t.Parallel()
+	for name, parallel := range map[string]func(*testing.T) *clustertest.Scope{"bundled": clustertest.Parallel, "own": clustertest.ParallelOwnScheduler} {
+		t.Run(name, func(t *testing.T) { test(scene{parallel(t).WithNodes(nodes)}) })
+	}
 }
 
 // serial is for a test that moves the clock or sets flags.
-func serial(t *testing.T, nodes int) scene { return serialIn(t, clustertest.Shared(t), nodes) }
-
-func serialIn(t *testing.T, c *cluster.Cluster, nodes int) scene {
+func serial(t *testing.T, nodes int) scene {
+	c := clustertest.Shared(t)
 	t.Cleanup(func() {
 		c.Muster.Kill()
 		c.Muster.ResetClock()

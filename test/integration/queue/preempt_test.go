@@ -59,25 +59,26 @@ func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 }
 
 func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
-	s := parallelOwn(t, 3)
-	spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
-	slow := s.run(s.Gang("slow").GPUs(8).Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
-		pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](600)
-	}), 1)
-	s.Eventually(func() error {
-		if s.Log(slow[0]) == "" {
-			return errors.New("the victim does not ignore SIGTERM yet")
-		}
-		return nil
-	})
+	inBoth(t, 3, func(s scene) {
+		spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
+		slow := s.run(s.Gang("slow").GPUs(8).Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
+			pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](600)
+		}), 1)
+		s.Eventually(func() error {
+			if s.Log(slow[0]) == "" {
+				return errors.New("the victim does not ignore SIGTERM yet")
+			}
+			return nil
+		})
 
-	s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
-	s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
-	s.turnAway("ordinary")
-	s.WaitPod(slow[0].Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	s.Exit(slow[0], 143)
-	s.expectOn(s.WaitRunning("urgent", 2), "n-1 n-2")
-	s.Must(s.Undisturbed(spared...)())
+		s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
+		s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
+		s.turnAway("ordinary")
+		s.WaitPod(slow[0].Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		s.Exit(slow[0], 143)
+		s.expectOn(s.WaitRunning("urgent", 2), "n-1 n-2")
+		s.Must(s.Undisturbed(spared...)())
+	})
 }
 
 func TestNobodyIsEvicted(t *testing.T) {

@@ -30,75 +30,79 @@ func (s scene) turnAway(name string) {
 }
 
 func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
-	s := parallelOwn(t, 2)
-	s.reserveAll()
-	s.turnAway("ordinary")
+	inBoth(t, 2, func(s scene) {
+		s.reserveAll()
+		s.turnAway("ordinary")
 
-	s.Create(s.Pod("no-gpu").Request(corev1.ResourceCPU, "1").Pod(), s.Pod("urgent").GPUs(1).Priority(s.PriorityClass(100)).Pod())
-	s.WaitPod("no-gpu", clustertest.Running)
-	s.WaitPod("urgent", clustertest.Running)
-	s.WaitPod("ordinary", unschedulable("reserved by Muster"))
+		s.Create(s.Pod("no-gpu").Request(corev1.ResourceCPU, "1").Pod(), s.Pod("urgent").GPUs(1).Priority(s.PriorityClass(100)).Pod())
+		s.WaitPod("no-gpu", clustertest.Running)
+		s.WaitPod("urgent", clustertest.Running)
+		s.WaitPod("ordinary", unschedulable("reserved by Muster"))
 
-	template := s.Pod("daemon").GPUs(1).Deployment(1).Spec
-	s.Create(&appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "daemon"},
-		Spec:       appsv1.DaemonSetSpec{Selector: template.Selector, Template: template.Template},
+		template := s.Pod("daemon").GPUs(1).Deployment(1).Spec
+		s.Create(&appsv1.DaemonSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "daemon"},
+			Spec:       appsv1.DaemonSetSpec{Selector: template.Selector, Template: template.Template},
+		})
+		s.Eventually(func() error {
+			daemons := clustertest.Where(s.Pods(), func(pod *corev1.Pod) bool { return pod.GenerateName == "daemon-" && clustertest.Running(pod) })
+			if len(daemons) != 2 {
+				return fmt.Errorf("%d daemons run, want one on each node", len(daemons))
+			}
+			return nil
+		})
+		// The daemons will never leave, so the gang has nothing to wait for.
+		s.WaitPod("ordinary", clustertest.Running)
+		s.Must(s.Objects.DeleteAllOf(s.T.Context(), &appsv1.DaemonSet{}, client.InNamespace(s.Namespace)))
 	})
-	s.Eventually(func() error {
-		daemons := clustertest.Where(s.Pods(), func(pod *corev1.Pod) bool { return pod.GenerateName == "daemon-" && clustertest.Running(pod) })
-		if len(daemons) != 2 {
-			return fmt.Errorf("%d daemons run, want one on each node", len(daemons))
-		}
-		return nil
-	})
-	// The daemons will never leave, so the gang has nothing to wait for.
-	s.WaitPod("ordinary", clustertest.Running)
-	s.Must(s.Objects.DeleteAllOf(t.Context(), &appsv1.DaemonSet{}, client.InNamespace(s.Namespace)))
 }
 
 // The gangs are critical too, so that no pod passes them by its priority alone.
 func TestSystemPodsAreNeverHeld(t *testing.T) {
 	const critical = "system-cluster-critical"
-	s := parallelOwn(t, 2)
-	s.run(s.Gang("busy").GPUs(1).Priority(critical), 1)
-	s.enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
-	s.turnAway("ordinary")
+	inBoth(t, 2, func(s scene) {
+		s.run(s.Gang("busy").GPUs(1).Priority(critical), 1)
+		s.enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
+		s.turnAway("ordinary")
 
-	s.Create(s.Pod("critical").GPUs(1).Priority(critical).Pod())
-	s.WaitPod("critical", clustertest.Running)
+		s.Create(s.Pod("critical").GPUs(1).Priority(critical).Pod())
+		s.WaitPod("critical", clustertest.Running)
 
-	addon := s.Pod(s.Namespace).GPUs(1).Pod()
-	addon.Namespace = metav1.NamespaceSystem
-	s.Create(addon)
-	t.Cleanup(func() { s.Must(s.Objects.Delete(context.Background(), addon, client.GracePeriodSeconds(0))) })
-	s.Eventually(func() error {
-		if s.Refresh(addon); !clustertest.Running(addon) {
-			return fmt.Errorf("the pod in %s does not run: %v", addon.Namespace, addon.Status.Conditions)
-		}
-		return nil
+		addon := s.Pod(s.Namespace).GPUs(1).Pod()
+		addon.Namespace = metav1.NamespaceSystem
+		s.Create(addon)
+		s.T.Cleanup(func() { s.Must(s.Objects.Delete(context.Background(), addon, client.GracePeriodSeconds(0))) })
+		s.Eventually(func() error {
+			if s.Refresh(addon); !clustertest.Running(addon) {
+				return fmt.Errorf("the pod in %s does not run: %v", addon.Namespace, addon.Status.Conditions)
+			}
+			return nil
+		})
+		s.WaitPod("ordinary", unschedulable("reserved by Muster"))
 	})
-	s.WaitPod("ordinary", unschedulable("reserved by Muster"))
 }
 
 func TestPodsThatWereTurnedAwayAreWokenWhenTheGangGoes(t *testing.T) {
-	s := parallelOwn(t, 2)
-	s.reserveAll()
-	s.turnAway("ordinary")
-	s.Delete(s.Gang("head").Job(2))
-	s.WaitPod("ordinary", clustertest.Running)
+	inBoth(t, 2, func(s scene) {
+		s.reserveAll()
+		s.turnAway("ordinary")
+		s.Delete(s.Gang("head").Job(2))
+		s.WaitPod("ordinary", clustertest.Running)
+	})
 }
 
 func TestFreedRoomGoesToTheHeadBeforeUnlabelledPods(t *testing.T) {
-	s := parallelOwn(t, 2)
-	busy := s.reserveAll()
-	s.turnAway("ordinary")
-	s.ExitAll(busy, 0)
-	s.ExitAll(s.WaitRunning("head", 2), 0)
-	s.WaitPod("ordinary", clustertest.Running)
+	inBoth(t, 2, func(s scene) {
+		busy := s.reserveAll()
+		s.turnAway("ordinary")
+		s.ExitAll(busy, 0)
+		s.ExitAll(s.WaitRunning("head", 2), 0)
+		s.WaitPod("ordinary", clustertest.Running)
+	})
 }
 
 func TestHoldsEndInTime(t *testing.T) {
-	s := serialIn(t, clustertest.SharedOwnScheduler(t), 2)
+	s := serial(t, 2)
 	s.reserveAll()
 	s.turnAway("ordinary")
 	s.enqueue(s.Gang("small").GPUs(1), 1, gang.ReasonBehindOthers)
@@ -125,11 +129,12 @@ func TestNoRoomIsKeptBehindAService(t *testing.T) {
 }
 
 func TestAGangThatNeverFitsKeepsNothing(t *testing.T) {
-	s := parallelOwn(t, 2)
-	s.enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
-	s.Create(s.Pod("ordinary").GPUs(8).Pod())
-	s.WaitPod("ordinary", clustertest.Running)
-	s.run(s.Gang("small").GPUs(8), 1)
+	inBoth(t, 2, func(s scene) {
+		s.enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
+		s.Create(s.Pod("ordinary").GPUs(8).Pod())
+		s.WaitPod("ordinary", clustertest.Running)
+		s.run(s.Gang("small").GPUs(8), 1)
+	})
 }
 
 func TestBackfillAndMaxRuntime(t *testing.T) {

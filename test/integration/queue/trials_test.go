@@ -7,23 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/test/cluster"
-	"github.com/muster/muster/test/cluster/clustertest"
 )
 
 // TestTrials has the two cases that gang schedulers tend to fail, in both ways of registering.
 func TestTrials(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]*cluster.Cluster{"bundled": clustertest.Shared(t), "own": clustertest.SharedOwnScheduler(t)} {
-		t.Run(name+" fragments", func(t *testing.T) {
-			t.Parallel()
-			smallJobsLeaveWholeNodes(scene{clustertest.NewScope(t, c).WithNodes(4)})
-		})
-		t.Run(name+" stream", func(t *testing.T) {
-			t.Parallel()
-			aStreamDoesNotPass(scene{clustertest.NewScope(t, c).WithNodes(2)})
-		})
-	}
+	t.Run("fragments", func(t *testing.T) { inBoth(t, 4, smallJobsLeaveWholeNodes) })
+	t.Run("stream", func(t *testing.T) { inBoth(t, 2, aStreamDoesNotPass) })
 }
 
 func smallJobsLeaveWholeNodes(s scene) {

@@ -33,12 +33,12 @@ func TestMain(m *testing.M) { clustertest.Main(m, cluster.Options{Direct: true})
 func TestSteady(t *testing.T) { perform(t, &stage{}, everyScenario()) }
 func TestKilled(t *testing.T) { perform(t, &stage{kills: true}, everyScenario()) }
 
-// Only the cluster's own scheduler asks Muster about unlabelled pods.
+// Unlabelled pods take another path in the cluster's own scheduler.
 func TestOwnScheduler(t *testing.T) { perform(t, &stage{kills: true, ownScheduler: true}, unlabelled) }
 
 func everyScenario() scenarios {
 	all := scenarios{}
-	for _, some := range []scenarios{restarts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas} {
+	for _, some := range []scenarios{restarts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas, unlabelled} {
 		maps.Copy(all, some)
 	}
 	return all
