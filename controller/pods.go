@@ -90,7 +90,7 @@ func (c *Controller) deletePod(ctx context.Context, pod cache.PodRef, grace *int
 	return podError("deleting", pod, c.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
 }
 
-func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bool) error {
+func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bool, dryRun ...string) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
@@ -100,6 +100,9 @@ func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bo
 	}
 	// The client would sit out the Retry-After of a disruption budget, and hold up a worker.
 	request := c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0)
+	for _, stage := range dryRun {
+		request = request.Param("dryRun", stage)
+	}
 	return podError("evicting", pod, request.Body(eviction).Do(ctx).Error())
 }
 

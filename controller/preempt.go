@@ -4,81 +4,99 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/scheduler"
 )
 
-// Evict implements scheduler.Evictor.
-func (t *term) Evict(ctx context.Context, pod cache.PodRef) error { return t.evictPod(ctx, pod, false) }
-
-// budget is what a PodDisruptionBudget still allows, and to whom it applies.
+// budget is all that is kept of a PodDisruptionBudget.
 type budget struct {
-	allowed int32
-	covers  map[types.UID]bool
+	metav1.ObjectMeta
+	reduced *queue.Budget
 }
 
-// FirstProtected implements scheduler.Evictor. The Eviction API checks
-// one pod at a time, and would leave such a gang half evicted.
-func (t *term) FirstProtected(ctx context.Context, victims []scheduler.Victim) (queue.ID, error) {
-	byNamespace := map[string][]*budget{}
-	for _, victim := range victims {
-		for _, pod := range victim.Pods {
-			budgets, known := byNamespace[pod.Namespace]
-			if !known {
-				var err error
-				if budgets, err = t.budgetsIn(ctx, pod.Namespace); err != nil {
-					return victim.Victim, err
-				}
-				byNamespace[pod.Namespace] = budgets
-			}
-			for _, b := range budgets {
-				if b.covers[pod.UID] {
-					if b.allowed--; b.allowed < 0 {
-						return victim.Victim, nil
-					}
-				}
-			}
+func (c *Controller) watchBudgets() {
+	var budgets store[*budget]
+	update := func(changed *budget) {
+		var all []*queue.Budget
+		for _, b := range budgets.by(toolscache.NamespaceIndex, changed.Namespace) {
+			all = append(all, b.reduced)
 		}
+		c.cache.SetBudgets(changed.Namespace, all)
 	}
-	return "", nil
+	budgets = watch(&c.watches, &policyv1.PodDisruptionBudget{}, source[*policyv1.PodDisruptionBudget, *budget]{
+		client: c.Client.PolicyV1().RESTClient(), resource: "poddisruptionbudgets", set: update, remove: update,
+		indexers: toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc},
+		reduce: func(pdb *policyv1.PodDisruptionBudget) *budget {
+			return &budget{cache.Identity(pdb), queue.BudgetOf(pdb)}
+		},
+	})
 }
 
-func (t *term) budgetsIn(ctx context.Context, namespace string) ([]*budget, error) {
+// FirstProtected implements scheduler.Evictor. The queue has checked the budgets, but its watch may be behind.
+// The dry run finds what else would refuse a victim, such as an admission policy.
+func (t *term) FirstProtected(ctx context.Context, victims []scheduler.Victim) (queue.ID, error) {
+	budgets := queue.Budgets{}
+	var evictions []queue.Eviction
+	for _, v := range victims {
+		if len(v.Pods) == 0 {
+			continue
+		}
+		pod := v.Pods[0]
+		// A passing error must not send the preemptor to a victim of higher priority.
+		err := retry.OnError(retry.DefaultBackoff, func(error) bool { return ctx.Err() == nil }, func() error {
+			if _, known := budgets[pod.Namespace]; !known {
+				if err := t.readBudgets(ctx, pod.Namespace, budgets); err != nil {
+					return err
+				}
+			}
+			return t.evictPod(ctx, pod, v.IsGang(), metav1.DryRunAll)
+		})
+		if err != nil {
+			return v.Victim, err
+		}
+		evictions = append(evictions, v.Eviction)
+	}
+	return budgets.FirstForbidden(evictions), nil
+}
+
+func (t *term) readBudgets(ctx context.Context, namespace string, into queue.Budgets) error {
 	list, err := t.Client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing disruption budgets: %w", err)
+		return fmt.Errorf("listing disruption budgets: %w", err)
 	}
-	if len(list.Items) == 0 {
-		return nil, nil
+	into[namespace] = make([]*queue.Budget, len(list.Items))
+	for i := range list.Items {
+		into[namespace][i] = queue.BudgetOf(&list.Items[i])
 	}
-	pods, err := t.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "status.phase=Running"})
-	if err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
-	}
-	var budgets []*budget
-	for _, pdb := range list.Items {
-		selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
-		if err != nil {
-			continue // The Eviction API ignores such a budget too.
-		}
-		b := &budget{allowed: allowance(&pdb), covers: map[types.UID]bool{}}
-		for i := range pods.Items {
-			b.covers[pods.Items[i].UID] = selector.Matches(labels.Set(pods.Items[i].Labels))
-		}
-		budgets = append(budgets, b)
-	}
-	return budgets, nil
+	return nil
 }
 
-func allowance(pdb *policyv1.PodDisruptionBudget) int32 {
-	if pdb.Status.ObservedGeneration < pdb.Generation {
-		return 0
+// Evict implements scheduler.Evictor.
+func (t *term) Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preemption) error {
+	if err := t.evictPod(ctx, pod, false); err != nil {
+		return err
 	}
-	return pdb.Status.DisruptionsAllowed
+	subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	t.events.recorder.Event(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), by.Message())
+	return nil
+}
+
+// announceShrinking tells an elastic gang, once, why it loses members. Its record does not, because it goes on running.
+func (u *turn) announceShrinking(rec *gang.Record) {
+	p := u.state.Preemption
+	if p != nil && p != u.preemption && len(p.Ranks) > 0 && rec != nil {
+		for _, subject := range subjectsOf(u.state, rec) {
+			u.events.recorder.Event(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), p.Message())
+		}
+	}
+	u.preemption = p
 }

@@ -30,6 +30,8 @@ type memory struct {
 	services sets.Set[string]
 	// contested is when the quota was last looked at, or a rival nudged.
 	contested time.Time
+	// preemption is the last that was seen, or nil.
+	preemption *lifecycle.Preemption
 	// phase is the one that the gang is counted under.
 	phase gang.Phase
 }
@@ -65,6 +67,7 @@ func (t *term) reconcile(ctx context.Context, key gang.Key) error {
 	u.setUsage(decision.Usage)
 	t.poller.Follow(ctx, key, decision.Poll)
 	u.count(decision.Record)
+	u.announceShrinking(decision.Record)
 	u.againAt(decision.Again)
 	if err := u.act(ctx, decision); err != nil {
 		return err

@@ -108,10 +108,25 @@ func (c *Controller) setUpWatches() {
 	watch(&c.watches, &corev1.Node{}, source[*corev1.Node, *cache.Node]{
 		client: core, resource: "nodes", reduce: cache.NodeOf, set: c.cache.SetNode, remove: c.cache.RemoveNode,
 	})
+	c.watchNamespaces()
+	c.watchBudgets()
 	c.watchDeviceClasses()
 	c.volumes = c.watchVolumes()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
+}
+
+func (c *Controller) watchNamespaces() {
+	watch(&c.watches, &corev1.Namespace{}, source[*corev1.Namespace, *metav1.ObjectMeta]{
+		client: c.Client.CoreV1().RESTClient(), resource: "namespaces",
+		set:    func(n *metav1.ObjectMeta) { c.cache.SetNamespace(n.Name, n.Labels) },
+		remove: func(n *metav1.ObjectMeta) { c.cache.SetNamespace(n.Name, nil) },
+		reduce: func(n *corev1.Namespace) *metav1.ObjectMeta {
+			kept := cache.Identity(n)
+			kept.Labels = n.Labels
+			return &kept
+		},
+	})
 }
 
 // deviceClass is the extended resource that a DeviceClass provides, if any.

@@ -49,6 +49,8 @@ type Cache struct {
 	bound map[string]map[types.UID]*member.Member
 	// held counts each gang's assumed and retained assignments, by node.
 	held map[string]map[*entry]int
+	// budgets is shared with snapshots, and so is replaced and never changed.
+	budgets queue.Budgets
 	// listener is nil on a follower.
 	listener func(Change)
 }

@@ -71,7 +71,7 @@ func (c *Cache) setUnlabelled(p *Pod, change *Change) {
 	c.unlabelled[p.UID] = p.holder
 	if old == nil {
 		change.Settled = p.UID
-	} else if old.Leaving != p.holder.Leaving || !old.Ends.Equal(p.holder.Ends) {
+	} else if !old.Ends.Equal(p.holder.Ends) || c.affectsBudgets(p.Namespace, old.Unhealthy[p.UID], p.holder.Unhealthy[p.UID]) {
 		change.Room = true
 	}
 }
@@ -87,7 +87,7 @@ func (c *Cache) setMember(m *member.Member, change *Change) {
 	}
 	if m.Occupies() {
 		put(c.bound, m.Node, m.UID, m)
-		change.Room = change.Room || (old != nil && old.Deleted != m.Deleted)
+		change.Room = change.Room || old != nil && (!old.GraceEnds.Equal(m.GraceEnds) || c.affectsBudgets(m.Gang.Namespace, old.Health, m.Health))
 	} else if old != nil && old.Occupies() {
 		c.vacate(e, m)
 	}

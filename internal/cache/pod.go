@@ -78,6 +78,12 @@ func holderOf(pod *corev1.Pod) *queue.Holder {
 			h.Ends = start.Add(time.Duration(*limit) * time.Second)
 		}
 	}
+	if h.Leaving {
+		h.Ends = pod.DeletionTimestamp.Time
+	}
+	if health := queue.HealthOf(pod); health != queue.Healthy {
+		h.Unhealthy = map[types.UID]queue.Health{pod.UID: health}
+	}
 	return h
 }
 

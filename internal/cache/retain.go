@@ -58,7 +58,7 @@ func (c *Cache) SetUsage(o *Observation, usage *lifecycle.Usage) (current, roomC
 	defer c.prune(o.Key)
 	old := e.usage
 	e.usage, e.departed = usage, e.departed[min(o.departed, len(e.departed)):]
-	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare || old.Protected != usage.Protected
+	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare
 	if o.vacated != e.vacated {
 		return false, roomChanged
 	}
@@ -113,7 +113,7 @@ func (c *Cache) retain(e *entry, a place.Assignment) {
 	if e.retained == nil {
 		e.retained = map[int]place.Assignment{}
 	}
-	a.Pod = ""
+	a.Pod, a.Demand = "", a.Demand.Expected()
 	e.retained[a.Rank] = a
 	c.hold(e, a)
 }

@@ -18,6 +18,7 @@ type Snapshot struct {
 	Cluster    *place.Cluster
 	Unlabelled []*queue.Holder
 	Gangs      map[gang.Key]*Gang
+	Budgets    queue.Budgets
 }
 
 // Gang is one gang at one moment. It never changes, and stays the same value until the gang does.
@@ -35,7 +36,7 @@ func (g *Gang) Retains(m *member.Member) bool { return retains(g.Usage, m) }
 func (c *Cache) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs))}
+	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs)), Budgets: c.budgets}
 	s.Unlabelled = slices.AppendSeq(make([]*queue.Holder, 0, len(c.unlabelled)+len(c.gangs)), maps.Values(c.unlabelled))
 	for key, e := range c.gangs {
 		s.Gangs[key] = e.freeze()

@@ -85,8 +85,10 @@ func (d *decider) stop(stopping, survivors []*member.Member) {
 			d.out.Pods.Stop = append(d.out.Pods.Stop, m)
 		}
 	}
-	if d.rec.Reason == gang.ReasonPreempted && d.waitUntil(d.inPhase(d.TerminationTimeout)) {
-		d.out.Pods.Evict = survivors
+	if d.rec.Reason == gang.ReasonPreempted {
+		d.evict(survivors)
+		// The Job would delete them whatever their budgets say.
+		stopping = append(stopping, survivors...)
 	} else {
 		d.out.Pods.Delete = append(d.out.Pods.Delete, survivors...)
 	}

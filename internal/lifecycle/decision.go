@@ -54,8 +54,8 @@ type Usage struct {
 	Holds         bool
 	Priority      int32
 	Started, Ends time.Time
-	// Protected gangs could not come back from a preemption, and are about to finish.
-	Protected bool
+	// Released is about when a gang that does not hold its room gave it up, or zero.
+	Released time.Time
 	// Service marks a gang that is meant to run for ever.
 	Service bool
 	// Spare is how many of its highest ranks an elastic gang can lose.

@@ -18,9 +18,12 @@ func (d *decider) reportUsage() {
 	state := &d.rec.State
 	usage.Run, usage.Priority = state.Run, state.Policy.Priority
 	if state.Started.IsZero() || d.rec.Phase.Ended() || d.abandoned() {
+		if !d.rec.Phase.Active() {
+			usage.Released = state.Since
+		}
 		return
 	}
-	usage.Holds, usage.Started, usage.Protected = true, state.Started, len(state.Done) > 0
+	usage.Holds, usage.Started = true, state.Started
 	usage.Binding, usage.Service = d.rec.Phase.Active(), slices.ContainsFunc(state.Owners, workload.IsService)
 	usage.Ends, usage.Assigned = d.ends(), state.Assigned
 	for _, a := range state.Assigned {
@@ -33,14 +36,14 @@ func (d *decider) reportUsage() {
 	}
 }
 
-// spare counts the assignments above those that make up an elastic gang's minimum, vacant ones included.
+// spare counts the assignments above those that make up an elastic gang's minimum: vacant ones too, but not those that are done.
 func (v *view) spare() int {
 	spare, needed := 0, v.spec.MinSize
 	for _, a := range v.rec.State.Assigned {
 		switch {
-		case needed == 0:
+		case needed == 0 && !v.isDone(a.Rank):
 			spare++
-		case v.vacancy(a.Rank) == nil:
+		case needed > 0 && v.vacancy(a.Rank) == nil:
 			needed--
 		}
 	}

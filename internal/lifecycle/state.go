@@ -87,12 +87,6 @@ type Plan struct {
 	Open bool
 }
 
-// Preemption takes room from a gang.
-type Preemption struct {
-	// Ranks are shed by an elastic gang. If there are none, the whole gang goes.
-	Ranks []int
-}
-
 // Report is the result of polling rank 0.
 type Report struct {
 	// At is when the last poll began, whether or not it was answered.

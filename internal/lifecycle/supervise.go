@@ -29,8 +29,7 @@ func (d *decider) supervise() {
 		size := d.ownersSize()
 		d.takeDown(gang.ReasonScaled, fmt.Sprintf("%s was scaled from %d to %d", ownerTitle(d.reference()), d.rec.Size, size), size > 0)
 	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
-		// The preemptor may be another tenant's, so it is not named.
-		d.takeDown(gang.ReasonPreempted, "a gang of higher priority needs the room", false)
+		d.takeDown(gang.ReasonPreempted, d.Preemption.Message(), false)
 	case !d.ends().IsZero() && d.reached(d.ends()):
 		d.fail(d.gangFailure(gang.ReasonMaxRuntime, "the gang ran for longer than its limit of %s", d.rec.State.Policy.MaxRuntime), "")
 	case !open:

@@ -45,13 +45,15 @@ func (d *decider) tearDown() bool {
 // remove gets rid of running pods in the way that costs their owner least.
 // Deleting a Job's pods counts against its backoffLimit; suspending it does not.
 func (d *decider) remove(running []*member.Member) {
+	if d.rec.Reason == gang.ReasonPreempted {
+		d.evict(running)
+		return
+	}
 	suspend := false
 	for _, m := range running {
 		switch {
 		case !d.waitUntil(d.inPhase(d.TerminationTimeout)):
 			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
-		case d.rec.Reason == gang.ReasonPreempted:
-			d.out.Pods.Evict = append(d.out.Pods.Evict, m)
 		case workload.IsBatch(m.Owner) && !d.gone(m.Owner):
 			suspend = true
 		default:

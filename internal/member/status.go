@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/queue"
 )
 
 // StopDeadline is the activeDeadlineSeconds that makes the kubelet stop a pod and keep its logs.
@@ -41,8 +42,11 @@ type Status struct {
 	Succeeded bool
 	// Deleted pods are terminating. Gone ones have left the API.
 	Deleted, Gone bool
+	// GraceEnds is the deletion timestamp, or zero.
+	GraceEnds time.Time
 	// Grace is how long the pod may take to stop.
-	Grace time.Duration
+	Grace  time.Duration
+	Health queue.Health
 }
 
 // Fault is the first thing that went wrong with a member.
@@ -96,6 +100,9 @@ func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
 		Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 		Deleted:   pod.DeletionTimestamp != nil,
 		Grace:     time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second,
+	}
+	if s.Health = queue.HealthOf(pod); s.Deleted {
+		s.GraceEnds = pod.DeletionTimestamp.Time
 	}
 	s.Terminal = s.Succeeded || pod.Status.Phase == corev1.PodFailed
 	s.Blocked, s.AwaitsValues = blocked(pod)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Cluster is a set of nodes and what their pods take. It is stored in columns,
@@ -18,6 +19,7 @@ type Cluster struct {
 	delegated []corev1.ResourceName
 	used      [][]int64 // by column and slot
 	ports     []portSet // by slot; nil until a port is used
+	pods      *podTable // nil if they are ignored
 	// unoffered is the use of resources that have no column. Pods choose these
 	// names, and must not be able to add a column to every node.
 	unoffered map[slotResource]int64
@@ -35,9 +37,13 @@ const podsColumn = 0
 // NewCluster returns an empty cluster in which the given resources count as GPUs.
 func NewCluster(gpus []corev1.ResourceName) *Cluster {
 	return &Cluster{
-		inventory: &inventory{slots: map[string]slot{}, resources: []corev1.ResourceName{corev1.ResourcePods}, capacity: make([][]int64, 1)},
-		gpus:      gpus,
-		used:      make([][]int64, 1),
+		inventory: &inventory{
+			slots: map[string]slot{}, namespaces: map[string]labels.Set{},
+			resources: []corev1.ResourceName{corev1.ResourcePods}, capacity: make([][]int64, 1),
+		},
+		pods: &podTable{},
+		gpus: gpus,
+		used: make([][]int64, 1),
 	}
 }
 
@@ -47,6 +53,7 @@ func (c *Cluster) Clone() *Cluster { return c.CloneInto(new(Cluster)) }
 // CloneInto is Clone into the memory of a cluster that is no longer needed.
 func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	c.shared.Store(true)
+	c.pods.share()
 	used, ports := slices.Grow(clone.used[:0], len(c.used))[:len(c.used)], clone.ports
 	for i, column := range c.used {
 		used[i] = append(used[i][:0], column...)
@@ -59,7 +66,7 @@ func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	return clone
 }
 
-// Empty returns a copy with the same nodes and no pods.
+// Empty returns a copy with the same nodes and no pods. It ignores pods, so that it says what could ever fit.
 func (c *Cluster) Empty() *Cluster {
 	c.shared.Store(true)
 	empty := &Cluster{inventory: c.inventory, gpus: c.gpus, delegated: c.delegated, used: make([][]int64, len(c.used))}
@@ -146,6 +153,7 @@ func (c *Cluster) RemoveNode(name string) {
 func (c *Cluster) Add(node string, d Demand) {
 	at := c.slotFor(node)
 	c.count(at, d.Resources, 1)
+	c.addTraits(at, d.Traits)
 	if len(d.Ports) > 0 {
 		if c.ports == nil {
 			c.ports = make([]portSet, len(c.nodes))
@@ -161,6 +169,7 @@ func (c *Cluster) Remove(node string, d Demand) {
 		return
 	}
 	c.count(at, d.Resources, -1)
+	c.removeTraits(at, d.Traits)
 	c.ceiling = nil
 	if c.ports != nil {
 		c.ports[at] = c.ports[at].without(d.Ports)

@@ -13,6 +13,8 @@ import (
 type Demand struct {
 	Resources Resources
 	Ports     []HostPort
+	// Traits are nil for room that no rule between pods concerns.
+	Traits *Traits
 }
 
 // HostPort is a port on a node. An empty IP stands for all its addresses.
@@ -30,6 +32,7 @@ func DemandOf(pod *corev1.Pod) Demand {
 		UseStatusResources: bound,
 		InPlacePodLevelResourcesVerticalScalingEnabled: bound,
 	}))}
+	d.Traits = traitsOf(pod)
 	for i := range pod.Spec.InitContainers {
 		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 			d.Ports = appendHostPorts(d.Ports, c)
@@ -56,7 +59,17 @@ func appendHostPorts(ports []HostPort, c *corev1.Container) []HostPort {
 
 // Equal reports whether both take the same.
 func (d Demand) Equal(other Demand) bool {
-	return d.Resources.Equal(other.Resources) && slices.Equal(d.Ports, other.Ports)
+	return d.Resources.Equal(other.Resources) && slices.Equal(d.Ports, other.Ports) && d.Traits.equal(other.Traits)
+}
+
+// Expected is the demand of room that is kept for a pod which is not there. Anti-affinity holds for
+// such room, so that the pod can come. It meets no affinity and counts for no spread, as kube-scheduler cannot see it.
+func (d Demand) Expected() Demand {
+	if d.Traits != nil {
+		d.Traits = new(*d.Traits)
+		d.Traits.presence = expected
+	}
+	return d
 }
 
 // String reads "20417/TCP".

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -27,6 +28,8 @@ type inventory struct {
 	// resources names the columns: pods, then whatever any node has offered.
 	resources []corev1.ResourceName
 	capacity  [][]int64 // by column and slot
+	// namespaces has the labels of each, by which affinity terms select them.
+	namespaces map[string]labels.Set
 
 	mu      sync.Mutex
 	derived derived
@@ -45,7 +48,7 @@ const maxDerived = 1024
 func (inv *inventory) copy() *inventory {
 	return &inventory{
 		slots: maps.Clone(inv.slots), nodes: slices.Clone(inv.nodes), vacant: slices.Clone(inv.vacant), known: inv.known,
-		resources: slices.Clone(inv.resources), capacity: cloneColumns(inv.capacity),
+		resources: slices.Clone(inv.resources), capacity: cloneColumns(inv.capacity), namespaces: maps.Clone(inv.namespaces),
 	}
 }
 
@@ -119,13 +122,13 @@ func (inv *inventory) domains(path ...string) *domains {
 	return remember(&inv.derived.domains, strings.Join(path, "\x00"), func() *domains {
 		d := &domains{of: slices.Repeat([]int32{noDomain}, len(inv.nodes)), ids: map[string]int32{}}
 		for _, at := range inv.order() {
-			labels := inv.nodes[at].Labels
-			value, ok := labels[path[len(path)-1]]
+			set := inv.nodes[at].Labels
+			value, ok := set[path[len(path)-1]]
 			if !ok {
 				continue
 			}
 			for _, wider := range path[:len(path)-1] {
-				value += "\x00" + labels[wider]
+				value += "\x00" + set[wider]
 			}
 			id, seen := d.ids[value]
 			if !seen {

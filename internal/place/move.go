@@ -22,6 +22,11 @@ func (c *Cluster) Move(r Request, p Placement, member int, among []string) (node
 		// Siblings that have yet to arrive will want the devices of their nodes.
 		r.Avoid = slices.Concat(r.Avoid, p)
 	}
+	if c.related(r.Members[member : member+1]) {
+		// Where the member is planned now, its rules would count it as another pod.
+		c = c.Clone()
+		c.removeTraits(c.slots[p[member]], m.Demand.Traits)
+	}
 	t := c.newProblem(r).solve()
 	if t == nil {
 		return "", false
@@ -73,7 +78,7 @@ func (c *Cluster) Trade(r Request, p Placement, member int, among []string, free
 func (c *Cluster) Twin(r Request, p Placement, member int, among []string) (node string, ok bool) {
 	m := &r.Members[member]
 	planned, known := c.find(p[member])
-	if !known || !c.indifferent(r, m) {
+	if !known || !c.indifferent(r, m) || c.related(r.Members[member:member+1]) {
 		return "", false
 	}
 	for i, name := range p {
@@ -95,11 +100,12 @@ func (c *Cluster) Twin(r Request, p Placement, member int, among []string) (node
 // twins are so common that any sample of 100 nodes that fit it will hold one.
 func (c *Cluster) Interchangeable(r Request, p Placement) []bool {
 	result := make([]bool, len(p))
+	if c.related(r.Members) {
+		return result
+	}
 	sharing := make(map[string]int, len(p))
-	for i, name := range p {
-		if sharing[name]++; len(r.Members[i].shape().peers) > 0 {
-			return result
-		}
+	for _, name := range p {
+		sharing[name]++
 	}
 	type answer struct {
 		member *Member
@@ -127,11 +133,10 @@ func (c *Cluster) Interchangeable(r Request, p Placement) []bool {
 	return result
 }
 
-// indifferent reports that nothing but room and preferences ties a member to a node.
+// indifferent reports that nothing but room, preferences and other pods ties a member to a node.
 func (c *Cluster) indifferent(r Request, m *Member) bool {
-	shape := m.shape()
 	return r.Topology == "" && m.At == "" && m.Host == "" && m.Prefer == "" && m.Only == nil &&
-		len(m.Refused)+len(m.Volumes)+len(shape.peers)+len(shape.near) == 0 &&
+		len(m.Refused)+len(m.Volumes) == 0 &&
 		!slices.ContainsFunc(r.PreferTopology, func(key string) bool {
 			return key != corev1.LabelHostname && len(c.domains(key).nodes) > 0
 		})

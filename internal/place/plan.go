@@ -14,7 +14,7 @@ type Member struct {
 	// Host pins the member to a value of kubernetes.io/hostname.
 	Host string
 	// At is the node of a member that runs already and is counted in the
-	// Cluster. It only anchors topology, anti-affinity and spread.
+	// Cluster. It only anchors topology.
 	At string
 	// Prefer is the member's old node, which it takes if that fits.
 	Prefer string
@@ -53,6 +53,8 @@ type Request struct {
 	Avoid []string
 	// Cost, if set, orders nodes that the pods like equally, lowest first. Packing decides ties.
 	Cost func(node string) int64
+	// Unrelated may be set where Cluster.Related said no. It spares the look at other pods.
+	Unrelated bool
 }
 
 // Placement has a node for each member, or "" for one that is left out.

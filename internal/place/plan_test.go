@@ -139,8 +139,7 @@ func TestPeers(t *testing.T) {
 		"anti-affinity binds the pods that it selects too": {
 			nodes: two, members: []place.Member{member("", labelled("app=ps"), avoids(corev1.LabelHostname, "train")), member(""), member("")}, want: "a b b",
 		},
-		"anti-affinity to other pods is not ours": {nodes: two, members: times(2, member("", avoids(corev1.LabelHostname, "web"))), want: "a a"},
-		"a running member counts":                 {nodes: zoned, members: []place.Member{at("a"), member("", avoids("zone", "train"))}, want: "a c"},
+		"anti-affinity to pods that do not exist": {nodes: two, members: times(2, member("", avoids(corev1.LabelHostname, "web"))), want: "a a"},
 		"spread keeps the skew at every step":     {nodes: zoned, members: times(4, member("", spreads("zone", 1))), want: "a c a c"},
 		"a full zone still counts for the skew": {
 			nodes:   []node{{name: "a", labels: "zone=1"}, {name: "b", labels: "zone=2", used: "gpu=8"}},
@@ -250,11 +249,23 @@ func TestShortfall(t *testing.T) {
 		},
 		"an unknown host": {nodes: two, members: pinned("a"), want: `0 of 1 pods fit: no node has the hostname "a"`},
 		"a cordoned host": {
-			nodes: []node{{name: "a", cordoned: true}}, members: pinned("host-a"), want: `0 of 1 pods fit: host "host-a" is cordoned or has a taint that is not tolerated`,
+			nodes: []node{{name: "a", cordoned: true}}, members: pinned("host-a"), want: `0 of 1 pods fit: host "host-a" is cordoned or tainted; node a is cordoned`,
 		},
 		"taints": {
 			nodes: []node{{name: "a", taint: corev1.TaintEffectNoSchedule}}, members: times(1, member("")),
-			want: "0 of 1 pods fit: every matching node is cordoned or has a taint that is not tolerated",
+			want: "0 of 1 pods fit: every matching node is cordoned or tainted; node a has the untolerated taint special:NoSchedule",
+		},
+		"the taints and cordons behind a shortage, but not on nodes that are too small or not selected": {
+			nodes: []node{
+				{name: "a", labels: "pool=x"},
+				{name: "b", labels: "pool=x", taint: corev1.TaintEffectNoExecute},
+				{name: "c", labels: "pool=x", cordoned: true},
+				{name: "d", labels: "pool=x", cordoned: true, taint: corev1.TaintEffectNoExecute},
+				{name: "e", labels: "pool=x", has: "gpu=0", taint: corev1.TaintEffectNoSchedule},
+				{name: "f", cordoned: true},
+			},
+			members: times(2, member("gpu=8", selects("pool=x"))),
+			want:    "1 of 2 pods fit: short of 8 nvidia.com/gpu; 2 nodes, such as c, are cordoned; node b has the untolerated taint special:NoExecute",
 		},
 		"volumes": {nodes: zoned, members: times(1, with(member(""), volumeIn("zone", "3"))), want: "0 of 1 pods fit: no suitable node can reach its volumes"},
 		"the scheduler": {

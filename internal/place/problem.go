@@ -6,15 +6,17 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // problem is a Request prepared for one Cluster.
 type problem struct {
 	*Cluster
 	Request
-	rules []*rule
-	ties  []ties // by member; nil without rules
+	// tallied are those of the rules for which a trial must count the members.
+	rules, tallied []*rule
+	ties           []ties // by member; nil without rules
+	// followers reports that the classes must be placed in turn.
+	followers bool
 	// classes hold the members that need a node; classOf is nil for the others.
 	classes []*class
 	classOf []*class
@@ -34,6 +36,8 @@ type class struct {
 	*Member       // the first
 	members []int // by rank
 	ties
+	// turn is higher than that of each class which meets its affinity.
+	turn  int
 	needs []need
 	suits *suitability
 	// nodes are those that the class may use, room aside, by name.
@@ -84,6 +88,7 @@ func (c *Cluster) newProblem(r Request) *problem {
 		p.classOf[i] = last
 		p.wanted++
 	}
+	p.orderFollowers()
 	return p
 }
 
@@ -119,41 +124,6 @@ func (m *Member) key(t ties) string {
 		}
 	}
 	return string(key)
-}
-
-func (p *problem) gatherRules() {
-	for i := range p.Members {
-		shape := p.Members[i].shape()
-		for _, r := range shape.peers {
-			n := slices.IndexFunc(p.rules, func(known *rule) bool {
-				return known.id == r.id && (!r.spreads() || known.shape == shape.key)
-			})
-			if n < 0 {
-				if n = len(p.rules); n == maxRules {
-					continue
-				}
-				p.rules = append(p.rules, p.newRule(r, shape))
-			}
-			if p.ties == nil {
-				p.ties = make([]ties, len(p.Members))
-			}
-			p.ties[i].owns |= 1 << n
-		}
-	}
-	for n, r := range p.rules {
-		for i := range p.Members {
-			if r.selector.Matches(labels.Set(p.Members[i].shape().labels)) {
-				p.ties[i].matches |= 1 << n
-			}
-		}
-	}
-}
-
-func (p *problem) tiesOf(member int) ties {
-	if p.ties == nil {
-		return ties{}
-	}
-	return p.ties[member]
 }
 
 func (p *problem) newClass(member int) *class {
@@ -212,7 +182,7 @@ func (c *Cluster) candidates(m *Member, suits *suitability) (nodes []slot, why s
 
 // simple reports that counting room decides exactly whether the members fit in a set of nodes.
 func (p *problem) simple() bool {
-	return len(p.classes) == 1 && len(p.rules) == 0 && !p.classes[0].ownPorts
+	return len(p.classes) == 1 && len(p.tallied) == 0 && !p.classes[0].ownPorts
 }
 
 // least is how many of the members that need a node must get one.

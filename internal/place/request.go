@@ -12,7 +12,7 @@ func (r Request) Key() string {
 	fmt.Fprintf(&key, "%d %d %q", len(r.Members), r.Min, r.Topology)
 	for i := range r.Members {
 		m := &r.Members[i]
-		hasRules := len(m.shape().peers) > 0
+		hasRules := !r.Unrelated && m.Demand.Traits != nil
 		if i > 0 && !hasRules && m.alike(&r.Members[i-1]) && m.At == r.Members[i-1].At && slices.Equal(m.Demand.Ports, r.Members[i-1].Demand.Ports) {
 			continue
 		}
@@ -22,8 +22,8 @@ func (r Request) Key() string {
 			key.Write([]byte{byte(p.Port >> 8), byte(p.Port)})
 			key.WriteString(string(p.Protocol))
 		}
-		if hasRules {
-			fmt.Fprint(&key, m.shape().labels)
+		if t := m.Demand.Traits; hasRules {
+			fmt.Fprint(&key, t.shared.Value().namespace, "/", t.shared.Value().labels, t.own)
 		}
 	}
 	return key.String()

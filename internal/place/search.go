@@ -55,11 +55,11 @@ func (p *problem) fill(s scope) *trial {
 			return t
 		}
 	}
-	// One rule among like members cannot lead greedy astray.
-	if len(lineups) == 1 && !lineups[0].ownPorts && len(p.rules) <= 1 {
+	// One rule among like members cannot lead greedy astray. For affinity, the layout tries each domain as the scope.
+	if len(lineups) == 1 && !lineups[0].ownPorts && len(p.tallied) <= 1 {
 		return nil
 	}
-	if t := p.newTrial(); t.search(lineups, 0, 0) {
+	if t := p.newTrial(); t.search(p.inTurn(lineups), 0, 0) {
 		return t
 	}
 	return nil
@@ -89,7 +89,7 @@ func (p *problem) most(s scope) *trial {
 
 // greedy gives each member its best spot. With all set, it stops at the first that has none.
 func (t *trial) greedy(lineups []lineup, all bool) bool {
-	for _, l := range lineups {
+	for _, l := range t.inTurn(lineups) {
 		from := 0
 		for _, member := range l.members {
 			if t.at[member] != unplaced {

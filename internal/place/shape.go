@@ -11,16 +11,13 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Shape is what a pod asks of its node and of its siblings, apart from room.
+// Shape is what a pod asks of its node and of other pods, apart from room.
 // It is immutable. A nil Shape asks nothing.
 type Shape struct {
-	// key is equal for pods of one template. It leaves out labels, which differ by index.
-	key    shapeKey
-	labels map[string]string
+	// key is equal for pods of one template.
+	key shapeKey
 	wishes
 	peers []*peerRule
-	// near are the topology keys of the pod's required affinity to its own kind.
-	near []string
 }
 
 type shapeKey [16]byte
@@ -38,10 +35,8 @@ var anyShape = &Shape{}
 // ShapeOf extracts a Shape. It shares maps and slices with the pod.
 func ShapeOf(pod *corev1.Pod) *Shape {
 	s := &Shape{
-		labels: pod.Labels,
 		wishes: wishes{Selector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Claims: len(pod.Spec.ResourceClaims) > 0},
 		peers:  peerRulesOf(pod),
-		near:   nearKeysOf(pod),
 	}
 	if pod.Spec.Affinity != nil {
 		s.Affinity = pod.Spec.Affinity.NodeAffinity
@@ -50,7 +45,6 @@ func ShapeOf(pod *corev1.Pod) *Shape {
 	encoder := json.NewEncoder(hash)
 	// Neither API types nor a hash can make Encode fail.
 	_ = encoder.Encode(s.wishes)
-	_ = encoder.Encode(s.near)
 	for _, rule := range s.peers {
 		_ = encoder.Encode(rule.id)
 	}
@@ -68,16 +62,16 @@ func (w *wishes) required() nodeaffinity.RequiredNodeAffinity {
 	return nodeaffinity.NewRequiredNodeAffinity(w.Selector, &corev1.Affinity{NodeAffinity: w.Affinity})
 }
 
-// untolerated counts the taints that keep the pod off a node, and those that only discourage it.
-func (w *wishes) untolerated(n *Node) (hard, soft int) {
+// untolerated finds a taint that keeps the pod off a node, a cordon before any other, and counts those that only discourage it.
+func (w *wishes) untolerated(n *Node) (hard *corev1.Taint, soft int) {
 	for i := range n.Taints {
 		// The API server refuses comparison operators where they are switched off.
 		switch taint := &n.Taints[i]; {
 		case schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, w.Tolerations, taint, true):
 		case taint.Effect == corev1.TaintEffectPreferNoSchedule:
 			soft++
-		default:
-			hard++
+		case hard == nil || taint.Key == corev1.TaintNodeUnschedulable:
+			hard = taint
 		}
 	}
 	return hard, soft
@@ -90,6 +84,8 @@ type suitability struct {
 	// verdicts and liking are by slot. A higher liking is better.
 	verdicts []verdict
 	liking   []int32
+	// exclusions are the nodes that only a taint rules out.
+	exclusions []exclusion
 }
 
 type verdict uint8
@@ -117,8 +113,10 @@ func (w *wishes) judge(nodes []*Node, order []slot) *suitability {
 			s.verdicts[at] |= selected
 		}
 		hard, soft := w.untolerated(nodes[at])
-		if hard == 0 {
+		if hard == nil {
 			s.verdicts[at] |= tolerated
+		} else if s.verdicts[at] == selected {
+			s.exclude(hard, at)
 		}
 		if s.verdicts[at] != suitable {
 			continue

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ func (s *Shortfall) String() string {
 	return text + ": " + strings.Join(causes, "; ")
 }
 
-const maxCauses = 3
+const maxCauses = 4
 
 func (s *Shortfall) note(cause string) {
 	if len(s.Causes) < maxCauses && !slices.Contains(s.Causes, cause) {
@@ -63,6 +64,9 @@ func (p *problem) shortfall() *Shortfall {
 	}
 	for _, k := range classes {
 		t.explain(s, k, left[k], where)
+	}
+	for _, k := range classes {
+		p.noteTaints(s, k)
 	}
 	return s
 }
@@ -132,7 +136,7 @@ func (t *trial) obstacle(k *class, member int, nodes []slot) string {
 		if port, clash := t.clash(member, at); clash {
 			return fmt.Sprintf("host port %s is taken where there is room", port)
 		}
-		if r := t.broken(member, at); r != nil {
+		if r := cmp.Or(t.barring(k, at), t.broken(member, at)); r != nil {
 			return fmt.Sprintf("%s rules out the nodes with room", r)
 		}
 	}
@@ -151,14 +155,14 @@ func (p *problem) whyNoNode(k *class) string {
 		case k.suits.verdicts[nodes[0]]&selected == 0:
 			return fmt.Sprintf("host %q does not match the node selector or affinity", k.Host)
 		default:
-			return fmt.Sprintf("host %q is cordoned or has a taint that is not tolerated", k.Host)
+			return fmt.Sprintf("host %q is cordoned or tainted", k.Host)
 		}
 	}
 	switch {
 	case p.Len() == 0:
 		return "the cluster has no nodes"
 	case slices.ContainsFunc(k.suits.verdicts, func(v verdict) bool { return v&selected != 0 }):
-		return "every matching node is cordoned or has a taint that is not tolerated"
+		return "every matching node is cordoned or tainted"
 	default:
 		return "no node matches the node selector or affinity"
 	}

@@ -46,14 +46,17 @@ func (k *class) blindOn(at slot) bool {
 	return k.opaque && (k.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.free(at) == unlimited }))
 }
 
-// roomFor is how many members of a class a node could take, their rules and own ports aside.
+// roomFor is how many members of a class a node could take, their own ports and the rules among siblings aside.
 func (p *problem) roomFor(k *class, at slot) int64 {
 	limit := int64(maxRoom)
 	if k.blindOn(at) {
 		limit = k.limit
 	}
 	room := p.room(at, k.needs, limit)
-	if room == 0 || len(k.shared) == 0 {
+	if room == 0 || k.owns != 0 && p.barring(k, at) != nil {
+		return 0
+	}
+	if len(k.shared) == 0 {
 		return room
 	}
 	if _, clash := p.portsOn(at).clash(k.shared); clash {

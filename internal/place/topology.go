@@ -32,8 +32,10 @@ func (p *problem) keys() (keys []string) {
 	if p.Topology != "" {
 		add(p.Topology)
 	}
-	for _, k := range p.classes {
-		add(k.shape().near...)
+	for _, r := range p.tallied {
+		if r.kind == joins {
+			add(r.key)
+		}
 	}
 	add(p.PreferTopology...)
 	return keys

@@ -24,12 +24,11 @@ type load struct {
 
 func (p *problem) newTrial() *trial {
 	t := &trial{problem: p, at: slices.Repeat([]slot{unplaced}, len(p.Members)), loads: map[slot]*load{}}
-	for _, r := range p.rules {
+	for _, r := range p.tallied {
 		t.tallies = append(t.tallies, newTally(r))
 	}
 	for _, a := range p.anchors {
 		t.at[a.member] = a.at
-		t.tally(a.member, a.at, 1)
 	}
 	return t
 }
@@ -66,11 +65,11 @@ func (t *trial) clash(member int, at slot) (HostPort, bool) {
 	return port, clash
 }
 
-// broken is the first rule that keeps a member off a node, or nil.
+// broken is the first tallied rule that keeps a member off a node, or nil.
 func (t *trial) broken(member int, at slot) *rule {
 	for i := range t.tallies {
-		if ties := t.ties[member]; !t.tallies[i].admits(at, ties.owns.has(i), ties.matches.has(i)) {
-			return t.rules[i]
+		if !t.tallies[i].admits(at, t.ties[member]) {
+			return t.tallies[i].rule
 		}
 	}
 	return nil
@@ -121,7 +120,7 @@ func (t *trial) account(member int, s *spot, l *load, sign int64) {
 
 func (t *trial) tally(member int, at slot, delta int) {
 	for i := range t.tallies {
-		t.tallies[i].add(at, t.ties[member].owns.has(i), t.ties[member].matches.has(i), delta)
+		t.tallies[i].add(at, t.ties[member], delta)
 	}
 }
 

@@ -38,6 +38,7 @@ type world struct {
 	holders  []*queue.Holder
 	previous []queue.Reservation
 	terse    bool
+	budgets  queue.Budgets
 }
 
 // newWorld has nodes of 8 GPUs, each in the pool that its name starts with.
@@ -46,7 +47,7 @@ func newWorld(nodes ...string) *world {
 	w.GPUs = []corev1.ResourceName{gpu}
 	w.nodes = place.NewCluster(w.GPUs)
 	for _, name := range nodes {
-		w.nodes.SetNode(&place.Node{Name: name, Labels: map[string]string{"pool": name[:1]}, Allocatable: resources(8, 64, 110)})
+		w.nodes.SetNode(&place.Node{Name: name, Labels: map[string]string{"pool": name[:1], corev1.LabelHostname: name}, Allocatable: resources(8, 64, 110)})
 	}
 	return w
 }
@@ -90,7 +91,7 @@ func (w *world) snapshot() queue.Snapshot {
 			c.Add(s.Node, s.Demand)
 		}
 	}
-	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse}
+	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse, Budgets: w.budgets}
 }
 
 func (w *world) pass() queue.Result {

@@ -72,6 +72,7 @@ func (l limits) exceeded(held, more place.Resources) corev1.ResourceName {
 // capped cuts an elastic request down to its namespace's cap, or says why the gang must wait.
 func (p *pass) capped(e *entry) (r place.Request, why string) {
 	r = e.Request
+	r.Unrelated = !e.related
 	if e.Grows {
 		r.Min = 1
 		for i := range r.Members {
@@ -98,6 +99,10 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 		least = firstOf(r, r.Min)
 	}
 	demand := demandOf(least.Members)
+	if name := caps.exceeded(place.Resources{}, demand); name != "" {
+		return r, fmt.Sprintf("its %s %s alone would exceed the cap of %s on namespace %s: it cannot start until the cap is raised",
+			place.Quantity(name, demand.Get(name)), name, place.Quantity(name, caps.amounts.Get(name)), e.Namespace)
+	}
 	name := caps.exceeded(held, demand)
 	// A large gang could wait for ever while small ones keep its namespace at the
 	// cap. So in time its demand is charged ahead of theirs, if waiting can help.

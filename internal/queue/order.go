@@ -23,6 +23,10 @@ type entry struct {
 	// share is what its namespace would hold, for its weight, when its turn comes.
 	share float64
 	due   time.Time
+	// related reports that affinity, anti-affinity or spread could bear on it.
+	related bool
+	// budget is one that stands between it and its victims, or nil.
+	budget *Budget
 }
 
 // tier is the part of the order that no priority overrides.

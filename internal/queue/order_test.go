@@ -101,8 +101,13 @@ func TestCaps(t *testing.T) {
 	w.submit("guest", 0, 1, 1).Namespace = "guests"
 	w.submit("no-gpu", 0, 1, 0).Namespace = "guests"
 	result := w.expect(t, "first starts on a", "small starts on b", "no-gpu starts on a", "second: NamespaceCap", "third-pod: NamespaceCap", "guest: NamespaceCap")
-	if got, want := result.Waits[0].Message, "its 8 nvidia.com/gpu would take namespace team over its cap of 10"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	for i, want := range map[int]string{
+		0: "its 8 nvidia.com/gpu would take namespace team over its cap of 10",
+		2: "its 1 nvidia.com/gpu alone would exceed the cap of 0 on namespace guests: it cannot start until the cap is raised",
+	} {
+		if got := result.Waits[i].Message; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -17,6 +17,8 @@ type step struct {
 	assignments []place.Assignment
 	// oldest is when the first of such pods started.
 	oldest time.Time
+	// leaving marks pods that are on their way out, and may well go sooner.
+	leaving bool
 }
 
 // timeline is steps by time.
@@ -31,7 +33,7 @@ func (steps timeline) with(s step) timeline { return slices.Insert(steps, len(st
 
 // outlook is the order in which room is expected to come free.
 type outlook struct {
-	// declared are the pods that are leaving and then those with a limit, by time.
+	// declared are the pods that are leaving and those with a limit, by time.
 	declared   timeline
 	undeclared []*Holder
 	// drains caches the steps of drain by patience.
@@ -53,12 +55,15 @@ func (p *pass) look() *outlook {
 		for _, h := range holders {
 			switch {
 			case h.Leaving:
-				o.declared = append(o.declared, step{at: p.Now, assignments: h.Assignments})
+				if !p.overdue(h) {
+					o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments, leaving: true})
+				}
 			case h.Resident || h.Service && h.Ends.IsZero() || keeps[h.ID]:
 			case h.Ends.IsZero():
 				o.undeclared = append(o.undeclared, h)
 			default:
-				o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments})
+				// A gang past its limit is about to be stopped, so it counts as leaving.
+				o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments, leaving: !h.Ends.After(p.Now)})
 			}
 		}
 	}
@@ -66,6 +71,12 @@ func (p *pass) look() *outlook {
 	p.outlook = o
 	return o
 }
+
+// lateness is how long after its grace a pod is still expected to go: the kubelet has yet to kill it and to say so.
+const lateness = time.Minute
+
+// overdue reports that a leaving pod should have gone by now. Its node may be lost, so nobody waits for its room.
+func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.Ends.Add(lateness)) }
 
 func (o *outlook) add(h *Holder) {
 	if h.Ends.IsZero() {

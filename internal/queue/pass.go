@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/gang"
@@ -25,6 +26,10 @@ type pass struct {
 	// searches counts the costly attempts to reserve or preempt, and futile has the shortest runtime with which each failed.
 	searches, followers, preemptors int
 	futile                          map[attempt]time.Duration
+	// thwarted has a budget to blame for each attempt to preempt that would otherwise have worked.
+	thwarted map[attempt]*Budget
+	// allowed is what is left of each budget, after the evictions so far.
+	allowed disruptions
 	// fitting and rivalled last until the cluster or the reservations change.
 	fitting, rivalled map[identity]bool
 
@@ -47,6 +52,7 @@ func Pass(c Config, s Snapshot) Result {
 		s.Cluster.Measure()
 	}
 	order := p.order()
+	p.relate(order)
 	p.hopeful = order
 	for i, e := range order {
 		p.hopeful = order[max(i+1, len(order)-len(p.hopeful)):]
@@ -56,6 +62,30 @@ func Pass(c Config, s Snapshot) Result {
 		p.report()
 	}
 	return p.result
+}
+
+// relate spares the gangs that no rule between pods concerns, and so most passes, the cost of such rules.
+func (p *pass) relate(entries []*entry) {
+	requests := make([]*place.Request, len(entries))
+	for i, e := range entries {
+		requests[i] = &e.Request
+	}
+	related := p.Cluster.Related(requests)
+	for i, e := range entries {
+		e.related = related[i]
+	}
+	if !slices.Contains(related, true) {
+		p.Cluster.IgnorePods()
+	}
+}
+
+// futureFor is a copy of the cluster in which to free room for one request.
+func (p *pass) futureFor(r place.Request) *place.Cluster {
+	future := p.Cluster.Clone()
+	if r.Unrelated {
+		future.IgnorePods()
+	}
+	return future
 }
 
 func (p *pass) consider(e *entry) {

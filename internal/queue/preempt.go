@@ -1,9 +1,9 @@
 package queue
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/place"
 )
@@ -12,20 +12,7 @@ const (
 	// maxPreemptors bounds the gangs that evict in one pass, and preemptorBudget the nodes that they look at.
 	maxPreemptors   = 8
 	preemptorBudget = 2500
-	// exactTries bounds the sets of victims that are tried in search of a smaller one.
-	exactTries = 256
 )
-
-// victim is a holder, or one spare assignment of an elastic one.
-type victim struct {
-	*Holder
-	assignments []place.Assignment
-	// from is the index of the first of these assignments. An elastic gang can only lose its last ones.
-	from  int
-	whole bool
-	// size counts GPUs and then pods, on the nodes that the preemptor can use.
-	size int64
-}
 
 func (p *pass) evictable(h *Holder) bool {
 	return !h.Leaving && !h.Protected && !h.Resident && (h.Gang || p.PreemptUnlabelled)
@@ -46,30 +33,32 @@ func (p *pass) mayPreempt(e *entry) bool {
 
 // preempt finds room for a gang among the pods that are leaving, or else evicts
 // for it. It is nil if no set of victims makes the whole gang fit.
-func (p *pass) preempt(e *entry, r place.Request) *reservation {
-	future := p.Cluster.Clone()
+func (p *pass) preempt(e *entry, r place.Request, head bool) *reservation {
+	future := p.futureFor(r)
 	for _, h := range p.reservations[:p.reservationsBefore(e.endIfStarted(p.Now))] {
 		occupy(future, h.Assignments)
 	}
-	// A gang past its limit is about to be stopped, so it counts as leaving.
-	for _, s := range p.look().declared.until(p.Now) {
-		vacate(future, s.assignments)
+	for _, s := range p.look().declared {
+		if s.leaving {
+			vacate(future, s.assignments)
+		}
 	}
 	for _, eviction := range p.result.Evictions {
 		vacate(future, eviction.Assignments)
 	}
 	var victims []*victim
-	if !future.Fits(r) {
-		// The evictions of this pass will bring another, with the turn of the next few.
-		if p.preemptors == maxPreemptors || p.preemptors*p.Cluster.Len() >= preemptorBudget {
+	switch {
+	case !future.Fits(r):
+		if victims = p.victimsFor(e, r, future); victims == nil {
 			return nil
 		}
-		// An elastic gang evicts only for its minimum.
-		if victims = fewest(future, r, p.candidates(e, r)); victims == nil {
-			return nil
+	case !e.preempting() && len(p.result.Evictions) == 0:
+		// It waits for pods that go anyway, and so its other room can be backfilled until they do.
+		if h := p.reserve(e, r, head); h != nil {
+			return h
 		}
-		p.preemptors++
 	}
+	// The reservation begins now: victims mostly stop long before their grace ends, and none is evicted for a backfill's sake.
 	h := p.reservationAfter(r, future, nil)
 	if h == nil {
 		return nil
@@ -79,7 +68,30 @@ func (p *pass) preempt(e *entry, r place.Request) *reservation {
 	return h
 }
 
-// candidates lists who may be evicted for a gang: spare assignments, last first, and then whole holders.
+// victimsFor chooses victims and frees their room in future. An elastic gang evicts only for its minimum.
+func (p *pass) victimsFor(e *entry, r place.Request, future *place.Cluster) []*victim {
+	// The evictions of this pass will bring another, with the turn of the next few.
+	if p.preemptors == maxPreemptors || p.preemptors*p.Cluster.Len() >= preemptorBudget {
+		return nil
+	}
+	candidates := p.candidates(e, r)
+	victims := choice{future, r, p.allowances()}.victims(candidates)
+	if victims == nil {
+		e.budget = p.budgetInTheWay(future, r, candidates)
+		return nil
+	}
+	p.preemptors++
+	return victims
+}
+
+// mayEvict reports whether a gang has the right to a holder's room.
+func (p *pass) mayEvict(e *entry, h *Holder) bool {
+	// Ageing would be worth nothing if a gang were evicted by the one that it has just passed.
+	passed := p.Ageing > 0 && h.Gang && h.Started.After(e.Since)
+	return h.Priority < e.Priority && !e.NeverPreempts && p.evictable(h) && !passed && (h.Ends.IsZero() || h.Ends.After(p.Now))
+}
+
+// candidates lists who may be evicted for a gang and could be in its way, the cheapest first.
 func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 	reach := p.emptyCluster().Reach(r)
 	taken := map[ID]bool{e.ID: true}
@@ -90,48 +102,55 @@ func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 		taken[start.ID] = true
 	}
 	for _, h := range p.Holders {
-		if h.Priority >= e.Priority || e.NeverPreempts || !p.evictable(h) || taken[h.ID] || !h.Ends.IsZero() && !h.Ends.After(p.Now) {
+		if !p.mayEvict(e, h) || taken[h.ID] {
 			continue
 		}
-		// Ageing would be worth nothing if a gang were evicted by the one that it has just passed.
-		if p.Ageing > 0 && h.Gang && h.Started.After(e.Since) {
-			continue
-		}
-		var size int64
+		var useful int64
+		var bearing place.Bearing
 		for _, s := range h.Assignments {
-			if reach.Has(s.Node) {
-				size += s.Demand.Resources.Sum(p.GPUs)<<16 + 1
+			if bearing |= reach.Bearing(s.Demand.Traits); reach.Has(s.Node) {
+				useful += max(s.Demand.Resources.Sum(p.GPUs), 1)
 			}
 		}
-		if size == 0 {
+		if useful == 0 && bearing == 0 {
 			continue
 		}
-		core := max(len(h.Assignments)-h.Spare, 1)
-		for i := len(h.Assignments) - 1; i >= core; i-- {
-			candidates = append(candidates, &victim{Holder: h, assignments: h.Assignments[i : i+1], from: i})
+		v := &victim{Holder: h, from: len(h.Assignments), useful: useful, bearing: bearing}
+		for from := v.from - 1; from >= max(len(h.Assignments)-h.Spare, 1); from-- {
+			v = p.widen(v, from)
+			candidates = append(candidates, v)
 		}
-		candidates = append(candidates, &victim{Holder: h, assignments: h.Assignments[:core], whole: true, size: size})
+		candidates = append(candidates, p.widen(v, 0))
 	}
-	slices.SortStableFunc(candidates, func(a, b *victim) int {
-		if a.whole != b.whole {
-			return firstIf(b.whole)
-		}
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortStableFunc(candidates, cheapestFirst)
 	return candidates
 }
 
+// widen gives the victim that loses what another does, and the assignments before those from some index.
+func (p *pass) widen(last *victim, from int) *victim {
+	v := *last
+	v.assignments, v.from = v.Assignments[from:last.from], from
+	v.loss.priority, v.loss.whole = v.Priority, from == 0
+	// Even a gang that has only just started has something to lose.
+	seconds := max(int64(p.Now.Sub(v.Started)/time.Second), 1)
+	for _, s := range v.assignments {
+		v.loss.gpuSeconds += seconds * s.Demand.Resources.Sum(p.GPUs)
+		v.loss.podSeconds += seconds
+	}
+	v.disrupts = p.Budgets.disruptionsOf(v.Holder, v.assignments)
+	for budget, pods := range last.disrupts {
+		v.disrupts[budget] += pods
+	}
+	return &v
+}
+
 func (p *pass) evict(e *entry, victims []*victim) {
-	index := map[*Holder]int{}
-	for _, v := range victims {
-		i, seen := index[v.Holder]
-		if !seen {
-			i = len(p.result.Evictions)
-			index[v.Holder] = i
-			p.result.Evictions = append(p.result.Evictions, Eviction{For: e.ID, Victim: v.ID})
-		}
-		if eviction := &p.result.Evictions[i]; len(v.Assignments[v.from:]) > len(eviction.Assignments) {
-			eviction.Whole, eviction.Assignments = v.whole, v.Assignments[v.from:]
+	for _, v := range broadest(victims) {
+		p.result.Evictions = append(p.result.Evictions, Eviction{
+			For: e.ID, Priority: e.Priority, Victim: v.ID, Whole: v.loss.whole, Assignments: v.evicted(), holder: v.Holder,
+		})
+		for budget, pods := range v.disrupts {
+			p.allowed[budget] -= pods
 		}
 	}
 }

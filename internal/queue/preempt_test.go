@@ -12,13 +12,30 @@ func TestVictims(t *testing.T) {
 		arrange func(*world, *queue.Waiter)
 		want    []string
 	}{
-		"one large rather than two small": {
+		"two of a low priority rather than one of a higher": {
 			func(w *world, _ *queue.Waiter) {
 				w.run("x", 0, 4, "a")
 				w.run("y", 0, 4, "a")
 				w.run("z", 0, 8, "b").Priority = 5
 			},
-			[]string{"z is evicted from b for urgent", "urgent: Preempting, keeps b"},
+			[]string{"x is evicted from a for urgent", "y is evicted from a for urgent", "urgent: Preempting, keeps a"},
+		},
+		"two young ones rather than one that has run for long": {
+			func(w *world, _ *queue.Waiter) {
+				w.run("x", 0, 4, "a")
+				w.run("y", 0, 4, "a")
+				w.run("z", 0, 8, "b").Started = noon.Add(-hour)
+			},
+			[]string{"x is evicted from a for urgent", "y is evicted from a for urgent", "urgent: Preempting, keeps a"},
+		},
+		"a gang of a low priority rather than members of a higher elastic one": {
+			func(w *world, _ *queue.Waiter) {
+				w.run("x", 0, 4, "a")
+				y := w.run("y", 0, 2, "b", "b", "a")
+				y.Spare, y.Priority = 1, 5
+				w.waiting[0].Request.Members[0].Demand = gpus(6)
+			},
+			[]string{"x is evicted from a for urgent", "urgent: Preempting, keeps a"},
 		},
 		"of equals, the lowest priority": {
 			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a").Priority = 5; w.run("y", 0, 8, "b") },
@@ -88,6 +105,10 @@ func TestVictims(t *testing.T) {
 			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a"); w.run("y", 0, 8, "b").Leaving = true },
 			[]string{"urgent: NoRoom, keeps b"},
 		},
+		"not a pod that is overdue, which is as good as staying": {
+			func(w *world, _ *queue.Waiter) { w.run("x", 0, 8, "a"); w.run("y", -hour, 8, "b").Leaving = true },
+			[]string{"x is evicted from a for urgent", "urgent: Preempting, keeps a"},
+		},
 		"nobody, past the cap": {
 			func(w *world, _ *queue.Waiter) { w.cap(t, "team:pods=2"); w.run("x", 0, 8, "a", "b") },
 			[]string{"urgent: NamespaceCap"},
@@ -111,7 +132,7 @@ func TestRoomIsHeldWhileVictimsLeave(t *testing.T) {
 	w.submit("urgent", 0, 2, 8).Priority = 10
 	w.expect(t, "y is evicted from b for urgent", "z is evicted from c for urgent", "urgent: Preempting, keeps b c")
 
-	y.Leaving, z.Leaving = true, true
+	y.Leaving, z.Leaving, z.Ends = true, true, w.now.Add(hour)
 	w.expect(t, "urgent: Preempting, keeps b c")
 
 	w.end("y")

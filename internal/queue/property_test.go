@@ -125,33 +125,72 @@ func TestTerseAndRepeatedPassesDecideTheSame(t *testing.T) {
 	})
 }
 
-func TestPreemptionTakesTheFewestVictims(t *testing.T) {
+// TestVictimsAreOfTheLowestPriorityAndLoseTheLeast compares the choice with every set of gangs that a budget allows.
+func TestVictimsAreOfTheLowestPriorityAndLoseTheLeast(t *testing.T) {
+	const urgency = 3
+	several, guarded := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		d := dice{t}
 		w, nodes := d.world()
-		for i := range 7 {
-			w.submit(queue.ID(fmt.Sprint(i)), 0, d.roll(1, 2), d.roll(1, 6)).Priority = int32(d.roll(0, 3))
+		for i := range 8 {
+			w.submit(queue.ID(fmt.Sprint(i)), 0, d.roll(1, 2), d.roll(1, 6)).Priority = int32(d.roll(0, urgency))
 			w.pass()
-			w.waiting = nil
+			w.waiting, w.now = nil, w.now.Add(time.Duration(d.roll(0, 60))*time.Minute)
 		}
-		urgent := w.submit("urgent", 0, d.roll(1, 3), 9-d.roll(1, 8))
-		urgent.Priority = 3
 		holders := slices.Clone(w.holders)
-		fitsWithout := func(set uint) bool {
-			return fitsIn(freeGPUs(nodes, holders, func(i int, h *queue.Holder) bool { return set&(1<<i) == 0 || h.Priority == 3 }), urgent)
-		}
-		fewest := -1
-		for set := range uint(1) << len(holders) {
-			if fitsWithout(set) && (fewest < 0 || bits.OnesCount(set) < fewest) {
-				fewest = bits.OnesCount(set)
+		covered, allowed, pods := map[*queue.Holder]bool{}, d.roll(0, 3), 0
+		for _, h := range holders {
+			if covered[h] = d.roll(0, 2) == 2; covered[h] {
+				are(h, "guarded")
+				pods += len(h.Assignments)
 			}
 		}
+		allowed = min(allowed, pods)
+		w.protect("guarded", pods, allowed)
+		urgent := w.submit("urgent", 0, d.roll(1, 3), 9-d.roll(1, 8))
+		urgent.Priority = urgency
+
+		// judge gives the GPU time that a set loses at each priority, the highest first, or nil if it will not do.
+		judge := func(set uint, allowed int) []time.Duration {
+			lost := make([]time.Duration, urgency+1)
+			for i, h := range holders {
+				if set&(1<<i) == 0 {
+					continue
+				}
+				lost[urgency-h.Priority] += w.now.Sub(h.Started) * time.Duration(int64(len(h.Assignments))*h.Assignments[0].Demand.Resources.Get(gpu))
+				if covered[h] {
+					allowed -= len(h.Assignments)
+				}
+			}
+			if lost[0] > 0 || allowed < 0 || !fitsIn(freeGPUs(nodes, holders, func(i int, _ *queue.Holder) bool { return set&(1<<i) == 0 }), urgent) {
+				return nil
+			}
+			return lost
+		}
+		cheapest := func(allowed int) (least []time.Duration) {
+			for set := range uint(1) << len(holders) {
+				if lost := judge(set, allowed); lost != nil && (least == nil || slices.Compare(lost, least) < 0) {
+					least = lost
+				}
+			}
+			return least
+		}
+		least := cheapest(allowed)
+		if !slices.Equal(least, cheapest(pods)) {
+			guarded++
+		}
 		var evicted uint
-		for _, e := range w.pass().Evictions {
+		for _, e := range queue.Pass(w.Config, w.snapshot()).Evictions {
 			evicted |= 1 << slices.IndexFunc(holders, func(h *queue.Holder) bool { return h.ID == e.Victim })
 		}
-		if bits.OnesCount(evicted) != max(fewest, 0) || fewest > 0 && !fitsWithout(evicted) {
-			t.Fatalf("evicted the set %b, where the fewest is %d", evicted, fewest)
+		if bits.OnesCount(evicted) > 1 {
+			several++
+		}
+		if lost := judge(evicted, allowed); !slices.Equal(lost, least) || least == nil && evicted != 0 {
+			t.Fatalf("the set %b loses %v, where the least is %v", evicted, lost, least)
 		}
 	})
+	if several == 0 || guarded == 0 {
+		t.Errorf("%d cases had several victims, and in %d the budget mattered", several, guarded)
+	}
 }

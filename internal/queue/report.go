@@ -54,6 +54,9 @@ func (p *pass) report() {
 				explained[key] = wait
 			}
 		}
+		if w.budget != nil && wait.Reason == gang.ReasonNoRoom {
+			wait.Message += "; " + w.budget.obstacleFor(w.Namespace)
+		}
 		wait.ID, wait.Position = w.ID, i+1
 		p.result.Waits[i] = wait
 	}

@@ -33,7 +33,8 @@ func (r room) plus(d place.Demand, pods int) room {
 
 func (h *reservation) setAssignments(assignments []place.Assignment) {
 	h.Assignments, h.nodes = assignments, map[string]*nodeNeed{}
-	for _, s := range assignments {
+	for i, s := range assignments {
+		assignments[i].Demand = s.Demand.Expected()
 		if h.nodes[s.Node] == nil {
 			h.nodes[s.Node] = &nodeNeed{}
 		}
@@ -88,6 +89,11 @@ func (p *pass) viewUntil(end time.Time) *place.Cluster {
 		p.views[n-1] = p.Cluster.Clone()
 		for node, r := range withheld(p.reservations[:n]) {
 			p.views[n-1].Withhold(node, r.Demand, r.pods)
+		}
+		for _, h := range p.reservations[:n] {
+			for _, s := range h.Assignments {
+				p.views[n-1].AddTraits(s.Node, s.Demand.Traits)
+			}
 		}
 	}
 	return p.views[n-1]

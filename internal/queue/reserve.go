@@ -44,7 +44,10 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 	key := r.Key()
 	var h *reservation
 	if preempts {
-		h = p.try(e, attempt{request: key, preempts: true, priority: e.Priority}, func() *reservation { return p.preempt(e, r) })
+		a := attempt{request: key, preempts: true, priority: e.Priority}
+		if h = p.try(e, a, func() *reservation { return p.preempt(e, r, head) }); h == nil {
+			p.shareBlame(e, a)
+		}
 	}
 	if h == nil && reserves {
 		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *reservation { return p.reserve(e, r, head) })
@@ -60,8 +63,10 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 		p.before(h.Since.Add(p.HoldTimeout))
 	}
 	h.ends, h.breadth = e.endIfStarted(h.At), p.emptyCluster().Reach(r).Breadth()
-	for _, s := range p.look().declared.until(h.safe) {
-		h.expectBack(s.assignments)
+	for _, s := range p.look().declared {
+		if !s.at.After(h.safe) || h.Preempting && s.leaving {
+			h.expectBack(s.assignments)
+		}
 	}
 	if h.Head && len(p.Caps) > 0 {
 		p.chargeAhead(e.Namespace, charge(h.Assignments).Sub(charge(e.Retained)))
@@ -132,7 +137,7 @@ func (p *pass) reserve(e *entry, r place.Request, head bool) *reservation {
 			}
 			steps = steps.until(deadline)
 		}
-		future := p.Cluster.Clone()
+		future := p.futureFor(r)
 		for _, h := range p.reservations[:n] {
 			occupy(future, h.Assignments)
 			if !h.ends.IsZero() && (n == len(p.reservations) || !h.ends.After(p.reservations[n].safe.Add(-e.MaxRuntime))) {

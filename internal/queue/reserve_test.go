@@ -242,3 +242,35 @@ func TestALongGangsFailedSearchDoesNotSpeakForAShortOne(t *testing.T) {
 		arrange(5).expect(t, "soon is evicted from a for short", "head: NoRoom, keeps a b", "long: NoRoom", "short: Preempting, keeps a")
 	})
 }
+
+func TestATerminatingPodFreesItsRoomWhenItsGraceEnds(t *testing.T) {
+	for name, priority := range map[string]int32{"for any head": 0, "for one that could preempt": 10} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld("a", "b", "c")
+			w.MaxDeferral = 0
+			slow := w.run("slow", hour, 8, "a")
+			slow.Leaving = true
+			w.run("service", 0, 8, "c").Service = true
+			w.submit("big", 0, 2, 8).Priority = priority
+			w.submit("long", 2*hour, 1, 1)
+			w.submit("short", hour/2, 1, 1)
+			result := w.expect(t, "short starts on b", "big: NoRoom, keeps a b", "long: BehindOthers")
+			if got := result.Waits[0].Estimate; !got.Equal(slow.Ends) {
+				t.Errorf("the head expects to start at %v, want %v", got, slow.Ends)
+			}
+		})
+	}
+}
+
+func TestNobodyWaitsForAPodThatIsOverdue(t *testing.T) {
+	w := newWorld("a", "b")
+	w.MaxDeferral = 0
+	w.run("stuck", time.Second, 8, "a").Leaving = true
+	w.submit("big", 0, 2, 8)
+	w.submit("small", 0, 1, 1)
+	w.now = w.expect(t, "big: NoRoom, keeps a b", "small: BehindOthers").Again
+	if want := noon.Add(time.Second + time.Minute); !w.now.Equal(want) {
+		t.Errorf("the next pass is at %v, want %v", w.now, want)
+	}
+	w.expect(t, "small starts on b", "big: NoRoom")
+}

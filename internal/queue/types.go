@@ -7,6 +7,8 @@ package queue
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
 )
@@ -40,11 +42,11 @@ type Holder struct {
 	ID        ID
 	Namespace string
 	Priority  int32
-	// Ends is zero if no limit is declared.
+	// Ends is zero if no limit is declared. For pods that are leaving it is the end of their grace, or zero for at once.
 	Started, Ends time.Time
 	Assignments   []place.Assignment
 	Gang          bool
-	// Leaving marks pods that are terminating.
+	// Leaving marks pods that are terminating, or are about to be told to.
 	Leaving bool
 	// Protected holders are never victims.
 	Protected bool
@@ -54,6 +56,8 @@ type Holder struct {
 	Service bool
 	// Spare is how many of its last assignments an elastic gang can lose without stopping.
 	Spare int
+	// Unhealthy has those of its pods that are not ready.
+	Unhealthy map[types.UID]Health
 }
 
 // Snapshot is all that a pass knows.
@@ -62,8 +66,9 @@ type Snapshot struct {
 	// Cluster is changed by the pass.
 	Cluster *place.Cluster
 	Waiting []*Waiter
-	// Holders are all that Cluster counts. A gang's terminating pods are a second Holder with the same ID.
+	// Holders are all that Cluster counts. A gang's terminating pods are further Holders with the same ID.
 	Holders []*Holder
+	Budgets Budgets
 	// Previous are the reservations of the last pass.
 	Previous []Reservation
 	// Terse leaves Result.Waits out, which costs more than the decisions do.
@@ -114,9 +119,13 @@ type Reservation struct {
 // Eviction takes room from one holder for one waiter.
 type Eviction struct {
 	For, Victim ID
+	// Priority is that of the waiter.
+	Priority int32
 	// Whole is false where an elastic gang only loses spare assignments.
 	Whole       bool
 	Assignments []place.Assignment
+
+	holder *Holder
 }
 
 // assignmentsOf lists the assignments that a placement adds.

@@ -24,13 +24,16 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 	if s.closed {
 		return nil
 	}
+	victims := s.chooseVictims(result.Evictions)
 	for _, wait := range result.Waits {
-		if w := in.waiters[wait.ID]; s.stillWaits(w) {
+		// A gang is not said to preempt until the API server has agreed, or each retry of a refused eviction would show.
+		premature := wait.Reason == gang.ReasonPreempting && (victims[wait.ID] != nil || in.unconfirmed[wait.ID] > 0)
+		if w := in.waiters[wait.ID]; s.stillWaits(w) && !premature {
 			s.setWait(w.gang, wait)
 		}
 	}
 	s.reservations.Store(reservationsOf(result.Reservations))
-	return s.chooseVictims(result.Evictions)
+	return victims
 }
 
 func (s *Scheduler) stillWaits(w waiter) bool {

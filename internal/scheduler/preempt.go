@@ -16,15 +16,20 @@ import (
 	"github.com/muster/muster/internal/queue"
 )
 
-// spareTime is how long a victim that could not be evicted is left out of the queue's choice.
-const spareTime = 10 * time.Second
+const (
+	// spareTime is how long a victim that the API server would not evict is left out of the queue's choice.
+	spareTime = 10 * time.Second
+	// preemptionLife is how long a gang that goes on running is asked to make way. It ends before
+	// the queue takes the pods for overdue, and looks for other victims.
+	preemptionLife = 30 * time.Second
+)
 
 // Evictor makes the API calls of a preemption.
 type Evictor interface {
-	// FirstProtected names the first victim that would overdraw a disruption budget, or whose budgets cannot be read.
+	// FirstProtected asks the API server, and names the first victim that could not be evicted whole. The error, if any, says why.
 	FirstProtected(context.Context, []Victim) (queue.ID, error)
 	// Evict removes an unlabelled pod.
-	Evict(context.Context, cache.PodRef) error
+	Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preemption) error
 }
 
 // Victim is an eviction with the pods that it would remove.
@@ -37,10 +42,14 @@ type Victim struct {
 	preemption *preemption
 }
 
+// IsGang is false for an unlabelled pod.
+func (v Victim) IsGang() bool { return v.gang != nil }
+
 // preemption is the room that the queue has chosen to take from a gang. It counts as leaving
 // from then on, so that the next pass looks for no more victims. The gang hears of it once it is announced.
 type preemption struct {
 	lifecycle.Preemption
+	chosen    time.Time
 	announced bool
 }
 
@@ -57,6 +66,29 @@ func (p *preemption) done(usage *lifecycle.Usage, members []*member.Member) bool
 }
 
 func (g *gangState) setPreemption(p *preemption) { g.preemption, g.holders = p, holders{} }
+
+// expirePreemption takes back a choice that has had no effect, as when a budget has come to protect the
+// ranks that an elastic gang should shed. Its preemptor may be long gone by the time that they can be evicted.
+func (s *Scheduler) expirePreemption(g *gangState) {
+	if g.preemption != nil && s.config.Clock.Since(g.preemption.chosen) >= preemptionLife {
+		g.setPreemption(nil)
+		s.requestPass()
+	}
+}
+
+// unhealthy has the members that a disruption budget does not count as healthy. It is nil if there are none.
+func unhealthy(pods *cache.Gang) (health map[types.UID]queue.Health) {
+	for uid, m := range pods.Members {
+		if m.Health == queue.Healthy {
+			continue
+		}
+		if health == nil {
+			health = map[types.UID]queue.Health{}
+		}
+		health[uid] = m.Health
+	}
+	return health
+}
 
 // chooseVictims marks the victims of a pass, and groups them by preemptor.
 func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Victim {
@@ -75,18 +107,22 @@ func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Vic
 		if namespace, name, isGang := strings.Cut(string(eviction.Victim), "/"); !isGang {
 			s.evicting[types.UID(eviction.Victim)] = true
 		} else if v.gang = s.gangs[gang.Key{Namespace: namespace, Name: name}]; v.gang != nil {
-			v.preemption = &preemption{Preemption: lifecycle.Preemption{Ranks: ranks}}
+			v.preemption = &preemption{Preemption: lifecycle.Preemption{Priority: eviction.Priority, Ranks: ranks}, chosen: s.config.Clock.Now()}
 			v.gang.setPreemption(v.preemption)
 		} else {
 			continue
 		}
 		byPreemptor[eviction.For] = append(byPreemptor[eviction.For], v)
 	}
+	for id := range byPreemptor {
+		s.unconfirmed[id]++
+	}
 	return byPreemptor
 }
 
 // preempt carries out the evictions for one gang: all, or none. It calls the API, so it runs beside the loop.
 func (s *Scheduler) preempt(ctx context.Context, victims []Victim) {
+	defer s.confirm(victims[0].For)
 	if protected, err := s.controller.FirstProtected(ctx, victims); protected != "" {
 		s.spare(protected, err, victims...)
 		return
@@ -100,11 +136,21 @@ func (s *Scheduler) preempt(ctx context.Context, victims []Victim) {
 			continue
 		}
 		for _, pod := range v.Pods {
-			if err := s.controller.Evict(ctx, pod); err != nil {
+			if err := s.controller.Evict(ctx, pod, lifecycle.Preemption{Priority: v.Priority}); err != nil {
 				s.spare(v.Victim, err, v)
 			}
 		}
 	}
+}
+
+// confirm lets a preemptor hear from the queue again, now that its victims are announced or spared.
+func (s *Scheduler) confirm(preemptor queue.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unconfirmed[preemptor]--; s.unconfirmed[preemptor] == 0 {
+		delete(s.unconfirmed, preemptor)
+	}
+	s.requestPass()
 }
 
 // spare keeps a holder from being chosen for a while, and takes back the choice of some victims.
@@ -127,6 +173,7 @@ func (s *Scheduler) spare(protected queue.ID, cause error, victims ...Victim) {
 
 // markVictims shows a pass who is being evicted and who is spared. Holders are shared, so it replaces them with copies.
 func (s *Scheduler) markVictims(in *snapshot) {
+	in.unconfirmed = maps.Clone(s.unconfirmed)
 	maps.DeleteFunc(s.spared, func(_ queue.ID, until time.Time) bool { return !in.Now.Before(until) })
 	maps.DeleteFunc(s.evicting, func(uid types.UID, _ bool) bool { return s.config.Cache.Pod(uid) == nil })
 	if len(s.spared)+len(s.evicting) == 0 {
@@ -137,9 +184,9 @@ func (s *Scheduler) markVictims(in *snapshot) {
 			in.wakeAt(until)
 			in.Holders[i] = new(*h)
 			in.Holders[i].Protected, in.Holders[i].Spare = true, 0
-		} else if s.evicting[types.UID(h.ID)] {
+		} else if s.evicting[types.UID(h.ID)] && !h.Leaving {
 			in.Holders[i] = new(*h)
-			in.Holders[i].Leaving = true
+			in.Holders[i].Leaving, in.Holders[i].Ends = true, time.Time{}
 		}
 	}
 }

@@ -65,7 +65,9 @@ type Scheduler struct {
 	gangs  map[gang.Key]*gangState
 	// evicting are the unlabelled pods that have been chosen as victims.
 	evicting map[types.UID]bool
-	// spared are no victims until the time given: a disruption budget protects them.
+	// unconfirmed counts each preemptor's sets of victims that the API server is being asked about.
+	unconfirmed map[queue.ID]int
+	// spared are no victims until the time given: the API server would not evict them.
 	spared   map[queue.ID]time.Time
 	lastPlan uint64
 }
@@ -93,7 +95,7 @@ type gangState struct {
 func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
 	s := &Scheduler{
 		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1), turnedAway: xsync.NewMap[types.UID, refusal](),
-		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{},
+		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{}, unconfirmed: map[queue.ID]int{},
 	}
 	s.env = &binder.Environment{
 		Cache: config.Cache, Writer: config.Writer, Clock: config.WallClock, Timeout: config.BarrierTimeout,

@@ -68,7 +68,7 @@ func (s *scene) FirstProtected(context.Context, []Victim) (queue.ID, error) {
 	return s.protected(), nil
 }
 
-func (s *scene) Evict(_ context.Context, pod cache.PodRef) error {
+func (s *scene) Evict(_ context.Context, pod cache.PodRef, _ lifecycle.Preemption) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.evicted = append(s.evicted, pod.Name)

@@ -16,6 +16,8 @@ import (
 type snapshot struct {
 	queue.Snapshot
 	waiters map[queue.ID]waiter
+	// unconfirmed are the preemptors whose victims may yet turn out to be protected.
+	unconfirmed map[queue.ID]int
 	// again is the first time at which the input changes by itself, or zero.
 	again time.Time
 }
@@ -56,7 +58,7 @@ func (s *Scheduler) snapshot() *snapshot {
 		return in
 	}
 	cached := s.config.Cache.Snapshot()
-	in.Cluster, in.Holders = cached.Cluster, cached.Unlabelled
+	in.Cluster, in.Holders, in.Budgets = cached.Cluster, cached.Unlabelled, cached.Budgets
 	for key, pods := range cached.Gangs {
 		in.Holders = append(in.Holders, cmp.Or(s.gangs[key], &gangState{key: key}).holdersOf(pods)...)
 	}
@@ -110,7 +112,7 @@ func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
 		}
 	}
 	// A gang on its way through the barrier becomes a victim only once it is bound.
-	run := queue.Holder{Started: usage.Started, Ends: usage.Ends, Service: usage.Service, Protected: usage.Protected || !usage.Holds || g.start != nil}
+	run := queue.Holder{Started: usage.Started, Ends: usage.Ends, Service: usage.Service, Protected: !usage.Holds || g.start != nil}
 	if g.preemption == nil {
 		run.Spare = usage.Spare
 	}
@@ -121,9 +123,12 @@ func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
 		}
 	}
 	staying, leaving, stale := classify(pods, g.preemption)
+	run.Unhealthy = unhealthy(pods)
 	add(staying, run)
-	add(leaving, queue.Holder{Leaving: true})
-	add(stale, queue.Holder{Protected: true, Service: true})
+	for due, assignments := range g.departures(pods, leaving) {
+		add(assignments, queue.Holder{Leaving: true, Ends: due})
+	}
+	add(stale, queue.Holder{Protected: true, Service: true, Unhealthy: run.Unhealthy})
 	return g.holders.list
 }
 

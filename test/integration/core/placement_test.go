@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
@@ -102,16 +101,22 @@ func TestGangThatCanNeverFitBlocksNobody(t *testing.T) {
 	s.WaitRunning("huge", 17)
 }
 
-// repel puts a pod on each node whose anti-affinity keeps the gang "train" away,
-// which the planner does not model. Its GPU makes the node the tightest fit.
+// mountsDisk gives a pod a disk that no two pods of a node can share unless both only read it. The planner does not model that.
+func mountsDisk(readOnly bool) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		disk := &corev1.ISCSIVolumeSource{TargetPortal: "127.0.0.1", IQN: "iqn.2001-04.com.example:data", ReadOnly: readOnly}
+		p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: "disk", VolumeSource: corev1.VolumeSource{ISCSI: disk}})
+	}
+}
+
+// reader is the gang "train", which kube-scheduler refuses on the nodes of repel.
+func reader(s *ct.Scope) cluster.PodBuilder { return s.Gang("train").GPUs(7).Edit(mountsDisk(true)) }
+
+// repel puts a pod on each node that writes to the disk. Its GPU makes the node the tightest fit.
 func repel(s *ct.Scope, nodes ...string) (pods []*corev1.Pod) {
 	s.T.Helper()
 	for i, node := range nodes {
-		pods = append(pods, s.Pod(fmt.Sprint("hermit-", i)).GPUs(1).On(node).Edit(func(p *corev1.Pod) {
-			p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AppLabel: "train"}},
-			}}}}
-		}).Pod())
+		pods = append(pods, s.Pod(fmt.Sprint("hermit-", i)).GPUs(1).On(node).Edit(mountsDisk(false)).Pod())
 	}
 	s.CreatePods(pods...)
 	for _, pod := range pods {
@@ -123,7 +128,7 @@ func repel(s *ct.Scope, nodes ...string) (pods []*corev1.Pod) {
 func TestPlanFollowsTheSchedulersRefusal(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(8)
 	repel(s, s.Nodes[:6]...)
-	s.Create(s.Gang("train").GPUs(7).Job(2))
+	s.Create(reader(s).Job(2))
 	members := s.WaitRunning("train", 2)
 	s.Equal("nodes", distinct(each(members, nodeOf)), s.Nodes[6:])
 	checkWiring(s, members)
@@ -132,7 +137,7 @@ func TestPlanFollowsTheSchedulersRefusal(t *testing.T) {
 func refusedGangSaysSoAndStartsLater(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(2)
 	hermit := repel(s, s.Nodes[0])[0]
-	pods := s.Gang("train").GPUs(7).Pods(2)
+	pods := reader(s).Pods(2)
 	s.CreatePods(pods...)
 	s.WaitReason("train", gang.Queued, gang.ReasonSchedulerRefused, "kube-scheduler")
 	s.Consistently(moment, s.NoneBound("train"))
@@ -173,7 +178,7 @@ func TestSampledCluster(t *testing.T) {
 	t.Log("a refused host is planned around")
 	refused := []string{s.Nodes[0], s.Nodes[1], s.Nodes[50], s.Nodes[100], s.Nodes[150], s.Nodes[155]}
 	hermits := repel(s, refused...)
-	s.CreatePods(s.Gang("train").GPUs(7).Pods(4)...)
+	s.CreatePods(reader(s).Pods(4)...)
 	members = s.WaitRunning("train", 4)
 	if slices.ContainsFunc(members, func(p *corev1.Pod) bool { return slices.Contains(refused, nodeOf(p)) }) {
 		t.Errorf("the gang is on %v", each(members, nodeOf))

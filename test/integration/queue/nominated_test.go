@@ -1,7 +1,6 @@
 package queue_test
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -24,17 +23,10 @@ func TestAGangIsNotStartedIntoAPreemptorsRoom(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBoth(t, 1, func(s scene) {
 				half := s.Pod("quick").Request(c.resource, c.half)
-				s.Create(half.Pod(), half.Name("slow").Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
-					pod.Spec.TerminationGracePeriodSeconds = new(int64(600))
-				}).Pod())
+				s.Create(half.Pod(), slowToExit(half.Name("slow")).Pod())
 				s.WaitPod("quick", clustertest.Running)
 				slow := s.WaitPod("slow", clustertest.Running)
-				s.Eventually(func() error {
-					if s.Log(slow) == "" {
-						return errors.New("the victim does not ignore SIGTERM yet")
-					}
-					return nil
-				})
+				s.waitUntilDeaf(slow)
 				s.Create(s.Pod("preemptor").Request(c.resource, c.whole).Priority(s.PriorityClass(100)).Pod())
 				s.WaitPod("preemptor", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
 				s.WaitPod("slow", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })

@@ -61,6 +61,7 @@ func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
 	s.RestartWith("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler", "--autoscaler-delay=1ms")
 	first := s.run(s.Gang("first").GPUs(4), 2)
 	s.enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
+	s.enqueue(s.Gang("huge").GPUs(8), 2, gang.ReasonNamespaceCap, "its 16 nvidia.com/gpu alone would exceed the cap of 8")
 	other.run(other.Gang("guest").GPUs(8).Select(clustertest.PoolLabel, s.Namespace), 1)
 	if !clustertest.Gated(s.Members("second")[0]) {
 		t.Error("a gang that waits for its cap was shown to the autoscaler")

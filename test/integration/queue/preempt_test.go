@@ -2,15 +2,13 @@ package queue_test
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,9 +32,9 @@ func (s scene) linger(pod *corev1.Pod) (release func()) {
 	}
 }
 
-func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
+func TestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 	s := parallel(t, 3)
-	small := slices.Concat(s.run(s.Gang("small-a").GPUs(4), 1), s.run(s.Gang("small-b").GPUs(4), 1))
+	spared := s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
 	victims := s.run(s.Gang("wide").GPUs(8).Set("max-restarts", "0"), 2)
 	release := s.linger(victims[0])
 
@@ -47,9 +45,9 @@ func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 		t.Error("the victim did not go through the Eviction API")
 	}
 	release()
-	s.WaitEvent(gang.ReasonPreempted)
+	s.WaitEvent(gang.ReasonPreempted, "a gang of priority 100 needs the room")
 	s.WaitReason("wide", gang.Queued, gang.ReasonNoRoom)
-	s.Must(s.Undisturbed(small...)())
+	s.Must(s.Undisturbed(spared...)())
 
 	s.ExitAll(urgent, 0)
 	s.WaitRunning("wide", 2)
@@ -58,18 +56,20 @@ func TestFewestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 	}
 }
 
+func TestTwoLowGangsGoBeforeAHighOne(t *testing.T) {
+	s := parallel(t, 4)
+	s.run(s.Gang("low-a").GPUs(8), 1)
+	s.run(s.Gang("low-b").GPUs(8), 1)
+	high := s.run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(50)), 2)
+	s.expectOn(s.run(s.urgent(), 2), "n-0 n-1")
+	s.Must(s.Undisturbed(high...)())
+}
+
 func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
 	inBoth(t, 3, func(s scene) {
 		spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
-		slow := s.run(s.Gang("slow").GPUs(8).Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
-			pod.Spec.TerminationGracePeriodSeconds = ptr.To[int64](600)
-		}), 1)
-		s.Eventually(func() error {
-			if s.Log(slow[0]) == "" {
-				return errors.New("the victim does not ignore SIGTERM yet")
-			}
-			return nil
-		})
+		slow := s.run(slowToExit(s.Gang("slow").GPUs(8)), 1)
+		s.waitUntilDeaf(slow[0])
 
 		s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
 		s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
@@ -101,10 +101,6 @@ func TestNobodyIsEvicted(t *testing.T) {
 			})
 			return s.urgent().Priority(s.Namespace)
 		},
-		"budget": func(s scene) cluster.PodBuilder {
-			s.allowDisruptions("low", 1)
-			return s.urgent()
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t, 2)
@@ -117,32 +113,6 @@ func TestNobodyIsEvicted(t *testing.T) {
 	}
 }
 
-// allowDisruptions gives a gang of two a budget.
-func (s scene) allowDisruptions(name string, n int32) {
-	budget := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			MinAvailable: ptr.To(intstr.FromInt32(2 - n)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AppLabel: name}},
-		},
-	}
-	s.Create(budget)
-	s.Eventually(func() error {
-		if s.Refresh(budget); budget.Status.CurrentHealthy != 2 {
-			return fmt.Errorf("the budget counts %d pods", budget.Status.CurrentHealthy)
-		}
-		return nil
-	})
-}
-
-func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
-	s := parallel(t, 2)
-	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
-	guarded := s.run(s.Gang("guarded").GPUs(4), 2)
-	s.allowDisruptions("guarded", 0)
-	s.expectOn(s.run(s.urgent(), 1), "n-0")
-	s.Must(s.Undisturbed(guarded...)())
-}
-
 // The flag changes what is installed, so the test has a cluster of its own.
 func TestUnlabelledPodsAreEvictedIfTheOperatorAllowsIt(t *testing.T) {
 	t.Parallel()
@@ -151,6 +121,7 @@ func TestUnlabelledPodsAreEvictedIfTheOperatorAllowsIt(t *testing.T) {
 	s.Create(s.Pod("notebook").GPUs(8).Pod())
 	s.WaitPod("notebook", clustertest.Running)
 	s.run(s.urgent(), 1)
+	s.WaitEvent(gang.ReasonPreempted, "a gang of priority 100")
 }
 
 func TestAnElasticGangShrinksBeforeItIsPreempted(t *testing.T) {
@@ -158,4 +129,20 @@ func TestAnElasticGangShrinksBeforeItIsPreempted(t *testing.T) {
 	elastic := s.run(s.Gang("elastic").GPUs(8).Set("min-size", "2"), 3)
 	s.expectOn(s.run(s.urgent(), 1), "n-2")
 	s.Must(s.Undisturbed(elastic[:2]...)())
+	s.WaitEvent(gang.ReasonPreempted, "a gang of priority 100 needs the room of 1 of its members")
+}
+
+func TestAFinishedRankDoesNotMakeAGangImmune(t *testing.T) {
+	s := parallel(t, 2)
+	low := s.run(s.Gang("low").GPUs(8), 2)
+	s.Exit(low[1], 0)
+	s.WaitRecord("low", func(r *gang.Record) error {
+		if len(r.State.Done) == 0 {
+			return errors.New("no rank is done")
+		}
+		return nil
+	})
+	s.run(s.urgent(), 2)
+	s.WaitReason("low", gang.Failed, gang.ReasonPreempted, "priority 100")
+	s.WaitJob("low", batchv1.JobFailed)
 }
