@@ -34,7 +34,7 @@ func (c *Controller) watchBudgets() {
 	}
 	budgets = watch(&c.watches, &policyv1.PodDisruptionBudget{}, source[*policyv1.PodDisruptionBudget, *budget]{
 		client: c.Client.PolicyV1().RESTClient(), resource: "poddisruptionbudgets", set: update, remove: update,
-		indexers: toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc},
+		indexes: map[string]func(*budget) string{toolscache.NamespaceIndex: (*budget).GetNamespace},
 		reduce: func(pdb *policyv1.PodDisruptionBudget) *budget {
 			return &budget{cache.Identity(pdb), queue.BudgetOf(pdb)}
 		},
@@ -91,7 +91,7 @@ func (t *term) Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preempt
 }
 
 // announceShrinking tells an elastic gang, once, why it loses members. Its record does not, because it goes on running.
-func (u *turn) announceShrinking(rec *gang.Record) {
+func (u *reconciliation) announceShrinking(rec *gang.Record) {
 	p := u.state.Preemption
 	if p != nil && p != u.preemption && len(p.Ranks) > 0 && rec != nil {
 		for _, subject := range subjectsOf(u.state, rec) {

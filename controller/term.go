@@ -57,6 +57,7 @@ func (c *Controller) Lead(held context.Context, stepDown <-chan struct{}) {
 		running.Go(func() { t.work(working) })
 	}
 	running.Go(func() { wait.UntilWithContext(working, t.tick, tickPeriod) })
+	running.Go(func() { wait.UntilWithContext(working, t.releaseClaims, tickPeriod) })
 	running.Go(func() {
 		t.awaitRecovery(queueing)
 		t.scheduler.Run(queueing)

@@ -3,23 +3,25 @@ package controller
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/cache"
 )
 
 // watches are the informers. Each caches a reduced form of its objects.
 type watches struct {
-	informers []toolscache.Controller
+	informers []toolscache.SharedIndexInformer
 	// synced has one entry for each handler that must have seen its whole first list.
-	synced  []toolscache.InformerSynced
-	volumes volumes
+	synced    []toolscache.InformerSynced
+	volumes   volumes
+	inventory *inventory
 }
 
 // source says what to watch, and what to do with it. Kept is what the cache holds of an Object.
@@ -31,7 +33,7 @@ type source[Object runtime.Object, Kept metav1.Object] struct {
 	indexes  map[string]func(Kept) string
 	// set and remove may be nil.
 	set, remove func(Kept)
-	// optional is for an API that a cluster may not serve.
+	// optional is for an API that a cluster may not serve. It then counts as empty, until it is served.
 	optional bool
 }
 
@@ -73,7 +75,15 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 			handle(kept)
 		}
 	}
-	handler := toolscache.ResourceEventHandlerFuncs{
+	// An informer refuses its settings only once it runs.
+	informer := toolscache.NewSharedIndexInformer(lister, example, 0, indexers)
+	utilruntime.Must(informer.SetTransform(func(item any) (any, error) {
+		if object, raw := item.(Object); raw {
+			return s.reduce(object), nil
+		}
+		return item, nil
+	}))
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { call(s.set, item) },
 		DeleteFunc: func(item any) { call(s.remove, item) },
 		UpdateFunc: func(old, item any) {
@@ -83,20 +93,21 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 			}
 			call(s.set, item)
 		},
-	}
-	cached, informer := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
-		ListerWatcher: lister, ObjectType: example, Indexers: indexers, Handler: handler,
-		Transform: func(item any) (any, error) {
-			if object, raw := item.(Object); raw {
-				return s.reduce(object), nil
-			}
-			return item, nil
-		},
 	})
-	if w.informers = append(w.informers, informer); !s.optional {
-		w.synced = append(w.synced, informer.HasSynced)
+	utilruntime.Must(err)
+	w.informers = append(w.informers, informer)
+	var unserved atomic.Bool
+	if s.optional {
+		utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *toolscache.Reflector, err error) {
+			if apierrors.IsNotFound(err) {
+				unserved.Store(true)
+			} else {
+				toolscache.DefaultWatchErrorHandler(ctx, r, err)
+			}
+		}))
 	}
-	return store[Kept]{cached.(toolscache.Indexer)}
+	w.synced = append(w.synced, func() bool { return unserved.Load() || registration.HasSynced() })
+	return store[Kept]{informer.GetIndexer()}
 }
 
 func (c *Controller) setUpWatches() {
@@ -110,7 +121,7 @@ func (c *Controller) setUpWatches() {
 	})
 	c.watchNamespaces()
 	c.watchBudgets()
-	c.watchDeviceClasses()
+	c.inventory = c.watchDevices()
 	c.volumes = c.watchVolumes()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
@@ -129,41 +140,17 @@ func (c *Controller) watchNamespaces() {
 	})
 }
 
-// deviceClass is the extended resource that a DeviceClass provides, if any.
-type deviceClass struct {
-	metav1.ObjectMeta
-	provides corev1.ResourceName
-}
-
-func (c *Controller) watchDeviceClasses() {
-	var classes store[*deviceClass]
-	update := func(*deviceClass) {
-		var names []corev1.ResourceName
-		for _, class := range classes.all() {
-			if class.provides != "" {
-				names = append(names, class.provides)
-			}
-		}
-		c.cache.SetDelegated(names)
-	}
-	classes = watch(&c.watches, &resourcev1.DeviceClass{}, source[*resourcev1.DeviceClass, *deviceClass]{
-		client: c.Client.ResourceV1().RESTClient(), resource: "deviceclasses", set: update, remove: update, optional: true,
-		reduce: func(class *resourcev1.DeviceClass) *deviceClass {
-			return &deviceClass{cache.Identity(class), corev1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, ""))}
-		},
-	})
-}
-
 // Watch feeds the caches until ctx ends.
 func (c *Controller) Watch(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, informer := range c.informers {
 		running.Go(func() { informer.RunWithContext(ctx) })
 	}
+	running.Go(func() { c.countDevices(ctx) })
 	running.Wait()
 }
 
 // WaitForCaches blocks until the caches are full, and is false if ctx ended first.
 func (c *Controller) WaitForCaches(ctx context.Context) bool {
-	return toolscache.WaitForCacheSync(ctx.Done(), c.synced...)
+	return toolscache.WaitForCacheSync(ctx.Done(), c.synced...) && toolscache.WaitForCacheSync(ctx.Done(), c.inventory.counted.Load)
 }

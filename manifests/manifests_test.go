@@ -127,6 +127,8 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 		"jobs": "patch", "jobs/status": "patch", "configmaps": "create update delete", "services": "create delete",
 		"events": "create patch", "tokenreviews": "create", "subjectaccessreviews": "create",
 		"deployments": "", "replicasets": "", "statefulsets": "", "namespaces": "", "nodes": "", "deviceclasses": "",
+		"resourceclaims": "patch", "resourceclaims/status": "patch", "resourceclaims/binding": "patch",
+		"resourceclaimtemplates": "", "resourceslices": "", "devicetaintrules": "",
 		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

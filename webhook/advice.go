@@ -18,9 +18,6 @@ func (o Options) advise(m *member) []string {
 	pod, spec := m.pod, m.spec
 	warnings := wire.Advise(pod, spec)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if len(pod.Spec.ResourceClaims) > 0 && !gang.Declared(&pod.ObjectMeta, gang.KeyProcs) {
-		warn("devices in resourceClaims are not counted, so the pod runs %d process(es): set %s", spec.Procs, gang.KeyProcs)
-	}
 	for i := range pod.Spec.Containers {
 		c := &pod.Spec.Containers[i]
 		if gpus := o.Defaults.GPUs(c); gpus > 1 && !pod.Spec.HostIPC && !mountsSharedMemory(c) {

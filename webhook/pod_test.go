@@ -304,13 +304,12 @@ func TestPodVerdicts(t *testing.T) {
 		`metadata: {annotations: {muster.dev/size: "4000", muster.dev/framework: tensorflow, muster.dev/address: dns}}`:                               "refused: the list of members in TF_CONFIG",
 		`metadata: {annotations: {muster.dev/size: "4000", muster.dev/framework: tensorflow}}`:                                                        "",
 		`metadata: {annotations: {muster.dev/size: "8192", muster.dev/address: dns, muster.dev/host-ports: "1000"}}`:                                  "",
-		`spec: {restartPolicy: Always}`:                                                                                                                  "warning: with restartPolicy: Always",
-		`spec: {resourceClaims: [{name: gpus}]}`:                                                                                                         "warning: devices in resourceClaims are not counted",
-		`metadata: {annotations: {muster.dev/address: node-ip}}`:                                                                                         "warning: muster.dev/address: node-ip reaches no port",
-		`{metadata: {annotations: {muster.dev/address: dns}}, spec: {dnsPolicy: Default}}`:                                                               "warning: dnsPolicy: Default",
-		`{metadata: {annotations: {muster.dev/framework: mpi}}, spec: {hostNetwork: true}}`:                                                              "warning: mpirun takes members with one node's address for one host",
-		`spec: {hostNetwork: true, containers: [{name: main, env: [{name: MASTER_PORT, value: "99"}]}]}`:                                                 "warning: port 99 from env",
-		`{metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, controller: true}]}, spec: {resourceClaims: [{name: seen-at-apply}]}}`: "",
+		`spec: {restartPolicy: Always}`:                                                                  "warning: with restartPolicy: Always",
+		`metadata: {annotations: {muster.dev/address: node-ip}}`:                                         "warning: muster.dev/address: node-ip reaches no port",
+		`{metadata: {annotations: {muster.dev/address: dns}}, spec: {dnsPolicy: Default}}`:               "warning: dnsPolicy: Default",
+		`{metadata: {annotations: {muster.dev/framework: mpi}}, spec: {hostNetwork: true}}`:              "warning: mpirun takes members with one node's address for one host",
+		`spec: {hostNetwork: true, containers: [{name: main, env: [{name: MASTER_PORT, value: "99"}]}]}`: "warning: port 99 from env",
+		`{metadata: {annotations: {muster.dev/address: dns}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, controller: true}]}, spec: {dnsPolicy: Default}}`: "",
 	} {
 		verdict, err := webhook.DefaultOptions().MutatePod("ns", merged(t, basePod, layer))
 		if err != nil {

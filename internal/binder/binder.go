@@ -198,6 +198,13 @@ func (b *Binder) State() (State, []place.Assignment) {
 	return b.state, assignments
 }
 
+// IsAssembled reports whether every bind call waits at a barrier that is still closed.
+func (b *Binder) IsAssembled() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.state == Assembled
+}
+
 // Result is valid once the start has ended.
 func (b *Binder) Result() (result Result, ended bool) {
 	b.mu.Lock()

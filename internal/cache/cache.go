@@ -42,6 +42,7 @@ type Cache struct {
 	cluster *place.Cluster
 	nodes   map[string]*Node
 	pods    map[types.UID]*Pod
+	deviceState
 	// unlabelled has the room of the pods that did not opt in.
 	unlabelled map[types.UID]*queue.Holder
 	gangs      map[gang.Key]*entry
@@ -94,15 +95,16 @@ type Change struct {
 // New gives an empty cache, in which the given resources count as GPUs.
 func New(gpus []corev1.ResourceName, clock clock.PassiveClock) *Cache {
 	return &Cache{
-		clock:      clock,
-		copies:     sync.Pool{New: func() any { return new(place.Cluster) }},
-		cluster:    place.NewCluster(gpus),
-		nodes:      map[string]*Node{},
-		pods:       map[types.UID]*Pod{},
-		unlabelled: map[types.UID]*queue.Holder{},
-		gangs:      map[gang.Key]*entry{},
-		bound:      map[string]map[types.UID]*member.Member{},
-		held:       map[string]map[*entry]int{},
+		clock:       clock,
+		copies:      sync.Pool{New: func() any { return new(place.Cluster) }},
+		cluster:     place.NewCluster(gpus),
+		deviceState: newDeviceState(gpus),
+		nodes:       map[string]*Node{},
+		pods:        map[types.UID]*Pod{},
+		unlabelled:  map[types.UID]*queue.Holder{},
+		gangs:       map[gang.Key]*entry{},
+		bound:       map[string]map[types.UID]*member.Member{},
+		held:        map[string]map[*entry]int{},
 	}
 }
 
@@ -133,15 +135,18 @@ func (c *Cache) Unsubscribe() {
 
 // update makes a change under the lock, and then reports it.
 func (c *Cache) update(edit func(*Change)) {
-	var change Change
+	changes := make([]Change, 1)
 	listener := func() func(Change) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		edit(&change)
+		edit(&changes[0])
+		changes = append(changes, c.followDevices()...)
 		return c.listener
 	}()
 	if listener != nil {
-		listener(change)
+		for _, change := range changes {
+			listener(change)
+		}
 	}
 }
 

@@ -13,15 +13,20 @@ func (c *Cache) SetPod(p *Pod) {
 		c.update(func(change *Change) { c.removeMember(old.Member, change) })
 	}
 	c.update(func(change *Change) {
-		old := c.pods[p.UID]
-		c.pods[p.UID] = p
-		c.recount(old, p, change)
-		if p.Member != nil {
-			c.setMember(p.Member, change)
-		} else {
-			c.setUnlabelled(p, change)
-		}
+		c.noteDevices(c.devices.SetPod(p.UID, p.uses))
+		c.setPod(c.withDevices(p), change)
 	})
+}
+
+func (c *Cache) setPod(p *Pod, change *Change) {
+	old := c.pods[p.UID]
+	c.pods[p.UID] = p
+	c.recount(old, p, change)
+	if p.Member != nil {
+		c.setMember(p.Member, change)
+	} else {
+		c.setUnlabelled(p, change)
+	}
 }
 
 // RemovePod records that a pod is gone. The argument is its last version.
@@ -31,6 +36,7 @@ func (c *Cache) RemovePod(last *Pod) {
 		if old == nil {
 			return
 		}
+		c.noteDevices(c.devices.SetPod(old.UID, nil))
 		c.recount(old, nil, change)
 		delete(c.pods, old.UID)
 		delete(c.unlabelled, old.UID)

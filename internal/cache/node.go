@@ -46,7 +46,7 @@ func (c *Cache) SetNode(n *Node) {
 		old := c.nodes[n.Name]
 		c.nodes[n.Name] = n
 		if old == nil || !old.host.Equal(n.host) {
-			c.cluster.SetNode(n.host)
+			c.cluster.SetNode(c.devices.Catalog().Equip(n.host))
 			change.Recheck, change.Room = n.Name, true
 		}
 		if old != nil && !old.state.NotReadySince.Equal(n.state.NotReadySince) {
@@ -61,14 +61,6 @@ func (c *Cache) RemoveNode(n *Node) {
 		delete(c.nodes, n.Name)
 		c.cluster.RemoveNode(n.Name)
 		*change = Change{Gangs: c.gangsOn(n.Name), Recheck: n.Name, Room: true}
-	})
-}
-
-// SetDelegated names the extended resources that DRA provides, which no node lists.
-func (c *Cache) SetDelegated(names []corev1.ResourceName) {
-	c.update(func(change *Change) {
-		c.cluster.SetDelegated(names)
-		change.Room = true
 	})
 }
 

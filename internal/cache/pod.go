@@ -28,6 +28,7 @@ type Pod struct {
 	holder *queue.Holder
 	// Refusal is kube-scheduler's last word on why such a pod has no node.
 	Refusal string
+	claims
 }
 
 // PodRef identifies a pod.
@@ -54,6 +55,7 @@ func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
 	default:
 		p.holder = holderOf(pod)
 	}
+	p.uses = usesOf(pod, p.Member)
 	return p
 }
 

@@ -38,6 +38,7 @@ func (c *Cache) Snapshot() Snapshot {
 	defer c.mu.Unlock()
 	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs)), Budgets: c.budgets}
 	s.Unlabelled = slices.AppendSeq(make([]*queue.Holder, 0, len(c.unlabelled)+len(c.gangs)), maps.Values(c.unlabelled))
+	c.addUnpaidClaims(&s)
 	for key, e := range c.gangs {
 		s.Gangs[key] = e.freeze()
 	}

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -19,13 +20,31 @@ func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
 		spec.Containers = containerNames(pod.Spec.Containers)
 		spec.Counted = mainContainer(pod, d)
 	}
-	gpus := 0
+	gpus, claims := 0, false
 	for i := range pod.Spec.Containers {
 		if c := &pod.Spec.Containers[i]; slices.Contains(spec.Containers, c.Name) {
-			gpus += d.GPUs(c)
+			gpus, claims = gpus+d.GPUs(c), claims || len(c.Resources.Claims) > 0
 		}
 	}
-	spec.Procs = s.number(KeyProcs, 1, MaxProcs, min(max(gpus, 1), MaxProcs))
+	if claims && !s.has(KeyProcs) {
+		spec.ClaimsProcs, spec.RequestedGPUs = true, gpus
+		if bound, err := strconv.Atoi(pod.Annotations[AnnotationProcs]); err == nil && pod.Spec.NodeName != "" {
+			gpus = bound
+		}
+	}
+	spec.Procs = s.number(KeyProcs, 1, MaxProcs, procsFor(gpus))
+}
+
+func procsFor(gpus int) int { return min(max(gpus, 1), MaxProcs) }
+
+// WithClaimedGPUs is the spec of a pod whose wired containers get so many GPUs through ResourceClaims.
+func (s *Spec) WithClaimedGPUs(gpus int) *Spec {
+	if !s.ClaimsProcs {
+		return s
+	}
+	counted := *s
+	counted.Procs = procsFor(s.RequestedGPUs + gpus)
+	return &counted
 }
 
 // namedContainers may wire init containers too. Those never count, and go
@@ -65,6 +84,7 @@ func mainContainer(pod *corev1.Pod, d Defaults) []string {
 	for _, suits := range []func(*corev1.Container) bool{
 		func(c *corev1.Container) bool { return c.Name == pod.Annotations[defaultContainer] },
 		func(c *corev1.Container) bool { return d.GPUs(c) > 0 },
+		func(c *corev1.Container) bool { return len(c.Resources.Claims) > 0 },
 		func(c *corev1.Container) bool { return !isMeshProxy(c.Name) },
 		func(*corev1.Container) bool { return true },
 	} {

@@ -47,6 +47,8 @@ const (
 	AnnotationRun = StatusPrefix + "run"
 	// AnnotationAttempt counts the starts of a run from 0.
 	AnnotationAttempt = StatusPrefix + "attempt"
+	// AnnotationProcs is the number of processes of a pod whose GPUs come through ResourceClaims.
+	AnnotationProcs = StatusPrefix + "procs-per-pod"
 )
 
 const (
@@ -59,6 +61,10 @@ const (
 // LabelMember is set to "true" on Muster's Bindings and on its Evictions of
 // members. It selects the admission policies that check them against the pod.
 const LabelMember = StatusPrefix + "member"
+
+// LabelRelease marks a ResourceClaim that is reserved for members without a node, and that Muster is
+// about to deallocate. The admission policy that checks those pods selects on it.
+const LabelRelease = StatusPrefix + "release"
 
 // LabelManagedBy with the value Manager marks the ConfigMaps and Services that are Muster's own.
 const (

@@ -37,6 +37,7 @@ const (
 	ReasonAssembleTimeout Reason = "AssembleTimeout"
 	ReasonForeignGate     Reason = "ForeignGate"
 	ReasonVolumeMissing   Reason = "VolumeMissing"
+	ReasonClaimMissing    Reason = "ResourceClaimMissing"
 	ReasonEarlierRun      Reason = "EarlierRun"
 	ReasonSuspended       Reason = "Suspended"
 	ReasonGaveWay         Reason = "GaveWay"

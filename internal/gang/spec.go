@@ -20,6 +20,10 @@ type Spec struct {
 	// Role, Procs, Containers, Counted and HostPorts describe one pod, and may differ among members.
 	Role  string
 	Procs int
+	// ClaimsProcs reports that Procs also counts the GPUs of ResourceClaims, and so is final only with the
+	// Binding. RequestedGPUs are then the others.
+	ClaimsProcs   bool
+	RequestedGPUs int
 	// Containers are wired; the first declares the ports. Counted decide whether the pod is done.
 	Containers []string
 	Counted    []string

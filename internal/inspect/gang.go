@@ -1,6 +1,6 @@
 // Package inspect gathers what the commands show: gangs, their members, events
-// and logs, and who holds each node. It reads only records, pods, events and
-// nodes, with the caller's rights. All text in its types has been made plain,
+// and logs, and who holds each node. It reads only records, pods, events, nodes
+// and devices, with the caller's rights. All text in its types has been made plain,
 // so every output format is safe for a terminal. Package render draws them.
 package inspect
 

@@ -60,8 +60,12 @@ type NodeRequest struct {
 // what the Source's namespace shows.
 func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 	nodes := map[string]*Node{}
-	err := each(ctx, s.Client.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: r.Selector}, func(n *corev1.Node) {
-		gpus := place.ResourcesOf(n.Status.Allocatable).Sum(s.GPUs)
+	claimed, err := s.devices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = each(ctx, s.Client.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: r.Selector}, func(n *corev1.Node) {
+		gpus := claimed.Catalog().Equip(place.NodeOf(n)).Allocatable.Sum(s.GPUs)
 		nodes[n.Name] = &Node{
 			Metadata: Metadata{Name: n.Name, Created: n.CreationTimestamp.UTC()},
 			Hostname: n.Labels[corev1.LabelHostname], Status: nodeStatus(n), GPUs: &gpus,
@@ -71,10 +75,10 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 	if err != nil && !blind {
 		return nil, fmt.Errorf("reading nodes: %w", err)
 	}
-	held, err := s.occupancy(ctx, metav1.NamespaceAll)
+	held, err := s.occupancy(ctx, metav1.NamespaceAll, claimed)
 	partial := apierrors.IsForbidden(err)
 	if partial {
-		held, err = s.occupancy(ctx, s.Namespace)
+		held, err = s.occupancy(ctx, s.Namespace, claimed)
 	}
 	if err != nil {
 		return nil, err
@@ -104,13 +108,21 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 // occupancy is by node and then by gang. The zero key is for pods of no gang.
 type occupancy map[string]map[gang.Key]*Holder
 
-func (s *Source) occupancy(ctx context.Context, namespace string) (occupancy, error) {
+func (s *Source) occupancy(ctx context.Context, namespace string, claimed *deviceView) (occupancy, error) {
 	held := occupancy{}
 	live := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
-	if err := each(ctx, s.Client.CoreV1().Pods(namespace).List, live, func(pod *corev1.Pod) { held.addPod(pod, s.GPUs) }); err != nil {
+	err := each(ctx, s.Client.CoreV1().Pods(namespace).List, live, func(pod *corev1.Pod) {
+		if !claimed.add(pod) {
+			held.addPod(pod, place.DemandOf(pod).Resources.Sum(s.GPUs))
+		}
+	})
+	if err != nil {
 		return nil, fmt.Errorf("reading pods: %w", err)
 	}
-	err := each(ctx, s.Client.CoreV1().ConfigMaps(namespace).List, records, func(cm *corev1.ConfigMap) { held.addRetained(cm, s.GPUs) })
+	if claimed.addTo(held, s.GPUs); claimed.forbidden && len(claimed.pods) > 0 {
+		s.Note("You may not read all ResourceSlices, DeviceClasses and ResourceClaims, so of the GPUs that are devices this shows only those of gangs.")
+	}
+	err = each(ctx, s.Client.CoreV1().ConfigMaps(namespace).List, records, func(cm *corev1.ConfigMap) { held.addRetained(cm, s.GPUs) })
 	if apierrors.IsForbidden(err) {
 		s.Note("You may not read all records, so room that is kept for a restart shows as free.")
 	} else if err != nil {
@@ -119,8 +131,7 @@ func (s *Source) occupancy(ctx context.Context, namespace string) (occupancy, er
 	return held, nil
 }
 
-func (o occupancy) addPod(pod *corev1.Pod, gpus []corev1.ResourceName) {
-	count := place.DemandOf(pod).Resources.Sum(gpus)
+func (o occupancy) addPod(pod *corev1.Pod, count int64) {
 	key, member := gangOf(pod)
 	if !member {
 		if key = (gang.Key{}); count == 0 {
@@ -136,12 +147,14 @@ func (o occupancy) addPod(pod *corev1.Pod, gpus []corev1.ResourceName) {
 }
 
 // addRetained counts the room that no pod fills. It comes after all pods.
+// The record also knows a member's claimed GPUs, which the reader may have no other way to learn.
 func (o occupancy) addRetained(cm *corev1.ConfigMap, gpus []corev1.ResourceName) {
 	key, ok := gangOf(cm)
 	record, err := gang.DecodeRecord(cm.Data)
 	if !ok || err != nil || record.Phase.Ended() {
 		return
 	}
+	filled := map[*Holder]int64{}
 	for _, a := range record.State.Assigned {
 		count := a.Demand.Resources.Sum(gpus)
 		if count == 0 || slices.Contains(record.State.Done, a.Rank) {
@@ -149,6 +162,9 @@ func (o occupancy) addRetained(cm *corev1.ConfigMap, gpus []corev1.ResourceName)
 		}
 		if h := o.holder(plain(a.Node), key); !slices.Contains(h.Ranks, a.Rank) {
 			h.Retained += count
+		} else {
+			filled[h] += count
+			h.GPUs = max(h.GPUs, filled[h])
 		}
 	}
 }

@@ -42,13 +42,15 @@ func (d *decider) await() {
 func (d *decider) enqueue(assignments []place.Assignment) {
 	open, next := d.window()
 	d.waitUntil(next)
-	switch gated := d.otherwiseGated(assignments); {
+	switch gated, devices := d.otherwiseGated(assignments), d.missingDevices(assignments); {
 	case slices.ContainsFunc(d.Members, d.isStale):
 		d.awaitStalePods()
 	case gated != nil:
 		d.waitIn(gang.Assembling, gang.ReasonForeignGate, "pod %s is held by the scheduling gate %s", gated.Name, gated.OtherGate)
 	case d.MissingClaim != "":
 		d.awaitVolume()
+	case devices.Missing != "":
+		d.awaitClaims(devices)
 	case !open:
 		d.waitIn(gang.Queued, gang.ReasonOutsideWindow, "the next window starts at %s", next.UTC().Format(time.RFC3339))
 		d.rec.NextStart = next
@@ -229,5 +231,5 @@ func totalDemand(assignments []place.Assignment) corev1.ResourceList {
 	for _, a := range assignments {
 		total = total.Add(a.Demand.Resources)
 	}
-	return total.List()
+	return total.Named().List()
 }

@@ -108,7 +108,7 @@ func (v *view) bindProblem() string {
 
 // join asks for nodes for pods that are to run beside the bound ones, and binds them once they are at the barrier.
 func (d *decider) join(newcomers []place.Assignment, grows bool) {
-	if len(newcomers) == 0 {
+	if newcomers = d.withClaims(newcomers); len(newcomers) == 0 {
 		return
 	}
 	anchors := slices.DeleteFunc(d.boundAssignments(), func(a place.Assignment) bool { return d.current[a.Rank].Fault != nil })

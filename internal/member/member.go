@@ -36,7 +36,9 @@ type Member struct {
 	Index          int
 	IndexIsOrdinal bool
 
+	// Demand includes Devices.Resources.
 	Demand        place.Demand
+	Devices       Devices
 	Priority      int32
 	NeverPreempts bool
 	// Peer lacks its address, which depends on where the pod runs.

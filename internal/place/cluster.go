@@ -3,10 +3,8 @@ package place
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -15,11 +13,10 @@ import (
 // microseconds. Methods that do not change it may run concurrently.
 type Cluster struct {
 	*inventory
-	gpus      []corev1.ResourceName
-	delegated []corev1.ResourceName
-	used      [][]int64 // by column and slot
-	ports     []portSet // by slot; nil until a port is used
-	pods      *podTable // nil if they are ignored
+	gpus  []corev1.ResourceName
+	used  [][]int64 // by column and slot
+	ports []portSet // by slot; nil until a port is used
+	pods  *podTable // nil if they are ignored
 	// unoffered is the use of resources that have no column. Pods choose these
 	// names, and must not be able to add a column to every node.
 	unoffered map[slotResource]int64
@@ -69,7 +66,7 @@ func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 // Empty returns a copy with the same nodes and no pods. It ignores pods, so that it says what could ever fit.
 func (c *Cluster) Empty() *Cluster {
 	c.shared.Store(true)
-	empty := &Cluster{inventory: c.inventory, gpus: c.gpus, delegated: c.delegated, used: make([][]int64, len(c.used))}
+	empty := &Cluster{inventory: c.inventory, gpus: c.gpus, used: make([][]int64, len(c.used))}
 	for i := range empty.used {
 		empty.used[i] = make([]int64, len(c.nodes))
 	}
@@ -103,14 +100,6 @@ func (c *Cluster) Largest(name corev1.ResourceName) int64 {
 		return slices.Max(c.capacity[column])
 	}
 	return 0
-}
-
-// SetDelegated names the extended resources that a DeviceClass provides. On a
-// node that does not offer one itself, kube-scheduler decides whether it is there.
-func (c *Cluster) SetDelegated(names []corev1.ResourceName) { c.delegated = names }
-
-func (c *Cluster) isDelegated(name corev1.ResourceName) bool {
-	return slices.Contains(c.delegated, name) || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 }
 
 // SetNode adds a node or replaces the one of its name.

@@ -96,18 +96,6 @@ func TestMeasureLastsOnlyUntilRoomIsFreed(t *testing.T) {
 	}
 }
 
-func TestDelegatedResourceIsCountedOnlyWhereOffered(t *testing.T) {
-	c := clusterOf(node{name: "a", used: "gpu=8"}, node{name: "b", has: "gpu=0"}, node{name: "c", has: "gpu=0"})
-	r := place.Request{Members: times(2, member("gpu=1"))}
-	if c.Fits(r) {
-		t.Error("fits with no device class")
-	}
-	c.SetDelegated([]corev1.ResourceName{gpu})
-	if got := outcome(c.Plan(r)); got != "b c" {
-		t.Errorf("got %s, want one on each node that may have devices", got)
-	}
-}
-
 func TestMove(t *testing.T) {
 	nodes := append(slices.Clone(zoned), node{name: "d", labels: "zone=1", used: "gpu=1"}, node{name: "e", labels: "zone=1", used: "gpu=8"})
 	for name, tc := range map[string]struct {
@@ -115,11 +103,10 @@ func TestMove(t *testing.T) {
 		among   []string
 		want    string
 	}{
-		"to the fullest offered node":  {place.Request{Members: times(2, member("gpu=4"))}, []string{"c", "d", "e"}, "d"},
-		"never to its own":             {place.Request{Members: times(2, member("gpu=4"))}, []string{"b"}, ""},
-		"within the topology":          {place.Request{Members: times(2, member("gpu=4")), Topology: "zone"}, []string{"c"}, ""},
-		"not beside one it avoids":     {place.Request{Members: times(2, member("gpu=4", avoids(corev1.LabelHostname, "train")))}, []string{"a", "c"}, "c"},
-		"a claim not beside a sibling": {place.Request{Members: times(2, member("", claims))}, []string{"a", "e"}, "e"},
+		"to the fullest offered node": {place.Request{Members: times(2, member("gpu=4"))}, []string{"c", "d", "e"}, "d"},
+		"never to its own":            {place.Request{Members: times(2, member("gpu=4"))}, []string{"b"}, ""},
+		"within the topology":         {place.Request{Members: times(2, member("gpu=4")), Topology: "zone"}, []string{"c"}, ""},
+		"not beside one it avoids":    {place.Request{Members: times(2, member("gpu=4", avoids(corev1.LabelHostname, "train")))}, []string{"a", "c"}, "c"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, p := clusterOf(nodes...), place.Placement{"a", "b"}

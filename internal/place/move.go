@@ -18,10 +18,6 @@ func (c *Cluster) Move(r Request, p Placement, member int, among []string) (node
 	if len(m.Only) == 0 {
 		return "", false
 	}
-	if m.shape().Claims || slices.ContainsFunc(m.Demand.Resources.amounts, func(a amount) bool { return c.isDelegated(a.name) }) {
-		// Siblings that have yet to arrive will want the devices of their nodes.
-		r.Avoid = slices.Concat(r.Avoid, p)
-	}
 	if c.related(r.Members[member : member+1]) {
 		// Where the member is planned now, its rules would count it as another pod.
 		c = c.Clone()

@@ -11,7 +11,7 @@ type need struct {
 	amount
 	column         int // -1 for a resource that no node offers
 	capacity, used []int64
-	gpu, delegated bool
+	gpu            bool
 	// hopeless is set if it is known that no node has the amount free.
 	hopeless bool
 }
@@ -48,7 +48,7 @@ func (c *Cluster) needsOf(r Resources) []need {
 var podSlot = amount{corev1.ResourcePods, 1}
 
 func (c *Cluster) needOf(a amount) need {
-	n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name), delegated: c.isDelegated(a.name)}
+	n := need{amount: a, column: c.column(a.name), gpu: slices.Contains(c.gpus, a.name)}
 	if n.column >= 0 {
 		n.capacity, n.used = c.capacity[n.column], c.used[n.column]
 		n.hopeless = c.ceiling != nil && c.ceiling[n.column] < a.value
@@ -56,30 +56,17 @@ func (c *Cluster) needOf(a amount) need {
 	return n
 }
 
-// unlimited is what is free of a resource that kube-scheduler decides on.
-const unlimited = 1 << 62
-
 func (n *need) free(at slot) int64 {
-	switch {
-	case n.column >= 0 && n.capacity[at] > 0:
-		return n.capacity[at] - n.used[at]
-	case n.delegated:
-		return unlimited
-	default:
+	if n.column < 0 {
 		return 0
 	}
+	return n.capacity[at] - n.used[at]
 }
 
 // skip drops the leading nodes that lack the amount. It is the inner loop of
 // every scan, and in a busy cluster passes over nearly all of them.
 func (n *need) skip(nodes []slot) []slot {
-	if n.column < 0 || n.delegated {
-		for len(nodes) > 0 && n.free(nodes[0]) < n.value {
-			nodes = nodes[1:]
-		}
-		return nodes
-	}
-	if n.hopeless {
+	if n.column < 0 || n.hopeless {
 		return nil
 	}
 	capacity, used, value := n.capacity, n.used[:len(n.capacity)], n.value

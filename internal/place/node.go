@@ -15,6 +15,8 @@ type Node struct {
 	// Taints include the one that stands for a cordon.
 	Taints      []corev1.Taint
 	Allocatable Resources
+	// ClaimsOnly are the resources in Allocatable that a pod gets through a ResourceClaim, and not by requesting them.
+	ClaimsOnly []corev1.ResourceName
 }
 
 // NodeOf extracts a Node. It shares the labels with its argument.
@@ -35,7 +37,7 @@ func (n *Node) Equal(other *Node) bool {
 	if n == nil || other == nil {
 		return n == other
 	}
-	return n.Name == other.Name && n.Allocatable.Equal(other.Allocatable) &&
+	return n.Name == other.Name && n.Allocatable.Equal(other.Allocatable) && slices.Equal(n.ClaimsOnly, other.ClaimsOnly) &&
 		slices.Equal(n.Taints, other.Taints) && maps.Equal(n.Labels, other.Labels)
 }
 

@@ -96,33 +96,8 @@ func (p *problem) solve() *trial {
 	return p.part()
 }
 
-// whole places every member of a problem that has been surveyed. Opaque
-// members go as few to a node as possible: if they were packed, kube-scheduler
-// would refuse all but those that the node has devices for.
+// whole places every member of a problem that has been surveyed.
 func (p *problem) whole() *trial {
-	if slices.ContainsFunc(p.classes, func(k *class) bool { return k.opaque }) {
-		for limit := int64(1); limit < int64(p.wanted); limit += 1 + limit/8 {
-			if p.limitOpaque(limit) {
-				if t := p.arrange(); t != nil {
-					return t
-				}
-			}
-		}
-		p.limitOpaque(maxRoom)
-	}
-	return p.arrange()
-}
-
-func (p *problem) limitOpaque(limit int64) (enough bool) {
-	for _, k := range p.classes {
-		if k.opaque {
-			k.limit = limit
-		}
-	}
-	return p.survey()
-}
-
-func (p *problem) arrange() *trial {
 	levels := p.levels()
 	if len(levels) == 0 && p.simple() {
 		p.rank(p.wanted)

@@ -126,8 +126,6 @@ func TestSecondThoughts(t *testing.T) {
 				with(member(""), func(m *place.Member) { m.Refused = []string{"a"} }), with(member(""), func(m *place.Member) { m.Only = []string{"c"} }),
 			},
 		},
-		"members with claims are not packed":            {nodes: zoned, members: times(3, member("", claims)), want: "a b c"},
-		"they double up evenly when nodes are too few":  {nodes: two, members: times(4, member("", claims)), want: "a a b b"},
 		"a device class is for the scheduler to decide": {nodes: two, members: times(2, member("deviceclass.resource.kubernetes.io/tpu=4")), want: "a b"},
 	})
 }

@@ -45,10 +45,6 @@ type class struct {
 	// shared are the ports that all its members want; ownPorts says that some want others.
 	shared   []HostPort
 	ownPorts bool
-	// opaque members may need devices that only kube-scheduler can count.
-	opaque bool
-	// limit is the most members that one node may take blindly.
-	limit int64
 
 	// spots are the nodes with room, best first once ranked; total is the room in them.
 	spots    []spot
@@ -130,9 +126,8 @@ func (p *problem) newClass(member int) *class {
 	m := &p.Members[member]
 	k := &class{
 		Member: m, ties: p.tiesOf(member), needs: p.needsOf(m.Demand.Resources), suits: p.suitability(m.shape()),
-		shared: m.Demand.Ports, limit: maxRoom,
+		shared: m.Demand.Ports,
 	}
-	k.opaque = m.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.delegated })
 	k.nodes, _ = p.candidates(m, k.suits)
 	p.classes = append(p.classes, k)
 	return k
@@ -162,7 +157,7 @@ func (c *Cluster) candidates(m *Member, suits *suitability) (nodes []slot, why s
 	}
 	for _, volume := range m.Volumes {
 		if volume != nil {
-			narrow(c.reaching(volume, nodes), "no suitable node can reach its volumes")
+			narrow(c.reaching(volume, nodes), "no suitable node can reach its volumes and devices")
 		}
 	}
 	const refused = "kube-scheduler refused every suitable node"

@@ -137,4 +137,4 @@ func (r Resources) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func (a amount) String() string { return Quantity(a.name, a.value).String() + " " + string(a.name) }
+func (a amount) String() string { return Quantity(a.name, a.value).String() + " " + describe(a.name) }

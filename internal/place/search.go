@@ -167,7 +167,7 @@ func (p *problem) enoughInTotal(lineups []lineup) bool {
 	usable := map[slot]bool{}
 	for _, l := range lineups {
 		for _, n := range l.needs {
-			if n.column >= 0 && !n.delegated {
+			if n.column >= 0 {
 				short[n.column] += n.value * int64(len(l.members))
 			}
 		}

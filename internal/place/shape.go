@@ -27,7 +27,8 @@ type wishes struct {
 	Selector    map[string]string    `json:",omitempty"`
 	Affinity    *corev1.NodeAffinity `json:",omitempty"`
 	Tolerations []corev1.Toleration  `json:",omitempty"`
-	Claims      bool                 `json:",omitempty"`
+	// Extended are the extended resources that it requests.
+	Extended []corev1.ResourceName `json:",omitempty"`
 }
 
 var anyShape = &Shape{}
@@ -35,7 +36,7 @@ var anyShape = &Shape{}
 // ShapeOf extracts a Shape. It shares maps and slices with the pod.
 func ShapeOf(pod *corev1.Pod) *Shape {
 	s := &Shape{
-		wishes: wishes{Selector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Claims: len(pod.Spec.ResourceClaims) > 0},
+		wishes: wishes{Selector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Extended: extendedResourcesOf(pod)},
 		peers:  peerRulesOf(pod),
 	}
 	if pod.Spec.Affinity != nil {
@@ -93,7 +94,8 @@ type verdict uint8
 const (
 	selected verdict = 1 << iota
 	tolerated
-	suitable = selected | tolerated
+	equipped
+	suitable = selected | tolerated | equipped
 )
 
 // softTaint outweighs any preferred affinity that a pod is likely to have.
@@ -117,6 +119,9 @@ func (w *wishes) judge(nodes []*Node, order []slot) *suitability {
 			s.verdicts[at] |= tolerated
 		} else if s.verdicts[at] == selected {
 			s.exclude(hard, at)
+		}
+		if w.claimsOnly(nodes[at]) == "" {
+			s.verdicts[at] |= equipped
 		}
 		if s.verdicts[at] != suitable {
 			continue

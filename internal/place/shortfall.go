@@ -147,6 +147,9 @@ func (p *problem) whyNoNode(k *class) string {
 	if _, why := p.candidates(k.Member, k.suits); why != "" {
 		return why
 	}
+	if name := p.claimsOnly(k); name != "" {
+		return fmt.Sprintf("the matching nodes offer %s only through ResourceClaims", name)
+	}
 	if k.Host != "" {
 		nodes := p.labelled(corev1.LabelHostname, k.Host)
 		switch {

@@ -41,18 +41,9 @@ func (g grade) compare(other grade) int {
 	return cmp.Compare(g.slack, other.slack)
 }
 
-// blindOn reports that only kube-scheduler knows whether a node has the class's devices.
-func (k *class) blindOn(at slot) bool {
-	return k.opaque && (k.shape().Claims || slices.ContainsFunc(k.needs, func(n need) bool { return n.free(at) == unlimited }))
-}
-
 // roomFor is how many members of a class a node could take, their own ports and the rules among siblings aside.
 func (p *problem) roomFor(k *class, at slot) int64 {
-	limit := int64(maxRoom)
-	if k.blindOn(at) {
-		limit = k.limit
-	}
-	room := p.room(at, k.needs, limit)
+	room := p.room(at, k.needs, maxRoom)
 	if room == 0 || k.owns != 0 && p.barring(k, at) != nil {
 		return 0
 	}
@@ -134,19 +125,13 @@ func (g grader) grade(k *class, at slot) grade {
 		has += g.capacity[column][at]
 		result.gpus += g.capacity[column][at] - g.used[column][at]
 	}
-	if has > 0 && !k.needs[0].gpu && !k.opaque {
+	if has > 0 && !k.needs[0].gpu {
 		result.dislike++
 	}
 	for i := range k.needs {
 		if n := &k.needs[i]; !n.gpu && n.column >= 0 && n.capacity[at] > 0 {
 			result.slack += float32(n.free(at)) / float32(n.capacity[at])
 		}
-	}
-	if k.blindOn(at) {
-		// Free devices cannot be seen, and are likeliest where little runs.
-		// Any that can be seen are a better bet.
-		result.dislike++
-		result.gpus, result.slack = 0, -result.slack
 	}
 	if g.Cost != nil {
 		result.cost = g.Cost(g.nodes[at].Name)

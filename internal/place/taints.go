@@ -48,7 +48,7 @@ func (p *problem) noteTaints(s *Shortfall, k *class) {
 // outgrows reports that a member of the class would not fit on a node even if that were empty.
 func (k *class) outgrows(at slot) bool {
 	for i := range k.needs {
-		if n := &k.needs[i]; !n.delegated && (n.column < 0 || n.capacity[at] < n.value) {
+		if n := &k.needs[i]; n.column < 0 || n.capacity[at] < n.value {
 			return true
 		}
 	}

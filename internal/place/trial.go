@@ -17,9 +17,8 @@ const unplaced slot = -1
 
 // load is what a trial has put on one node.
 type load struct {
-	taken  []int64 // by column
-	ports  portSet
-	opaque int64
+	taken []int64 // by column
+	ports portSet
 }
 
 func (p *problem) newTrial() *trial {
@@ -53,7 +52,7 @@ func (t *trial) full(k *class, at slot) bool {
 		}
 	}
 	_, clash := l.ports.clash(k.shared)
-	return clash || k.blindOn(at) && l.opaque >= k.limit
+	return clash
 }
 
 func (t *trial) clash(member int, at slot) (HostPort, bool) {
@@ -109,9 +108,6 @@ func (t *trial) account(member int, s *spot, l *load, sign int64) {
 		if n := &k.needs[i]; n.column >= 0 {
 			l.taken[n.column] += sign * n.value
 		}
-	}
-	if k.opaque {
-		l.opaque += sign
 	}
 	t.placed += int(sign)
 	t.dislike += sign * s.dislike

@@ -101,6 +101,9 @@ func (s *Scheduler) memberChanged(m *member.Member, removed bool) {
 			g.start.Remove(m.UID)
 		} else if m.Bound() {
 			step = g.start.Confirm(m) && step
+		} else if g.start.IsAssembled() {
+			// Its claims may be what the barrier waits for.
+			step = false
 		}
 		// A decision costs as much as the gang is large, and the steps of a start call for none.
 		if s.reap(g); step {

@@ -54,7 +54,7 @@ type unlabelledPod struct {
 }
 
 func (s *Scheduler) unlabelledOf(pod *corev1.Pod) unlabelledPod {
-	p, gpus := unlabelledPod{priority: corev1helpers.PodPriority(pod), demand: place.DemandOf(pod)}, s.config.Queue.GPUs
+	p, gpus := unlabelledPod{priority: corev1helpers.PodPriority(pod), demand: s.config.Cache.DemandOf(pod)}, s.config.Queue.GPUs
 	if p.demand.Resources.Sum(gpus) > 0 {
 		requests := p.demand.Resources.List()
 		maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return !slices.Contains(gpus, name) })

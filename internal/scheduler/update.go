@@ -34,6 +34,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 	}
 	o.cached = s.config.Cache.Observe(key, assignments)
 	o.Members, o.Nodes = o.cached.Members, o.cached.Nodes
+	o.awaitClaims()
 	return o
 }
 

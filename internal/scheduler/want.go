@@ -40,7 +40,7 @@ func wantOf(w *lifecycle.Want, members []*member.Member, volumes Volumes) *want 
 		m := place.Member{Shape: pod.Shape, Demand: a.Demand}
 		if pod.Bound() {
 			m.At = a.Node
-		} else if m.Volumes = volumes(pod); !slices.Contains(w.Avoid, a.Node) {
+		} else if m.Volumes = slices.Concat(volumes(pod), pod.Devices.Nodes); !slices.Contains(w.Avoid, a.Node) {
 			m.Prefer = a.Node
 		}
 		if a.Rank < len(w.Spec.Hosts) {
@@ -48,6 +48,9 @@ func wantOf(w *lifecycle.Want, members []*member.Member, volumes Volumes) *want 
 		}
 		out.request.Members[i] = m
 		out.neverPreempts = out.neverPreempts || pod.NeverPreempts
+	}
+	if out.request.Topology == "" && shareOneNode(w.Assignments, byUID) {
+		out.request.Topology = corev1.LabelHostname
 	}
 	return out
 }
@@ -62,7 +65,7 @@ func (w *want) sameAs(other *want) bool {
 // fitsLike reports whether the queue would give both the same answer. A new version of a waiting pod may tolerate more.
 func (w *want) fitsLike(other *want) bool {
 	return w == other || w.sameAs(other) && slices.EqualFunc(w.request.Members, other.request.Members, func(a, b place.Member) bool {
-		return a.Shape == b.Shape && len(a.Volumes) == len(b.Volumes)
+		return a.Shape == b.Shape && a.Demand.Resources.Equal(b.Demand.Resources) && len(a.Volumes) == len(b.Volumes)
 	})
 }
 

@@ -47,6 +47,13 @@ func (e *env) shared(key string) source {
 	}}}
 }
 
+// optional is a key of the record without which the variable stays unset.
+func (e *env) optional(key string) source {
+	value := e.shared(key)
+	value.ValueFrom.ConfigMapKeyRef.Optional = new(true)
+	return value
+}
+
 // ownAddress is the very text that the lists have for this pod.
 func (e *env) ownAddress() source {
 	if e.Spec.Address == gang.PodIP {

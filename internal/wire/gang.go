@@ -110,6 +110,9 @@ func (g *Gang) Annotations(rank int) map[string]string {
 	if peer := g.peer(rank); peer != nil && peer.Address != "" && g.Spec.Address != gang.PodIP {
 		annotations[annotationAddress] = peer.Address
 	}
+	if peer := g.peer(rank); peer != nil && peer.Spec.ClaimsProcs {
+		annotations[gang.AnnotationProcs] = strconv.Itoa(peer.Spec.Procs)
+	}
 	if f := frameworkOf(g.Spec); f.annotate != nil {
 		f.annotate(g, rank, annotations)
 	}

@@ -42,4 +42,10 @@ func commonEnv(e *env) {
 	}
 }
 
-func (e *env) procs() source { return literal(strconv.Itoa(e.Spec.Procs)) }
+// procs comes with the Binding if it depends on claims: at admission, their templates need not even exist.
+func (e *env) procs() source {
+	if e.Spec.ClaimsProcs {
+		return annotation(gang.AnnotationProcs)
+	}
+	return literal(strconv.Itoa(e.Spec.Procs))
+}

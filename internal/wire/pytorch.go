@@ -11,6 +11,8 @@ import (
 const (
 	keyNodes             = gang.ValuePrefix + "nodes"
 	keyJobID             = gang.ValuePrefix + "job-id"
+	keyLocalRank         = gang.ValuePrefix + "local-rank"
+	keyLocalSize         = gang.ValuePrefix + "local-world-size"
 	annotationRendezvous = gang.StatusPrefix + "rdzv-conf"
 )
 
@@ -33,7 +35,7 @@ func torch() *framework {
 		portVariables: []string{"MASTER_PORT", "PET_MASTER_PORT"},
 		elastic:       true,
 		env:           torchEnv,
-		share:         shareElastic,
+		share:         func(v *values) { shareElastic(v); shareSingle(v) },
 		annotate:      torchAnnotate,
 	}
 }
@@ -46,6 +48,10 @@ func torchEnv(e *env) {
 	single := e.Spec.Procs == 1
 	if own, ok := e.user["PET_NPROC_PER_NODE"]; ok {
 		single = own.Value == "1"
+	} else if single && e.Spec.ClaimsProcs {
+		single = false
+		e.set("LOCAL_RANK", e.optional(keyLocalRank))
+		e.set("LOCAL_WORLD_SIZE", e.optional(keyLocalSize))
 	}
 	// A user's RANK and WORLD_SIZE count processes, so they are the twins of
 	// torchrun's node counts only where a pod is one process.
@@ -90,6 +96,22 @@ func shareElastic(v *values) {
 	if v.Spec.Elastic() {
 		v.put(keyNodes, fmt.Sprintf("%d:%d", min(v.Spec.MinSize, v.Size), v.Size))
 		v.put(keyJobID, v.Spec.Name+"-"+v.Run+"-"+strconv.Itoa(v.Attempt))
+	}
+}
+
+// shareSingle sets the variables of a pod that is one process, if all whose processes depend on claims turn out to be.
+func shareSingle(v *values) {
+	single := false
+	for _, peer := range v.Peers {
+		if peer != nil && peer.Spec.ClaimsProcs {
+			if single = peer.Spec.Procs == 1; !single {
+				return
+			}
+		}
+	}
+	if single {
+		v.put(keyLocalRank, "0")
+		v.put(keyLocalSize, "1")
 	}
 }
 

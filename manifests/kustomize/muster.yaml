@@ -81,6 +81,78 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: muster-claims
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims, resourceclaims/status], operations: [UPDATE]}
+  matchConditions:
+  - name: by-muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  variables:
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  - name: labelsBefore
+    expression: oldObject.metadata.?labels.orValue({})
+  - name: labelsWritten
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labels.filter(k, !(k in variables.labelsBefore) || variables.labels[k] != variables.labelsBefore[k])
+  - name: labelsRemoved
+    expression: |-
+      variables.labels == variables.labelsBefore ? [] :
+      variables.labelsBefore.filter(k, !(k in variables.labels))
+  - name: toStatus
+    expression: request.?subResource.orValue('') == 'status'
+  - name: users
+    expression: oldObject.?status.?reservedFor.orValue([])
+  validations:
+  - expression: |-
+      dyn(object.metadata).transformMap(f, value, !(f in ['labels', 'managedFields', 'resourceVersion']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['labels', 'managedFields', 'resourceVersion']), value) &&
+      (variables.labelsWritten + variables.labelsRemoved).all(k, k == 'status.muster.dev/release')
+    reason: Forbidden
+    message: of a ResourceClaim's metadata Muster may change only the label status.muster.dev/release
+  - expression: "!variables.toStatus || !object.?status.?allocation.hasValue() && size(object.?status.?reservedFor.orValue([])) == 0"
+    reason: Forbidden
+    message: of a ResourceClaim's status Muster may only remove the allocation
+  - expression: |-
+      !variables.toStatus ||
+      'resource.kubernetes.io/delete-protection' in oldObject.metadata.?finalizers.orValue([]) &&
+      variables.users.all(u, u.?apiGroup.orValue('') == '' && u.resource == 'pods')
+    reason: Forbidden
+    message: Muster may deallocate only ResourceClaims that kube-scheduler allocated for pods
+  - expression: "!variables.toStatus || size(variables.users) == 0 || 'status.muster.dev/release' in variables.labelsBefore"
+    reason: Forbidden
+    message: Muster may deallocate a reserved ResourceClaim only if it has the label status.muster.dev/release
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-unused-claims-only
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [resource.k8s.io], apiVersions: [v1], resources: [resourceclaims/status], operations: [UPDATE]}
+    objectSelector:
+      matchExpressions: [{key: status.muster.dev/release, operator: Exists}]
+  matchConditions:
+  - name: by-muster-and-reserved-for-this-pod
+    expression: |-
+      request.userInfo.username == 'system:serviceaccount:muster-system:muster' &&
+      oldObject.?status.?reservedFor.orValue([]).exists(u, u.name == params.metadata.name)
+  validations:
+  - expression: "'muster.dev/gang' in params.metadata.?labels.orValue({}) && params.spec.?nodeName.orValue('') == ''"
+    reason: Forbidden
+    message: Muster may take a ResourceClaim only from members that have no node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: muster-jobs
   labels: {app.kubernetes.io/name: muster}
 spec:
@@ -356,6 +428,31 @@ spec:
     selector:
       matchExpressions: [{key: muster.dev/gang, operator: DoesNotExist}]
 ---
+# kube-scheduler allocates a pod's devices before the barrier, and keeps them allocated if the gang
+# then does not start. Muster may take an allocation away, but never make or change one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-claims
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  policyName: muster-claims
+  validationActions: [Deny]
+---
+# This runs once for each pod in the namespace, and fails on one that the claim is reserved for unless
+# it is a member without a node. The label that the policy above demands keeps that cost off all other claims.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-unused-claims-only
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  policyName: muster-unused-claims-only
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector: {}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -447,19 +544,26 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [get]
+  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses]
+  resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaimtemplates]
   verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [list, watch, patch]
+# From Kubernetes 1.36, a change to a claim's allocation needs the second as well.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/status, resourceclaims/binding]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]
@@ -582,20 +686,47 @@ data:
       plugins:
         preScore: {disabled: [{name: "*"}]}
         score: {disabled: [{name: "*"}]}
+    - schedulerName: "muster-gpu"
+      percentageOfNodesToScore: 100
+      pluginConfig:
+      - name: NodeResourcesFit
+        args:
+          scoringStrategy:
+            type: MostAllocated
+            resources:
+            - {name: "nvidia.com/gpu", weight: 100}
+            - {name: "amd.com/gpu", weight: 100}
+            - {name: cpu, weight: 1}
+            - {name: memory, weight: 1}
+      plugins:
+        multiPoint: {disabled: [{name: NodeResourcesBalancedAllocation}]}
     extenders:
-    - urlPrefix: "https://muster.muster-system.svc:9444/v1"
-      filterVerb: filter
+    -
+      urlPrefix: "https://muster.muster-system.svc:9444/v1"
       preemptVerb: preempt
-      bindVerb: bind
-      managedResources: [{name: muster.dev/member}]
       nodeCacheCapable: true
-      httpTimeout: 10m
       enableHTTPS: true
       tlsConfig:
         caFile: /etc/muster/tls/ca.crt
         certFile: /etc/muster/tls/tls.crt
         keyFile: /etc/muster/tls/tls.key
         serverName: muster.muster-system.svc
+      bindVerb: bind
+      managedResources: [{name: muster.dev/member}]
+      httpTimeout: 10m
+    -
+      urlPrefix: "https://muster.muster-system.svc:9444/v1"
+      preemptVerb: preempt
+      nodeCacheCapable: true
+      enableHTTPS: true
+      tlsConfig:
+        caFile: /etc/muster/tls/ca.crt
+        certFile: /etc/muster/tls/tls.crt
+        keyFile: /etc/muster/tls/tls.key
+        serverName: muster.muster-system.svc
+      filterVerb: filter
+      ignorable: true
+      httpTimeout: 2s
 ---
 apiVersion: v1
 kind: Service
@@ -712,7 +843,7 @@ spec:
       labels: {app.kubernetes.io/name: muster-scheduler}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
-        checksum/config: "2026fdf2ba0c0577b8233884044240abb60ab7c22c5bc43d2f20e8c36f3601a2"
+        checksum/config: "218647152e82781f4bd838e53388dd624ba5574720f5c19ee8047268ef1d933d"
     spec:
       serviceAccountName: muster-scheduler
       priorityClassName: "muster"
@@ -794,6 +925,48 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: muster-scheduler}
 ---
+# A configuration of its own, so that stopping it takes only the right to delete this one object.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: muster-routing
+  labels: {app.kubernetes.io/name: muster}
+  annotations:
+    cert-manager.io/inject-ca-from: muster-system/muster
+webhooks:
+# These pods did not opt in, so they never depend on Muster. If it fails, the cluster's own scheduler takes them.
+- name: routing.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /route-pod, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  objectSelector:
+    matchExpressions: [{key: muster.dev/gang, operator: DoesNotExist}]
+  matchConditions:
+  - name: for-the-default-scheduler
+    expression: object.spec.schedulerName == 'default-scheduler' && !has(object.spec.nodeName)
+  # Kubernetes 1.35 calls the scheduling group workloadRef.
+  - name: in-no-scheduling-group
+    expression: "!has(object.spec.schedulingGroup) && !has(object.spec.workloadRef)"
+  - name: not-of-a-daemonset
+    expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
+  - name: asks-for-devices
+    expression: |-
+      has(object.spec.resourceClaims) ||
+      (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+        c.?resources.?limits.orValue({}).exists(name,
+          (name in ["nvidia.com/gpu","amd.com/gpu"] || name.startsWith('deviceclass.resource.kubernetes.io/')) &&
+          c.resources.limits[name] != '0'))
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -806,7 +979,6 @@ webhooks:
 - name: pods.muster.dev
   admissionReviewVersions: [v1]
   sideEffects: None
-  timeoutSeconds: 10
   clientConfig:
     service: {name: muster, namespace: "muster-system", path: /mutate-pod, port: 443}
   namespaceSelector:
@@ -814,6 +986,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
   failurePolicy: Fail
   reinvocationPolicy: IfNeeded
   rules:
@@ -823,7 +996,6 @@ webhooks:
 - name: jobs.muster.dev
   admissionReviewVersions: [v1]
   sideEffects: None
-  timeoutSeconds: 10
   clientConfig:
     service: {name: muster, namespace: "muster-system", path: /mutate-job, port: 443}
   namespaceSelector:
@@ -831,6 +1003,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
   failurePolicy: Fail
   reinvocationPolicy: IfNeeded
   rules:
@@ -850,7 +1023,6 @@ webhooks:
 - name: workloads.muster.dev
   admissionReviewVersions: [v1]
   sideEffects: None
-  timeoutSeconds: 10
   clientConfig:
     service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
   namespaceSelector:
@@ -858,6 +1030,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
   failurePolicy: Fail
   rules:
   - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE], scope: Namespaced}
@@ -871,7 +1044,6 @@ webhooks:
 - name: updates.muster.dev
   admissionReviewVersions: [v1]
   sideEffects: None
-  timeoutSeconds: 10
   clientConfig:
     service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
   namespaceSelector:
@@ -879,6 +1051,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
   failurePolicy: Ignore
   rules:
   - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [UPDATE], scope: Namespaced}
@@ -902,7 +1075,6 @@ webhooks:
 - name: misplaced.muster.dev
   admissionReviewVersions: [v1]
   sideEffects: None
-  timeoutSeconds: 10
   clientConfig:
     service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
   namespaceSelector:
@@ -910,6 +1082,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
   failurePolicy: Ignore
   rules:
   - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}

@@ -14,6 +14,7 @@ var advice = map[gang.Reason]string{
 	gang.ReasonAssembleTimeout: "Look for FailedCreate in the events (often a quota), and check that muster.dev/size matches the pods that are made.",
 	gang.ReasonForeignGate:     "Ask the controller that owns the other scheduling gate why it holds the pods.",
 	gang.ReasonEarlierRun:      "Wait for the garbage collector, or delete the pod that is named.",
+	gang.ReasonClaimMissing:    "Create the ResourceClaim, ResourceClaimTemplate or DeviceClass that is named, or correct its name.",
 	gang.ReasonVolumeMissing:   "Create the PersistentVolumeClaim that is named, or correct its name in the pod template.",
 	gang.ReasonSuspended:       "Somebody else suspended the Job, and Muster never resumes it for them. Set spec.suspend to false.",
 	gang.ReasonGaveWay:         "Wait for the other gang, or raise the namespace's quota to hold both.",

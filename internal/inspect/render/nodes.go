@@ -128,6 +128,8 @@ func (p *picture) holders(n *inspect.Node) (text screen.Text) {
 	for i, h := range n.Holders {
 		name := h.Gang
 		switch {
+		case h.Pods == 0 && h.Gang == "":
+			name = "shared claims"
 		case h.Gang == "":
 			name = gang.Plural(h.Pods, "other pod")
 		case h.Namespace != p.namespace:

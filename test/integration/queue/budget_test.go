@@ -77,7 +77,7 @@ func TestAPreemptorWaitsForABudget(t *testing.T) {
 }
 
 func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
-	s := parallelOwn(t, 2)
+	s := parallel(t, 2)
 	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
 	guarded := s.run(s.Gang("guarded").GPUs(4), 2)
 	s.protect("guarded", 2, 2)

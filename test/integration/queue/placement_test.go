@@ -7,10 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
@@ -147,42 +145,4 @@ func TestAnUnlabelledPodsAntiAffinityIsPlannedAround(t *testing.T) {
 	s.Create(s.Pod("loner").GPUs(1).On(s.NodeName("n-0")).Edit(avoiding("train")).Pod())
 	s.WaitPod("loner", clustertest.Running)
 	s.expectCounts(s.run(s.Gang("train").GPUs(4), 4), "n-1 n-1 n-2 n-2")
-}
-
-// addDevices publishes devices on some nodes, and returns what makes a pod claim one.
-func (s scene) addDevices(each int, nodes ...string) func(*corev1.Pod) {
-	driver := s.Namespace + ".example.com"
-	for _, node := range nodes {
-		slice := &resourcev1.ResourceSlice{
-			ObjectMeta: metav1.ObjectMeta{Name: s.NodeName(node)},
-			Spec:       resourcev1.ResourceSliceSpec{Driver: driver, NodeName: ptr.To(s.NodeName(node)), Pool: resourcev1.ResourcePool{Name: node, ResourceSliceCount: 1}},
-		}
-		for i := range each {
-			slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: fmt.Sprint("device-", i)})
-		}
-		s.Create(slice)
-	}
-	s.Create(&resourcev1.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: driver},
-		Spec:       resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", driver)}}}},
-	}, &resourcev1.ResourceClaimTemplate{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "one"},
-		Spec: resourcev1.ResourceClaimTemplateSpec{Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{
-			Requests: []resourcev1.DeviceRequest{{Name: "device", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: driver}}},
-		}}},
-	})
-	return func(pod *corev1.Pod) {
-		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimTemplateName: ptr.To("one")}}
-	}
-}
-
-func TestClaimsEndWhereTheDevicesAre(t *testing.T) {
-	s := parallel(t, 6)
-	s.expectCounts(s.run(s.Gang("train").Edit(s.addDevices(2, "n-4", "n-5")), 4), "n-4 n-4 n-5 n-5")
-}
-
-func TestTooFewDevicesEndInAReason(t *testing.T) {
-	s := parallel(t, 3)
-	s.enqueue(s.Gang("train").Edit(s.addDevices(1, "n-1", "n-2")), 3, gang.ReasonSchedulerRefused, "cannot allocate all claims")
-	s.Must(s.NoneBound("train")())
 }

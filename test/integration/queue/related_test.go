@@ -49,7 +49,7 @@ func TestNobodyIsEvictedFromANodeThatRepelsThePreemptor(t *testing.T) {
 }
 
 func TestAntiAffinityReachesANamespaceByItsLabels(t *testing.T) {
-	s := parallelOwn(t, 1)
+	s := parallel(t, 1)
 	s.run(s.Gang("loner").Edit(avoiding("urgent")).Edit(func(pod *corev1.Pod) {
 		term := &pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
 		term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}}

@@ -1,0 +1,108 @@
+package devices_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
+	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/controlplane"
+	"github.com/muster/muster/test/cluster/faults"
+)
+
+// atTheBarrier brings two bare pods as far as their bind calls, by when their devices are allocated.
+func (s scene) atTheBarrier() (pods []*corev1.Pod, hold *faults.Hold) {
+	hold, pods = s.Hold("bind", "train"), s.claiming("train", 8).Set("size", "2").Pods(2)
+	s.CreatePods(pods...)
+	s.WaitHeld(hold, 2)
+	s.Must(s.HoldDevices("train", 16)())
+	return pods, hold
+}
+
+// expectReleased also shows that the gang can still start.
+func (s scene) expectReleased(deleted *corev1.Pod) {
+	s.Eventually(s.HoldDevices("train", 0))
+	s.Eventually(func() error {
+		for _, claim := range s.Claims("train") {
+			if len(claim.Labels) > 0 {
+				return fmt.Errorf("%s has the labels %v", claim.Name, claim.Labels)
+			}
+		}
+		return nil
+	})
+	s.Create(s.claiming("train", 8).Set("size", "2").Name(deleted.Name + "-again").Pod())
+	s.WaitRunning("train", 2)
+	s.Must(s.HoldDevices("train", 16)())
+}
+
+func TestAnAbortedStartReleasesItsDevices(t *testing.T) {
+	bothWays(t, 2, func(s scene) {
+		pods, hold := s.atTheBarrier()
+		s.Delete(pods[1])
+		hold.Release()
+		s.expectReleased(pods[1])
+	})
+}
+
+// With kube-scheduler gone the claims stay reserved, and the leader that made the plan is gone too.
+func TestTheNextLeaderReleasesWhatADeadSchedulerLeft(t *testing.T) {
+	s := scene{clustertest.Serial(t).WithDeviceNodes(2)}
+	pods, hold := s.atTheBarrier()
+	s.MusterScheduler.Kill()
+	s.Muster.Kill()
+	hold.Release()
+	s.Delete(pods[1])
+	s.Equal("reservations", len(s.Claims(pods[0].Name)[0].Status.ReservedFor), 1)
+
+	s.Must(s.Muster.Start(t.Context()))
+	s.Eventually(s.HoldDevices("train", 0))
+	s.Must(s.MusterScheduler.Start(t.Context()))
+	s.expectReleased(pods[1])
+}
+
+// The Bindings take effect while Muster's watch shows the pods waiting, and its plan then ends.
+func TestBoundMembersKeepTheirDevicesWhileTheWatchLags(t *testing.T) {
+	s := scene{clustertest.Serial(t).WithDeviceNodes(2)}
+	s.RestartWith("--barrier-timeout=1s")
+	pods, hold := s.atTheBarrier()
+	lag := s.Inject(faults.Rule{Match: faults.Request{Resource: "pods"}, Lag: 10 * time.Second})
+	hold.Release()
+	s.WaitMembers("train", 2, clustertest.Bound)
+	s.Eventually(func() error {
+		if len(s.Muster.API.Exchanges(faults.Request{Verb: "get", Resource: "pods", Namespace: s.Namespace, Name: pods[0].Name})) == 0 {
+			return errors.New("no release has been considered")
+		}
+		return nil
+	})
+	s.Consistently(aWhile, s.HoldDevices("train", 16))
+	lag.Lift()
+	s.WaitPhase("train", gang.Running)
+	s.Must(s.HoldDevices("train", 16)())
+}
+
+func TestWithoutTheResourceAPI(t *testing.T) {
+	t.Parallel()
+	if version, err := clustertest.Shared(t).Client.Discovery().ServerVersion(); err == nil && version.Minor != "34" {
+		t.Skip("from Kubernetes 1.35, kube-scheduler cannot run without it")
+	}
+	s := scene{clustertest.NewScope(t, clustertest.Start(t, cluster.Options{ControlPlane: controlplane.Options{
+		FeatureGates: "DynamicResourceAllocation=false", RuntimeConfig: "resource.k8s.io/v1=false",
+	}})).WithNodes(2)}
+	if _, err := s.Client.Discovery().ServerResourcesForGroupVersion("resource.k8s.io/v1"); err == nil {
+		t.Fatal("the API is served")
+	}
+	s.run(s.Gang("train").GPUs(8), 2)
+	nodes := exec.CommandContext(t.Context(), s.Muster.Binary, "nodes")
+	nodes.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig)
+	if out, err := nodes.CombinedOutput(); err != nil || !strings.Contains(string(out), "0 of 16 GPUs free") {
+		t.Errorf("muster nodes: %v\n%s", err, out)
+	}
+}
