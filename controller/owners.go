@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/puzpuzpuz/xsync/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -157,12 +158,11 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	k := workload.KindOf(ref)
 	w, cached := o.caches[k].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {
-		object := k.Empty()
-		err := kindClient{o.client, k}.Get().Namespace(key.Namespace).Resource(k.Resource).Name(ref.Name).Do(ctx).Into(object)
-		if err != nil && !apierrors.IsNotFound(err) {
+		object, err := o.read(ctx, key.Namespace, ref)
+		if err != nil {
 			return nil, err
 		}
-		w = reduceOwner(k, object) // One that was not found has no UID.
+		w = reduceOwner(k, object)
 	}
 	if w.UID != ref.UID || w.DeletionTimestamp != nil {
 		o.gone.Add(ref.UID, nil)
@@ -170,6 +170,17 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 		return nil, nil
 	}
 	return new(w.owner), nil
+}
+
+// read asks the API server. A workload that does not exist is empty.
+func (o *owners) read(ctx context.Context, namespace string, ref gang.OwnerRef) (workload.Object, error) {
+	k := workload.KindOf(ref)
+	object := k.Empty()
+	err := kindClient{o.client, k}.Get().Namespace(namespace).Resource(k.Resource).Name(ref.Name).Do(ctx).Into(object)
+	if apierrors.IsNotFound(err) {
+		err = nil
+	}
+	return object, err
 }
 
 // revisions names the gangs that `auto` gives to the other children of an owner's parent.
@@ -186,6 +197,7 @@ func (o *owners) revisions(namespace string, owner *workload.Owner) (earlier, la
 			later = append(later, key)
 		}
 	}
+	slices.SortFunc(earlier, func(a, b gang.Key) int { return strings.Compare(a.Name, b.Name) })
 	return earlier, later
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -17,7 +17,7 @@ import (
 )
 
 // contestInterval is the least time between the API calls that one gang makes about a quota.
-const contestInterval = 3 * time.Second
+const contestInterval = lifecycle.ContentionRecheck / 2
 
 func halfCreated(s *stored) bool {
 	return s != nil && s.record != nil && s.record.Phase == gang.Assembling &&
@@ -32,9 +32,49 @@ func (u *reconciliation) standingRival() string {
 	return ""
 }
 
+func (u *reconciliation) halves() []*stored {
+	return slices.DeleteFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
+}
+
+// quotaLost reports whether this gang is half created, and so is one that was running. Those do not wait for assemble-timeout.
+func (u *reconciliation) quotaLost() bool {
+	return halfCreated(u.stored) && slices.ContainsFunc(append(u.halves(), u.stored), func(s *stored) bool { return s.record.Attempt > 0 })
+}
+
+// findHeldQuota looks for a quota that keeps a restarting gang's pods from being created. There may be none of those, so it reads the templates.
+func (u *reconciliation) findHeldQuota(ctx context.Context) (string, error) {
+	if !u.mayContest() {
+		return "", nil
+	}
+	core := u.Client.CoreV1()
+	quotas, err := core.ResourceQuotas(u.key.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil || len(quotas.Items) == 0 {
+		return "", err
+	}
+	var parts []lifecycle.Part
+	for _, owner := range u.state.Owners {
+		object, err := u.owners.read(ctx, u.key.Namespace, owner.OwnerRef)
+		if err != nil {
+			return "", fmt.Errorf("reading %s: %w", owner.Title(), err)
+		}
+		parts = append(parts, lifecycle.Part{Pod: &corev1.Pod{Spec: workload.KindOf(owner.OwnerRef).Template(object).Spec}, Count: owner.Size})
+	}
+	pods, err := core.Pods(u.key.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	if err != nil {
+		return "", fmt.Errorf("listing pods: %w", err)
+	}
+	var others []*corev1.Pod
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; pod.DeletionTimestamp == nil && member.GangOf(pod) != u.key {
+			others = append(others, pod)
+		}
+	}
+	return lifecycle.HeldQuota(parts, others, quotas.Items), nil
+}
+
 // findRival looks for a quota deadlock. It is rare, so quotas are asked for and not watched.
 func (u *reconciliation) findRival(ctx context.Context) (string, error) {
-	halves := slices.DeleteFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
+	halves := u.halves()
 	if len(halves) < 2 || !u.mayContest() {
 		return "", nil
 	}
@@ -58,6 +98,12 @@ func (u *reconciliation) findRival(ctx context.Context) (string, error) {
 			contenders = append(contenders, lifecycle.Contender{Record: s.record, Pod: pod})
 		} else if !apierrors.IsNotFound(err) {
 			return "", fmt.Errorf("reading pod %s: %w", members[i].Name, err)
+		}
+	}
+	// It may be for one of the others to give way.
+	for _, s := range halves {
+		if s.key != u.key {
+			u.GangChanged(s.key)
 		}
 	}
 	return lifecycle.Rival(u.key.Name, contenders, quotas.Items), nil

@@ -97,7 +97,7 @@ func (u *reconciliation) gather() {
 	}
 	u.observed = u.scheduler.Observe(u.key, u.state.Record)
 	u.state.Observed, u.state.Now = u.observed.Observed, u.Clock.Now().Round(0)
-	u.state.MissingClaim = u.volumes.missing(u.state.Members)
+	u.state.Volumes = u.storage.needsOf(u.key, u.state.Members)
 }
 
 // checkRecord refuses to work on a record that must not be overwritten. One that is only damaged is rebuilt.
@@ -144,13 +144,15 @@ func (u *reconciliation) decide(ctx context.Context) (d lifecycle.Decision, err 
 	if err := u.findOwners(ctx, false); err != nil {
 		return d, err
 	}
-	u.state.Rival = u.standingRival()
+	u.state.Rival, u.state.QuotaLost = u.standingRival(), u.quotaLost()
 	d = lifecycle.Decide(u.Settings, &u.state)
 	switch {
 	case d.NeedsLiveOwner && len(u.state.Owners) > 0:
 		err = u.findOwners(ctx, true)
 	case d.Contended:
 		u.state.Rival, err = u.findRival(ctx)
+	case d.Starved:
+		u.state.HeldQuota, err = u.findHeldQuota(ctx)
 	default:
 		return d, nil
 	}
@@ -169,9 +171,11 @@ func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) 
 	}
 	u.state.Owners, err = u.owners.of(ctx, u.key, refs, live)
 	for _, owner := range u.state.Owners {
-		earlier, later := u.owners.revisions(u.key.Namespace, owner)
-		u.state.Displaced = u.state.Displaced || slices.ContainsFunc(later, u.scheduler.LacksRoom)
-		for _, key := range earlier {
+		if owner.Name != u.key.Name {
+			continue
+		}
+		u.state.Earlier, u.state.Later = u.owners.revisions(u.key.Namespace, owner)
+		for _, key := range u.state.Earlier {
 			if s := u.records.get(key); s != nil && s.record != nil && !s.record.Phase.Ended() {
 				u.state.Seniority = s.record.State.Created
 			}
@@ -181,7 +185,7 @@ func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) 
 }
 
 func (u *reconciliation) setUsage(usage lifecycle.Usage) {
-	u.scheduler.Update(u.observed, usage, u.volumes.affinities)
+	u.scheduler.Update(u.observed, usage, u.state.Volumes)
 	u.unrecovered.Delete(u.key)
 }
 

@@ -122,6 +122,7 @@ func (t *term) awaitRecovery(ctx context.Context) {
 
 func (t *term) close() {
 	t.owners.interest.Clear()
+	t.storage.waiting.Clear()
 	metrics.Leader.Set(0)
 	metrics.Gangs.Reset()
 	metrics.ReservedPods.Set(0)

@@ -1,75 +1,78 @@
 package controller
 
 import (
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"slices"
+	"strings"
 
-	"github.com/muster/muster/internal/cache"
+	"github.com/puzpuzpuz/xsync/v4"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/volumes"
 )
 
-// volumes knows where bound volumes can be reached from.
-type volumes struct {
-	claims  store[*volumeClaim]
-	volumes store[*volume]
+const indexClass = "class"
+
+// storage implements volumes.Storage, and tells the gangs that wait with claims when it changes.
+type storage struct {
+	claims  store[*volumes.Claim]
+	volumes store[*volumes.Volume]
+	classes store[*volumes.Class]
+	waiting *xsync.Map[gang.Key, bool]
 }
 
-type volumeClaim struct {
-	metav1.ObjectMeta
-	volume string
-}
-
-type volume struct {
-	metav1.ObjectMeta
-	// nodes is nil for a volume that every node can reach.
-	nodes *corev1.NodeSelector
-}
-
-func (c *Controller) watchVolumes() volumes {
-	core := c.Client.CoreV1().RESTClient()
-	return volumes{
-		claims: watch(&c.watches, &corev1.PersistentVolumeClaim{}, source[*corev1.PersistentVolumeClaim, *volumeClaim]{
-			client: core, resource: "persistentvolumeclaims",
-			reduce: func(claim *corev1.PersistentVolumeClaim) *volumeClaim {
-				return &volumeClaim{cache.Identity(claim), claim.Spec.VolumeName}
-			},
-		}),
-		volumes: watch(&c.watches, &corev1.PersistentVolume{}, source[*corev1.PersistentVolume, *volume]{
-			client: core, resource: "persistentvolumes",
-			reduce: func(pv *corev1.PersistentVolume) *volume {
-				v := &volume{ObjectMeta: cache.Identity(pv)}
-				if affinity := pv.Spec.NodeAffinity; affinity != nil {
-					v.nodes = affinity.Required
-				}
-				return v
-			},
-		}),
-	}
-}
-
-// missing names a claim of a waiting member that does not exist, or is empty.
-func (v volumes) missing(members []*member.Member) string {
-	for _, m := range members {
-		for _, name := range m.Claims {
-			if _, exists := v.claims.get(m.Gang.Namespace, name); !exists && m.Waits() {
-				return name
+func (c *Controller) watchStorage() *storage {
+	s := &storage{waiting: xsync.NewMap[gang.Key, bool]()}
+	// Volumes and classes have no namespace, and so concern all.
+	changed := func(namespace string) {
+		for key := range s.waiting.All() {
+			if namespace == "" || namespace == key.Namespace {
+				c.changed(key)
 			}
 		}
 	}
-	return ""
+	claim, volume, class := func(c *volumes.Claim) { changed(c.Namespace) }, func(*volumes.Volume) { changed("") }, func(*volumes.Class) { changed("") }
+	core := c.Client.CoreV1().RESTClient()
+	s.claims = watch(&c.watches, &corev1.PersistentVolumeClaim{}, source[*corev1.PersistentVolumeClaim, *volumes.Claim]{
+		client: core, resource: "persistentvolumeclaims", reduce: volumes.ClaimOf, set: claim, remove: claim,
+	})
+	s.volumes = watch(&c.watches, &corev1.PersistentVolume{}, source[*corev1.PersistentVolume, *volumes.Volume]{
+		client: core, resource: "persistentvolumes", reduce: volumes.VolumeOf, set: volume, remove: volume,
+		indexes: map[string]func(*volumes.Volume) string{indexClass: (*volumes.Volume).AvailableIn},
+	})
+	s.classes = watch(&c.watches, &storagev1.StorageClass{}, source[*storagev1.StorageClass, *volumes.Class]{
+		client: c.Client.StorageV1().RESTClient(), resource: "storageclasses", reduce: volumes.ClassOf, set: class, remove: class,
+	})
+	return s
 }
 
-// affinities implements scheduler.Volumes. A claim that is not bound yet is left to kube-scheduler.
-func (v volumes) affinities(m *member.Member) []*corev1.NodeSelector {
-	var selectors []*corev1.NodeSelector
-	for _, name := range m.Claims {
-		claim, ok := v.claims.get(m.Gang.Namespace, name)
-		if !ok {
-			continue
-		}
-		if pv, ok := v.volumes.get("", claim.volume); ok && pv.nodes != nil {
-			selectors = append(selectors, pv.nodes)
-		}
+// needsOf notes the gang's interest before it looks, so that no change falls in between.
+func (s *storage) needsOf(key gang.Key, members []*member.Member) volumes.Needs {
+	if !slices.ContainsFunc(members, func(m *member.Member) bool { return len(m.Claims) > 0 && m.Waits() }) {
+		s.waiting.Delete(key)
+		return volumes.Needs{}
 	}
-	return selectors
+	s.waiting.Store(key, true)
+	return volumes.NeedsOf(s, members)
+}
+
+func (s *storage) Claim(namespace, name string) *volumes.Claim {
+	claim, _ := s.claims.get(namespace, name)
+	return claim
+}
+
+func (s *storage) Volume(name string) *volumes.Volume {
+	volume, _ := s.volumes.get("", name)
+	return volume
+}
+
+func (s *storage) Class(name string) *volumes.Class {
+	class, _ := s.classes.get("", name)
+	return class
+}
+
+func (s *storage) Available(class string) []*volumes.Volume {
+	return slices.SortedFunc(slices.Values(s.volumes.by(indexClass, class)), func(a, b *volumes.Volume) int { return strings.Compare(a.Name, b.Name) })
 }

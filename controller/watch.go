@@ -20,7 +20,7 @@ type watches struct {
 	informers []toolscache.SharedIndexInformer
 	// synced has one entry for each handler that must have seen its whole first list.
 	synced    []toolscache.InformerSynced
-	volumes   volumes
+	storage   *storage
 	inventory *inventory
 }
 
@@ -122,7 +122,7 @@ func (c *Controller) setUpWatches() {
 	c.watchNamespaces()
 	c.watchBudgets()
 	c.inventory = c.watchDevices()
-	c.volumes = c.watchVolumes()
+	c.storage = c.watchStorage()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
 }

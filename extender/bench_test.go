@@ -15,9 +15,9 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
-	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/scheduler"
+	"github.com/muster/muster/internal/volumes"
 	"github.com/muster/muster/test/fixture"
 )
 
@@ -77,7 +77,7 @@ func planned(b *testing.B) *scheduler.Scheduler {
 	b.Cleanup(s.Close)
 	o := s.Observe(fixture.Key("g"), nil)
 	want := &lifecycle.Want{Spec: o.Members[0].Spec, Assignments: fixture.Assign(pods), Since: time.Now()}
-	s.Update(o, lifecycle.Usage{Want: want}, func(*member.Member) []*corev1.NodeSelector { return nil })
+	s.Update(o, lifecycle.Usage{Want: want}, volumes.Needs{})
 	go s.Run(b.Context())
 	for s.Stats().Starting == 0 {
 		runtime.Gosched()

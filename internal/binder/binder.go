@@ -93,6 +93,8 @@ type Plan struct {
 	Members   []place.Assignment
 	// Nominate marks the members whose node kube-scheduler has to be told of.
 	Nominate []bool
+	// Provisions reports that kube-scheduler has volumes to bind before it can call for some member.
+	Provisions bool
 	// Retained is room of the gang's that the plan takes over.
 	Retained []place.Assignment
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/volumes"
 )
 
 const (
@@ -36,6 +37,9 @@ func (b *Binder) expire() {
 
 func (b *Binder) timeLeft() time.Duration {
 	timeout, idle := b.env.Timeout, b.env.Clock.Since(b.progressed)
+	if b.plan.Provisions && slices.ContainsFunc(b.pods, (*pod).isInPreBind) {
+		timeout = max(timeout, volumes.Patience)
+	}
 	left, queued := timeout-idle, b.state == Binding
 	for _, p := range b.pods {
 		if p.asked || p.arrived {
@@ -49,10 +53,13 @@ func (b *Binder) timeLeft() time.Duration {
 	}
 	// Giving the room of a gang that only waits its turn to the next would lengthen the backlog.
 	if queued {
-		left = max(left, min(timeout-b.env.silence(), backlogFactor*timeout-idle))
+		left = max(left, min(b.env.Timeout-b.env.silence(), backlogFactor*timeout-idle))
 	}
 	return left
 }
+
+// isInPreBind reports that the pod has its node, and that kube-scheduler is readying its volumes and devices.
+func (p *pod) isInPreBind() bool { return p.passed && p.call == nil }
 
 // isEcho reports whether kube-scheduler's last word on a pod only repeats one of Muster's.
 func isEcho(m *member.Member) bool { return strings.Contains(m.Refusal, "Muster") }
@@ -62,6 +69,9 @@ func isRefused(m *member.Member) bool { return m.Refusal != "" && !isEcho(m) }
 func (b *Binder) diagnose() (gang.Reason, string) {
 	if b.state != Filtering {
 		return gang.ReasonBindFailed, "the API server did not take the record or the Bindings"
+	}
+	if i := slices.IndexFunc(b.pods, (*pod).isInPreBind); i >= 0 && b.plan.Provisions {
+		return gang.ReasonVolumeProvisioning, fmt.Sprintf("the volumes of pod %s were not ready in time", b.member(b.pods[i]).Name)
 	}
 	absent := ""
 	for _, p := range b.pods {

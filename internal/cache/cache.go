@@ -45,6 +45,7 @@ type Cache struct {
 	deviceState
 	// unlabelled has the room of the pods that did not opt in.
 	unlabelled map[types.UID]*queue.Holder
+	nominated  map[types.UID]*queue.Holder
 	gangs      map[gang.Key]*entry
 	// bound has the members that take room, by node.
 	bound map[string]map[types.UID]*member.Member
@@ -102,6 +103,7 @@ func New(gpus []corev1.ResourceName, clock clock.PassiveClock) *Cache {
 		nodes:       map[string]*Node{},
 		pods:        map[types.UID]*Pod{},
 		unlabelled:  map[types.UID]*queue.Holder{},
+		nominated:   map[types.UID]*queue.Holder{},
 		gangs:       map[gang.Key]*entry{},
 		bound:       map[string]map[types.UID]*member.Member{},
 		held:        map[string]map[*entry]int{},

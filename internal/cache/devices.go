@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,12 +68,15 @@ func (p *Pod) with(d member.Devices) *Pod {
 	if p.Member != nil {
 		next.Member = p.Member.WithDevices(d)
 	}
-	if p.holder != nil {
-		room := p.holder.Assignments[0]
-		room.Demand.Resources = room.Demand.Resources.Add(d.Resources)
-		next.holder = new(*p.holder)
-		next.holder.Assignments = []place.Assignment{room}
+	charge := func(h *queue.Holder) *queue.Holder {
+		if h != nil {
+			h = new(*h)
+			h.Assignments = slices.Clone(h.Assignments)
+			h.Assignments[0].Demand.Resources = h.Assignments[0].Demand.Resources.Add(d.Resources)
+		}
+		return h
 	}
+	next.holder, next.nominated = charge(p.holder), charge(p.nominated)
 	return &next
 }
 

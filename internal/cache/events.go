@@ -3,7 +3,10 @@ package cache
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/queue"
 )
 
 // SetPod records a new or changed pod.
@@ -22,6 +25,7 @@ func (c *Cache) setPod(p *Pod, change *Change) {
 	old := c.pods[p.UID]
 	c.pods[p.UID] = p
 	c.recount(old, p, change)
+	c.setNominated(p.UID, p.nominated, change)
 	if p.Member != nil {
 		c.setMember(p.Member, change)
 	} else {
@@ -38,6 +42,7 @@ func (c *Cache) RemovePod(last *Pod) {
 		}
 		c.noteDevices(c.devices.SetPod(old.UID, nil))
 		c.recount(old, nil, change)
+		c.setNominated(old.UID, nil, change)
 		delete(c.pods, old.UID)
 		delete(c.unlabelled, old.UID)
 		if old.Member == nil {
@@ -65,6 +70,13 @@ func (c *Cache) recount(old, next *Pod, change *Change) {
 	}
 	if change.Room = true; is && !was && c.held[after.Node] != nil {
 		change.Recheck = after.Node
+	}
+}
+
+func (c *Cache) setNominated(uid types.UID, room *queue.Holder, change *Change) {
+	change.Room = change.Room || room != nil || c.nominated[uid] != nil
+	if delete(c.nominated, uid); room != nil {
+		c.nominated[uid] = room
 	}
 }
 

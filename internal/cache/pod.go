@@ -26,6 +26,8 @@ type Pod struct {
 	Member *member.Member
 	// holder is set for such a pod while it takes room.
 	holder *queue.Holder
+	// nominated is the room that it is about to take, on the node that its scheduler has nominated.
+	nominated *queue.Holder
 	// Refusal is kube-scheduler's last word on why such a pod has no node.
 	Refusal string
 	claims
@@ -52,6 +54,10 @@ func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
 	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 	case pod.Spec.NodeName == "":
 		p.Refusal = member.Refusal(pod)
+		if node := pod.Status.NominatedNodeName; node != "" && pod.DeletionTimestamp == nil {
+			p.nominated = holderOf(pod)
+			p.nominated.Assignments[0].Node, p.nominated.Protected = node, true
+		}
 	default:
 		p.holder = holderOf(pod)
 	}

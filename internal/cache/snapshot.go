@@ -17,8 +17,10 @@ import (
 type Snapshot struct {
 	Cluster    *place.Cluster
 	Unlabelled []*queue.Holder
-	Gangs      map[gang.Key]*Gang
-	Budgets    queue.Budgets
+	// Nominated is the room that schedulers are clearing for unlabelled pods. Cluster does not count it.
+	Nominated []*queue.Holder
+	Gangs     map[gang.Key]*Gang
+	Budgets   queue.Budgets
 }
 
 // Gang is one gang at one moment. It never changes, and stays the same value until the gang does.
@@ -32,12 +34,23 @@ type Gang struct {
 // Retains reports whether a member's room stays with the gang when its pod goes.
 func (g *Gang) Retains(m *member.Member) bool { return retains(g.Usage, m) }
 
+// Waits reports whether some member could still be given a node.
+func (g *Gang) Waits() bool {
+	for _, m := range g.Members {
+		if m.Waits() {
+			return true
+		}
+	}
+	return false
+}
+
 // Snapshot costs a copy of each node's counters and of a pointer to each pod.
 func (c *Cache) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs)), Budgets: c.budgets}
 	s.Unlabelled = slices.AppendSeq(make([]*queue.Holder, 0, len(c.unlabelled)+len(c.gangs)), maps.Values(c.unlabelled))
+	s.Nominated = slices.Collect(maps.Values(c.nominated))
 	c.addUnpaidClaims(&s)
 	for key, e := range c.gangs {
 		s.Gangs[key] = e.freeze()

@@ -38,6 +38,7 @@ const (
 	ReasonForeignGate     Reason = "ForeignGate"
 	ReasonVolumeMissing   Reason = "VolumeMissing"
 	ReasonClaimMissing    Reason = "ResourceClaimMissing"
+	ReasonVolumeUnbound   Reason = "VolumeUnbound"
 	ReasonEarlierRun      Reason = "EarlierRun"
 	ReasonSuspended       Reason = "Suspended"
 	ReasonGaveWay         Reason = "GaveWay"
@@ -63,14 +64,15 @@ const (
 
 // Why a gang is Queued.
 const (
-	ReasonNoRoom           Reason = "NoRoom"
-	ReasonNeverFits        Reason = "NeverFits"
-	ReasonBehindOthers     Reason = "BehindOthers"
-	ReasonNamespaceCap     Reason = "NamespaceCap"
-	ReasonPreempting       Reason = "Preempting"
-	ReasonOutsideWindow    Reason = "OutsideWindow"
-	ReasonSchedulerRefused Reason = "SchedulerRefused"
-	ReasonNoScheduler      Reason = "NoScheduler"
+	ReasonNoRoom             Reason = "NoRoom"
+	ReasonNeverFits          Reason = "NeverFits"
+	ReasonBehindOthers       Reason = "BehindOthers"
+	ReasonNamespaceCap       Reason = "NamespaceCap"
+	ReasonPreempting         Reason = "Preempting"
+	ReasonOutsideWindow      Reason = "OutsideWindow"
+	ReasonSchedulerRefused   Reason = "SchedulerRefused"
+	ReasonVolumeProvisioning Reason = "VolumeProvisioning"
+	ReasonNoScheduler        Reason = "NoScheduler"
 )
 
 // Why a gang is Starting, Running or Succeeded.

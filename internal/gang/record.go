@@ -143,4 +143,15 @@ type Backoff struct {
 	// Failures counts the plans in a row that failed, and At is when the last did.
 	Failures int       `json:"failures,omitempty"`
 	At       time.Time `json:"at,omitzero"`
+	// Eviction is the round of evictions that the gang has had since it was last bound, or nil. It never changes.
+	Eviction *Eviction `json:"eviction,omitempty"`
+}
+
+// Eviction keeps a gang from evicting again while nothing has changed.
+type Eviction struct {
+	// Nodes were cleared for it, and Circumstances is a digest of those and of the gang at that time.
+	Nodes         []string `json:"nodes"`
+	Circumstances string   `json:"circumstances"`
+	// Vain reports that the gang did not start there.
+	Vain bool `json:"vain,omitempty"`
 }

@@ -28,9 +28,9 @@ func TestOccupancy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			unlabelled := func(p *corev1.Pod) { p.Labels = nil }
 			held := occupancy{}
-			held.addPod(pod("notebook", bound("", 0, 0), unlabelled), place.DemandOf(pod("notebook", bound("", 0, 0), unlabelled)).Resources.Sum(gpus))
-			held.addPod(pod("daemon", bound("", 0, 0), unlabelled, func(p *corev1.Pod) { p.Spec.Containers = p.Spec.Containers[:1] }), gpus)
-			held.addPod(pod("a", bound("now", 0, 0)), gpus)
+			held.addPod(pod("notebook", bound("", 0, 0), unlabelled), 4)
+			held.addPod(pod("daemon", bound("", 0, 0), unlabelled), 0)
+			held.addPod(pod("a", bound("now", 0, 0)), 4)
 			held.addRetained(stored(t, c.record), gpus)
 			if diff := cmp.Diff([]Holder{c.want, {GPUs: 4, Pods: 1}}, held.on("gpu-0")); diff != "" {
 				t.Error(diff)

@@ -9,7 +9,6 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/workload"
 )
 
 // await takes a gang that has no pods bound in this attempt as far as the barrier.
@@ -47,15 +46,18 @@ func (d *decider) enqueue(assignments []place.Assignment) {
 		d.awaitStalePods()
 	case gated != nil:
 		d.waitIn(gang.Assembling, gang.ReasonForeignGate, "pod %s is held by the scheduling gate %s", gated.Name, gated.OtherGate)
-	case d.MissingClaim != "":
-		d.awaitVolume()
+	case d.lacksVolumes():
+		d.awaitVolumes()
 	case devices.Missing != "":
 		d.awaitClaims(devices)
 	case !open:
 		d.waitIn(gang.Queued, gang.ReasonOutsideWindow, "the next window starts at %s", next.UTC().Format(time.RFC3339))
 		d.rec.NextStart = next
 	default:
-		d.out.Usage.Want = &Want{Spec: d.spec, Assignments: assignments, Min: d.spec.MinSize, Since: d.rec.State.Created, Avoid: d.nodesToAvoid()}
+		d.out.Usage.Want = &Want{
+			Spec: d.spec, Assignments: assignments, Min: d.spec.MinSize, Since: d.rec.State.Created, Avoid: d.nodesToAvoid(),
+			Earlier: d.Earlier, Later: d.Later,
+		}
 		d.followQueue(assignments)
 	}
 }
@@ -63,7 +65,7 @@ func (d *decider) enqueue(assignments []place.Assignment) {
 // ignoreForeignPods keeps pods that could not disturb a running gang from doing so at its next attempt.
 func (d *decider) ignoreForeignPods() {
 	owners := d.liveOwners()
-	if d.rec.Attempt > 0 && len(owners) > 0 && len(owners) == len(d.rec.State.Owners) && !slices.ContainsFunc(owners, func(o *workload.Owner) bool { return o.Superseded }) {
+	if d.rec.Attempt > 0 && len(owners) > 0 && len(owners) == len(d.rec.State.Owners) && !slices.ContainsFunc(owners, d.isRetiring) {
 		d.waiting = slices.DeleteFunc(d.waiting, func(m *member.Member) bool { return !slices.Contains(owners, d.Owners[m.Owner.UID]) })
 	}
 }
@@ -82,8 +84,18 @@ func (d *decider) awaitPods() {
 }
 
 // waitForNewPods lets a restarting gang keep its room for a while, for pods that are to come.
+// If other pods have taken its quota they cannot, and those may be waiting for that very room.
 func (d *decider) waitForNewPods() (waiting bool) {
-	return d.rec.Phase == gang.Restarting && d.waitUntil(d.rec.State.RetryAt.Add(d.ReplaceTimeout))
+	switch {
+	case d.rec.Phase != gang.Restarting || !d.waitUntil(d.rec.State.RetryAt.Add(d.ReplaceTimeout)):
+		return false
+	case d.HeldQuota != "":
+		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "it gave up its room: other pods hold the ResourceQuota %s, so its own cannot be created", d.HeldQuota)
+	case !d.waitUntil(d.rec.State.RetryAt.Add(settleTime)):
+		d.out.Starved = true
+		d.waitUntil(d.Now.Add(ContentionRecheck))
+	}
+	return true
 }
 
 // assemble ranks the waiting pods, and reports whether they make a gang.
@@ -147,8 +159,11 @@ func (d *decider) reportMissing(assignments []place.Assignment) {
 	}
 	reason := gang.ReasonMembersMissing
 	if d.rec.Phase == gang.Assembling && !d.waitUntil(d.inPhase(d.spec.AssembleTimeout)) {
-		reason, d.out.Contended = gang.ReasonAssembleTimeout, true
-		d.waitUntil(d.Now.Add(contentionRecheck))
+		reason = gang.ReasonAssembleTimeout
+	}
+	if d.rec.Phase == gang.Assembling && (reason == gang.ReasonAssembleTimeout || d.QuotaLost) {
+		d.out.Contended = true
+		d.waitUntil(d.Now.Add(ContentionRecheck))
 		if d.Rival != "" && canYield(d.rec) {
 			d.giveWay()
 			return
@@ -167,20 +182,13 @@ func (v *view) otherwiseGated(assignments []place.Assignment) *member.Member {
 	return nil
 }
 
-// awaitVolume keeps a gang that kube-scheduler is sure to refuse from reserving room or evicting for it.
-func (d *decider) awaitVolume() {
-	// The claim of a StatefulSet or an ephemeral volume may be seen just after its pod.
-	if d.rec.Phase != gang.Restarting || d.reached(d.settled()) {
-		d.waitIn(gang.Assembling, gang.ReasonVolumeMissing, "the PersistentVolumeClaim %s does not exist", gang.PlainText(d.MissingClaim, valueLimit))
-	}
-	d.waitUntil(d.Now.Add(time.Second))
-}
-
 // followQueue acts on the answer to the gang's want, if there is one yet.
 func (d *decider) followQueue(assignments []place.Assignment) {
 	switch {
 	case d.atBarrier(assignments):
 		d.start()
+	case d.Plan != nil && d.Volumes.Reason != "" && d.rec.Phase != gang.Restarting:
+		d.waitIn(gang.Queued, d.Volumes.Reason, "%s", d.Volumes.Message)
 	case d.Plan != nil:
 		d.out.InTransit = true
 	case d.Backoff.Message != "":

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/volumes"
 )
 
 func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
@@ -132,7 +133,7 @@ func TestAWindow(t *testing.T) {
 
 func TestAMissingClaimReservesNothing(t *testing.T) {
 	w := newWorld(t, "Job", 2, nil)
-	w.MissingClaim = "dataset"
+	w.Volumes = volumes.Needs{Reason: gang.ReasonVolumeMissing, Message: "dataset"}
 	w.expect(gang.Assembling, gang.ReasonVolumeMissing, "dataset")
 	equal(w, "wants room", w.Decision.Usage.Want != nil, false)
 }

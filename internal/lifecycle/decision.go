@@ -34,6 +34,8 @@ type Decision struct {
 	Poll *Target
 	// Contended reports that members are overdue, so that a quota deadlock is worth looking for.
 	Contended bool
+	// Starved reports that the gang keeps room for pods that are overdue, so that it is worth looking who holds its quota.
+	Starved bool
 
 	Jobs JobActions
 	Pods PodActions
@@ -74,6 +76,8 @@ type Want struct {
 	Since time.Time
 	// Avoid lists the hosts that keep failing this gang.
 	Avoid []string
+	// Earlier and Later are those of State.
+	Earlier, Later []gang.Key
 }
 
 // Target is rank 0's progress endpoint.

@@ -24,7 +24,9 @@ func (v *view) enough(assignments []place.Assignment) bool {
 }
 
 // settled is when the newest waiting pod is settleTime old.
-func (v *view) settled() time.Time { return v.waiting[len(v.waiting)-1].Created.Add(settleTime) }
+func (v *view) settled() time.Time { return v.lastCreated().Add(settleTime) }
+
+func (v *view) lastCreated() time.Time { return v.waiting[len(v.waiting)-1].Created }
 
 // resize follows the owner's scaling. The owner removes the pods that are too many.
 func (d *decider) resize() {

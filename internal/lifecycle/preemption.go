@@ -20,6 +20,8 @@ type Preemption struct {
 	Ranks []int
 	// Priority is that of the preemptor.
 	Priority int32
+	// Replaced reports that the preemptor is the gang's next revision.
+	Replaced bool
 }
 
 // Message is what the victim is told. The preemptor may be another tenant's, so it is not named.

@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-// contentionRecheck is how often a gang in a possible quota deadlock looks at its rivals.
-const contentionRecheck = 5 * time.Second
+// ContentionRecheck is how often a gang that may be short of quota looks at its rivals.
+const ContentionRecheck = 3 * time.Second
 
 // Contender is a half-created gang.
 type Contender struct {
@@ -52,19 +52,12 @@ func Rival(me string, contenders []Contender, quotas []corev1.ResourceQuota) str
 
 // exceeds reports whether so many pods would break a quota, beside its present use or alone.
 func (c Contender) exceeds(quotas []corev1.ResourceQuota, pods int, besideUsed bool) bool {
-	requests := resourcehelper.PodRequests(c.Pod, resourcehelper.PodResourcesOptions{})
-	limits := resourcehelper.PodLimits(c.Pod, resourcehelper.PodResourcesOptions{})
 	for _, quota := range quotas {
 		if !covers(quota.Spec, c.Pod) {
 			continue
 		}
 		for name, hard := range quota.Status.Hard {
-			need := requests[corev1.ResourceName(strings.TrimPrefix(string(name), "requests."))].DeepCopy()
-			if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
-				need = limits[corev1.ResourceName(limited)].DeepCopy()
-			} else if name == corev1.ResourcePods || name == "count/pods" {
-				need = *resource.NewQuantity(1, resource.DecimalSI)
-			}
+			need := chargeOf(c.Pod, name)
 			if need.IsZero() {
 				continue
 			}
@@ -78,6 +71,55 @@ func (c Contender) exceeds(quotas []corev1.ResourceQuota, pods int, besideUsed b
 		}
 	}
 	return false
+}
+
+// chargeOf is what a pod counts for against one limit of a quota. In a template, a limit stands for its request.
+func chargeOf(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
+	if name == corev1.ResourcePods || name == "count/pods" {
+		return *resource.NewQuantity(1, resource.DecimalSI)
+	}
+	limited, isLimit := strings.CutPrefix(string(name), "limits.")
+	name = corev1.ResourceName(strings.TrimPrefix(limited, "requests."))
+	if request, ok := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[name]; ok && !isLimit {
+		return request
+	}
+	return resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})[name]
+}
+
+// Part is so many pods like one.
+type Part struct {
+	Pod   *corev1.Pod
+	Count int
+}
+
+// HeldQuota names a quota that has no room for a gang beside some other pods, or is empty.
+// It adds those up itself: the quota's status goes on counting the gang's own old pods for a while.
+func HeldQuota(gang []Part, others []*corev1.Pod, quotas []corev1.ResourceQuota) string {
+	for _, quota := range quotas {
+		for name, hard := range quota.Status.Hard {
+			var own, held resource.Quantity
+			add := func(sum *resource.Quantity, part Part) {
+				if covers(quota.Spec, part.Pod) {
+					charge := chargeOf(part.Pod, name)
+					charge.Mul(int64(part.Count))
+					sum.Add(charge)
+				}
+			}
+			for _, part := range gang {
+				add(&own, part)
+			}
+			if own.IsZero() {
+				continue
+			}
+			for _, pod := range others {
+				add(&held, Part{pod, 1})
+			}
+			if own.Add(held); !held.IsZero() && own.Cmp(hard) > 0 {
+				return quota.Name
+			}
+		}
+	}
+	return ""
 }
 
 // canYield reports whether a gang's pods can be taken away for a while. Only a

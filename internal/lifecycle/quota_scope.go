@@ -27,9 +27,9 @@ func inScope(rule scopeRule, pod *corev1.Pod) bool {
 	case corev1.ResourceQuotaScopeNotTerminating:
 		return pod.Spec.ActiveDeadlineSeconds == nil
 	case corev1.ResourceQuotaScopeBestEffort:
-		return pod.Status.QOSClass == corev1.PodQOSBestEffort
+		return isBestEffort(pod)
 	case corev1.ResourceQuotaScopeNotBestEffort:
-		return pod.Status.QOSClass != corev1.PodQOSBestEffort
+		return !isBestEffort(pod)
 	case corev1.ResourceQuotaScopePriorityClass:
 		return selectsClass(rule, pod.Spec.PriorityClassName)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
@@ -39,6 +39,12 @@ func inScope(rule scopeRule, pod *corev1.Pod) bool {
 	default:
 		return false
 	}
+}
+
+// isBestEffort does not read the status, which a template lacks.
+func isBestEffort(pod *corev1.Pod) bool {
+	cpu, memory := chargeOf(pod, corev1.ResourceCPU), chargeOf(pod, corev1.ResourceMemory)
+	return cpu.IsZero() && memory.IsZero()
 }
 
 func selectsClass(rule scopeRule, class string) bool {

@@ -10,16 +10,19 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-// displacementRecheck is how often a superseded gang looks at its successor.
-const displacementRecheck = 2 * time.Second
-
 // settleTimeout bounds the wait for an owner to report on a change that it may have acted on.
 const settleTimeout = 15 * time.Second
 
 // isOutdated reports whether an owner has moved on from the revision that a reference has.
 func (v *view) isOutdated(ref gang.OwnerRef) bool {
 	owner := v.Owners[ref.UID]
-	return owner != nil && (owner.Superseded || hasNewRevision(owner, ref))
+	return owner != nil && (v.isRetiring(owner) || hasNewRevision(owner, ref))
+}
+
+// isRetiring reports whether a ReplicaSet has a successor, and no future as a gang. One with a gang of its own carries on,
+// restarts included, until its Deployment scales it down: the successor may never start.
+func (v *view) isRetiring(o *workload.Owner) bool {
+	return o.Superseded && (o.ScaledDown || o.Name != v.Key.Name)
 }
 
 func hasNewRevision(owner *workload.Owner, ref gang.OwnerRef) bool {
@@ -60,17 +63,11 @@ func (v *view) rolledOwner() *workload.Owner {
 	}
 	for _, rank := range v.ranks() {
 		m := v.current[rank]
-		if owner := v.Owners[m.Owner.UID]; v.isOutdated(m.Owner) && (owner.Rolls || v.Displaced || m.Fault != nil || len(v.waiting) > 0) {
+		if owner := v.Owners[m.Owner.UID]; v.isOutdated(m.Owner) && (owner.Rolls || m.Fault != nil || len(v.waiting) > 0) {
 			return owner
 		}
 	}
 	return nil
-}
-
-func (d *decider) watchSuccessor() {
-	if slices.ContainsFunc(d.liveOwners(), func(o *workload.Owner) bool { return o.Superseded }) {
-		d.waitUntil(d.Now.Add(displacementRecheck))
-	}
 }
 
 // ownerAhead is an owner that has left the run's revision behind, going by the record alone, or nil.
@@ -84,7 +81,7 @@ func (v *view) ownerAhead() *workload.Owner {
 }
 
 // retiredWith reports whether the gang is named after a ReplicaSet that has a successor, and so will not be back.
-func (v *view) retiredWith(o *workload.Owner) bool { return o.Superseded && o.Name == v.Key.Name }
+func (v *view) retiredWith(o *workload.Owner) bool { return v.isRetiring(o) && o.Name == v.Key.Name }
 
 // ownersSize is the size that the bound gang is to have now.
 func (v *view) ownersSize() int {

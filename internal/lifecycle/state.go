@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/volumes"
 	"github.com/muster/muster/internal/workload"
 )
 
@@ -46,12 +47,15 @@ type State struct {
 	Report *Report
 	// Rival is the gang that this one should let assemble first, in a quota deadlock.
 	Rival string
-	// MissingClaim is a PersistentVolumeClaim that a waiting member names and that does not exist, or empty.
-	MissingClaim string
-	// Seniority is the place in the queue that a Deployment's earlier revision passes on, or zero.
+	// HeldQuota names a ResourceQuota of which other pods hold so much that the gang cannot be whole, or is empty.
+	HeldQuota string
+	// QuotaLost reports that some gang of the namespace, maybe this one, is half created after a restart.
+	QuotaLost bool
+	Volumes   volumes.Needs
+	// Earlier and Later are the gangs of a Deployment's other revisions.
+	Earlier, Later []gang.Key
+	// Seniority is the place in the queue that an earlier revision passes on, or zero.
 	Seniority time.Time
-	// Displaced reports that the next revision of a Deployment waits for this gang's room.
-	Displaced bool
 }
 
 // Observed is what the cache and the scheduler know about a gang.

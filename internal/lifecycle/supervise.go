@@ -28,6 +28,8 @@ func (d *decider) supervise() {
 	case !d.canResize():
 		size := d.ownersSize()
 		d.takeDown(gang.ReasonScaled, fmt.Sprintf("%s was scaled from %d to %d", ownerTitle(d.reference()), d.rec.Size, size), size > 0)
+	case d.Preemption != nil && d.Preemption.Replaced:
+		d.takeDown(gang.ReasonNewRevision, "the next revision needs the room", false)
 	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
 		d.takeDown(gang.ReasonPreempted, d.Preemption.Message(), false)
 	case !d.ends().IsZero() && d.reached(d.ends()):
@@ -36,7 +38,6 @@ func (d *decider) supervise() {
 		d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
 	default:
 		d.waitUntil(d.ends())
-		d.watchSuccessor()
 		d.resize()
 		d.shed()
 		d.shrink()

@@ -159,7 +159,9 @@ func (inv *inventory) labelled(key string, values ...string) (nodes []slot) {
 func (inv *inventory) reaching(volume *corev1.NodeSelector, nodes []slot) []slot {
 	if terms := volume.NodeSelectorTerms; len(terms) == 1 && len(terms[0].MatchExpressions) > 0 {
 		if e := terms[0].MatchExpressions[0]; e.Operator == corev1.NodeSelectorOpIn {
-			nodes = inv.intersect(nodes, inv.labelled(e.Key, e.Values...))
+			if nodes = inv.intersect(nodes, inv.labelled(e.Key, e.Values...)); len(terms[0].MatchExpressions)+len(terms[0].MatchFields) == 1 {
+				return nodes
+			}
 		}
 	}
 	selector := nodeaffinity.NewLazyErrorNodeSelector(volume)

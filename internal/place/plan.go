@@ -22,7 +22,7 @@ type Member struct {
 	Refused []string
 	// Only, if not nil, are the only nodes that kube-scheduler would accept.
 	Only []string
-	// Volumes are the node affinities of its bound volumes.
+	// Volumes say from which nodes each of its volumes and devices can be reached.
 	Volumes []*corev1.NodeSelector
 }
 

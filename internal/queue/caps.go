@@ -69,8 +69,8 @@ func (l limits) exceeded(held, more place.Resources) corev1.ResourceName {
 	return ""
 }
 
-// capped cuts an elastic request down to its namespace's cap, or says why the gang must wait.
-func (p *pass) capped(e *entry) (r place.Request, why string) {
+// capped cuts an elastic request down to its namespace's cap, or says why the gang must wait. It leaves some of what the namespace holds out of account.
+func (p *pass) capped(e *entry, without place.Resources) (r place.Request, why string) {
 	r = e.Request
 	r.Unrelated = !e.related
 	if e.Grows {
@@ -86,7 +86,7 @@ func (p *pass) capped(e *entry) (r place.Request, why string) {
 		return r, ""
 	}
 	caps := p.Caps.of(e.Namespace)
-	held := p.usage()[e.Namespace].Add(p.charged[e.Namespace]).Sub(charge(e.Retained))
+	held := p.usage()[e.Namespace].Add(p.charged[e.Namespace]).Sub(charge(e.Retained)).Sub(without)
 	if caps.exceeded(held, demandOf(r.Members)) == "" {
 		return r, ""
 	}

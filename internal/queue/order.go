@@ -25,6 +25,8 @@ type entry struct {
 	due   time.Time
 	// related reports that affinity, anti-affinity or spread could bear on it.
 	related bool
+	// overCap reports that it cannot start until its earlier revisions have gone, whatever room there is.
+	overCap bool
 	// budget is one that stands between it and its victims, or nil.
 	budget *Budget
 }

@@ -72,11 +72,11 @@ func (p *pass) look() *outlook {
 	return o
 }
 
-// lateness is how long after its grace a pod is still expected to go: the kubelet has yet to kill it and to say so.
-const lateness = time.Minute
+// Lateness is how long after its grace a pod is still expected to go: the kubelet has yet to kill it and to say so.
+const Lateness = time.Minute
 
 // overdue reports that a leaving pod should have gone by now. Its node may be lost, so nobody waits for its room.
-func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.Ends.Add(lateness)) }
+func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.Ends.Add(Lateness)) }
 
 func (o *outlook) add(h *Holder) {
 	if h.Ends.IsZero() {

@@ -89,7 +89,11 @@ func (p *pass) futureFor(r place.Request) *place.Cluster {
 }
 
 func (p *pass) consider(e *entry) {
-	r, why := p.capped(e)
+	r, why := p.capped(e, place.Resources{})
+	if inherited := p.inherited(e); why != "" && !inherited.Equal(place.Resources{}) {
+		r, why = p.capped(e, inherited)
+		e.overCap = true
+	}
 	if why != "" {
 		p.wait(waiting{entry: e, request: r, reason: gang.ReasonNamespaceCap, message: why})
 		return
@@ -97,7 +101,7 @@ func (p *pass) consider(e *entry) {
 	if len(e.Retained) > 0 {
 		p.change(vacate, e.Retained)
 	}
-	if p.start(e, r) {
+	if !e.Incomplete && !e.overCap && p.start(e, r) {
 		return
 	}
 	w := waiting{entry: e, request: r}

@@ -28,7 +28,7 @@ func (p *pass) mayPreempt(e *entry) bool {
 		}
 		p.lowest = &lowest
 	}
-	return e.preempting() || !e.NeverPreempts && *p.lowest < e.Priority
+	return e.preempting() || !e.HasEvicted && (len(e.Replaces) > 0 || !e.NeverPreempts && *p.lowest < e.Priority)
 }
 
 // preempt finds room for a gang among the pods that are leaving, or else evicts
@@ -48,7 +48,7 @@ func (p *pass) preempt(e *entry, r place.Request, head bool) *reservation {
 	}
 	var victims []*victim
 	switch {
-	case !future.Fits(r):
+	case !future.Fits(r) || e.overCap && len(p.predecessors(e)) > 0:
 		if victims = p.victimsFor(e, r, future); victims == nil {
 			return nil
 		}
@@ -74,35 +74,44 @@ func (p *pass) victimsFor(e *entry, r place.Request, future *place.Cluster) []*v
 	if p.preemptors == maxPreemptors || p.preemptors*p.Cluster.Len() >= preemptorBudget {
 		return nil
 	}
-	candidates := p.candidates(e, r)
-	victims := choice{future, r, p.allowances()}.victims(candidates)
-	if victims == nil {
-		e.budget = p.budgetInTheWay(future, r, candidates)
-		return nil
+	predecessors := p.predecessors(e)
+	for _, v := range predecessors {
+		vacate(future, v.assignments)
+	}
+	var victims []*victim
+	search := choice{future, r, p.allowances()}
+	if len(predecessors) == 0 || !future.Fits(r) {
+		candidates := p.candidates(e, r)
+		if victims = search.victims(candidates); victims == nil {
+			e.budget = p.budgetInTheWay(future, r, candidates)
+			return nil
+		}
+	}
+	if !e.overCap {
+		predecessors = search.reprieve(predecessors, (*victim).evicted)
 	}
 	p.preemptors++
-	return victims
+	return append(victims, predecessors...)
+}
+
+// isTaken reports whether this pass has already evicted or started a gang.
+func (p *pass) isTaken(id ID) bool {
+	return slices.ContainsFunc(p.result.Evictions, func(e Eviction) bool { return e.Victim == id }) ||
+		slices.ContainsFunc(p.result.Starts, func(s Start) bool { return s.ID == id })
 }
 
 // mayEvict reports whether a gang has the right to a holder's room.
 func (p *pass) mayEvict(e *entry, h *Holder) bool {
 	// Ageing would be worth nothing if a gang were evicted by the one that it has just passed.
 	passed := p.Ageing > 0 && h.Gang && h.Started.After(e.Since)
-	return h.Priority < e.Priority && !e.NeverPreempts && p.evictable(h) && !passed && (h.Ends.IsZero() || h.Ends.After(p.Now))
+	return h.Priority < e.Priority && !e.NeverPreempts && !e.HasEvicted && p.evictable(h) && !passed && (h.Ends.IsZero() || h.Ends.After(p.Now))
 }
 
 // candidates lists who may be evicted for a gang and could be in its way, the cheapest first.
 func (p *pass) candidates(e *entry, r place.Request) (candidates []*victim) {
 	reach := p.emptyCluster().Reach(r)
-	taken := map[ID]bool{e.ID: true}
-	for _, eviction := range p.result.Evictions {
-		taken[eviction.Victim] = true
-	}
-	for _, start := range p.result.Starts {
-		taken[start.ID] = true
-	}
 	for _, h := range p.Holders {
-		if !p.mayEvict(e, h) || taken[h.ID] {
+		if !p.mayEvict(e, h) || h.ID == e.ID || slices.Contains(e.Replaces, h.ID) || p.isTaken(h.ID) {
 			continue
 		}
 		var useful int64
@@ -147,7 +156,8 @@ func (p *pass) widen(last *victim, from int) *victim {
 func (p *pass) evict(e *entry, victims []*victim) {
 	for _, v := range broadest(victims) {
 		p.result.Evictions = append(p.result.Evictions, Eviction{
-			For: e.ID, Priority: e.Priority, Victim: v.ID, Whole: v.loss.whole, Assignments: v.evicted(), holder: v.Holder,
+			For: e.ID, Priority: e.Priority, Victim: v.ID, Whole: v.loss.whole, Replaced: slices.Contains(e.Replaces, v.ID),
+			Assignments: v.evicted(), holder: v.Holder,
 		})
 		for budget, pods := range v.disrupts {
 			p.allowed[budget] -= pods

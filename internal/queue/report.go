@@ -42,6 +42,9 @@ func (p *pass) report() {
 			wait = Wait{Reason: w.reason, Message: w.message}
 		case w.reservation != nil && w.reservation.Preempting:
 			wait = Wait{Reason: gang.ReasonPreempting, Message: "pods of lower priority are being evicted to make room"}
+			if len(w.Replaces) > 0 {
+				wait.Message = "an earlier revision, or pods of lower priority, are making room"
+			}
 		case len(w.Retained) > 0:
 			vacate(p.Cluster, w.Retained)
 			wait = p.explain(w.request)

@@ -24,6 +24,8 @@ type attempt struct {
 	preempts bool
 	priority int32
 	patience time.Duration
+	// only is set for a gang whose victims are not those of the others of its priority.
+	only ID
 }
 
 // makeRoom evicts or reserves for a gang that cannot start. It is nil if the gang gets nothing.
@@ -45,12 +47,18 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 	var h *reservation
 	if preempts {
 		a := attempt{request: key, preempts: true, priority: e.Priority}
+		if len(e.Replaces) > 0 || e.HasEvicted || e.NeverPreempts {
+			a.only = e.ID
+		}
 		if h = p.try(e, a, func() *reservation { return p.preempt(e, r, head) }); h == nil {
 			p.shareBlame(e, a)
 		}
 	}
 	if h == nil && reserves {
 		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *reservation { return p.reserve(e, r, head) })
+	}
+	if h == nil && head {
+		h = p.keep(e)
 	}
 	if h == nil {
 		return nil
@@ -72,6 +80,23 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 		p.chargeAhead(e.Namespace, charge(h.Assignments).Sub(charge(e.Retained)))
 	}
 	p.addReservation(h)
+	return h
+}
+
+// Grace is how long the head of the queue keeps a reservation that cannot be made anew. Pods pass through states in which
+// their room is counted on by nobody, and one pass without the reservation would let every gang behind it into the room.
+const Grace = 10 * time.Second
+
+// keep gives a head the room that it had in the last pass, or nil.
+func (p *pass) keep(e *entry) *reservation {
+	if !e.wasHead() || len(e.previous.Assignments) == 0 {
+		return nil
+	}
+	h := &reservation{safe: p.Now}
+	if h.Lapses = cmp.Or(e.previous.Lapses, p.Now.Add(Grace)); !p.before(h.Lapses) {
+		return nil
+	}
+	h.setAssignments(slices.Clone(e.previous.Assignments))
 	return h
 }
 

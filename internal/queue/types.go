@@ -35,6 +35,12 @@ type Waiter struct {
 	// BackingOff marks a gang that kube-scheduler has lately refused. It keeps its
 	// place and starts if it fits, but nothing is reserved or evicted for it.
 	BackingOff bool
+	// HasEvicted marks a gang that has had its round of evictions. It keeps the room that they free, and gets no more.
+	HasEvicted bool
+	// Incomplete marks a gang that lacks a pod for a moment. It keeps its reservation, but cannot start.
+	Incomplete bool
+	// Replaces are the gang's earlier revisions.
+	Replaces []ID
 }
 
 // Holder is a gang or a pod that takes room.
@@ -114,6 +120,8 @@ type Reservation struct {
 	At time.Time
 	// Preempting marks room that has been or is being cleared by eviction.
 	Preempting bool
+	// Lapses is set while no room can be found for the gang, and it only keeps what it had.
+	Lapses time.Time
 }
 
 // Eviction takes room from one holder for one waiter.
@@ -122,7 +130,9 @@ type Eviction struct {
 	// Priority is that of the waiter.
 	Priority int32
 	// Whole is false where an elastic gang only loses spare assignments.
-	Whole       bool
+	Whole bool
+	// Replaced reports that the victim is an earlier revision of the waiter.
+	Replaced    bool
 	Assignments []place.Assignment
 
 	holder *Holder

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/volumes"
 )
 
 // Merge adds Muster's profile and extenders to a configuration in YAML or JSON,
@@ -55,7 +56,7 @@ func (f *file) mergeLease(o Options) error {
 	})
 }
 
-// mergeProfiles leaves a profile with one of Muster's names as the operator has it.
+// mergeProfiles leaves a profile with one of Muster's names as the operator has it, but for how long it waits for volumes.
 func (f *file) mergeProfiles(o Options) error {
 	profiles := f.section("profiles", yaml.SequenceNode)
 	var names []string
@@ -99,8 +100,16 @@ func (f *file) mergeProfiles(o Options) error {
 		if err := patch(add(profiles, yaml.NewMapRNode(nil)), p); err != nil {
 			return err
 		}
+		names = append(names, p.SchedulerName)
 	}
-	return nil
+	return limitVolumeWait(item(profiles, slices.Index(names, o.profileName())))
+}
+
+// limitVolumeWait makes kube-scheduler give up a member's room when Muster does, and not ten minutes later.
+func limitVolumeWait(members *yaml.RNode) error {
+	seconds := yaml.NewScalarRNode(fmt.Sprint(volumes.Patience.Seconds()))
+	seconds.YNode().Tag = yaml.NodeTagInt
+	return members.PipeE(yaml.LookupCreate(yaml.MappingNode, "pluginConfig", "[name=VolumeBinding]", "args"), yaml.SetField("bindTimeoutSeconds", seconds))
 }
 
 func (f *file) mergeExtenders(o Options) error {

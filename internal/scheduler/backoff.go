@@ -28,7 +28,8 @@ func (b *backoff) fail(now time.Time, reason gang.Reason, message string) {
 	if b.Reason != reason {
 		b.Failures = 0
 	}
-	*b = backoff{Reason: reason, Message: message, Failures: b.Failures + 1, At: now.Round(0)}
+	*b = backoff{Reason: reason, Message: message, Failures: b.Failures + 1, At: now.Round(0), Eviction: b.Eviction}
+	b.evictedInVain()
 }
 
 // lift ends the delay. The failures still count until the gang has been bound.
@@ -48,7 +49,8 @@ func (b *backoff) retryAt() time.Time {
 
 // restrainedUntil is when the gang may reserve and preempt again, or zero.
 func (b *backoff) restrainedUntil() time.Time {
-	if b.Reason != gang.ReasonSchedulerRefused {
+	// Volumes that were late once have most likely come since.
+	if b.Reason != gang.ReasonSchedulerRefused && (b.Reason != gang.ReasonVolumeProvisioning || b.Failures < 2) {
 		return time.Time{}
 	}
 	return b.At.Add(restraintFactor * b.delay())
@@ -57,7 +59,7 @@ func (b *backoff) restrainedUntil() time.Time {
 // backOff takes a gang out of the queue for a while, and says why.
 func (s *Scheduler) backOff(g *gangState, reason gang.Reason, message string) {
 	g.backoff.fail(s.config.Clock.Now(), reason, message)
-	g.wait, g.head, g.feasible = nil, nil, feasibleNodes{}
+	g.wait, g.head, g.queued, g.feasible = nil, nil, nil, feasibleNodes{}
 	s.controller.GangChanged(g.key)
 	s.requestPass()
 }

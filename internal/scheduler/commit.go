@@ -16,7 +16,7 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 	for _, granted := range result.Starts {
 		w := in.waiters[granted.ID]
 		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained}
-		plan.Nominate = s.nominations(plan)
+		plan.Nominate, plan.Provisions = s.nominations(plan), slices.Contains(w.want.unbound, true)
 		s.start(w, plan, in.headOf(w))
 	}
 	s.mu.Lock()
@@ -24,7 +24,9 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 	if s.closed {
 		return nil
 	}
+	s.excuseEvictions(in, result.Starts)
 	victims := s.chooseVictims(result.Evictions)
+	in.noteEvictions(victims, result.Reservations)
 	for _, wait := range result.Waits {
 		// A gang is not said to preempt until the API server has agreed, or each retry of a refused eviction would show.
 		premature := wait.Reason == gang.ReasonPreempting && (victims[wait.ID] != nil || in.unconfirmed[wait.ID] > 0)
@@ -37,7 +39,7 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 }
 
 func (s *Scheduler) stillWaits(w waiter) bool {
-	return s.gangs[w.gang.key] == w.gang && w.gang.start == nil && w.want.sameAs(w.gang.want)
+	return s.gangs[w.gang.key] == w.gang && w.gang.start == nil && !w.Incomplete && w.want.sameAs(w.gang.want)
 }
 
 // nominations marks the members whose node matters. kube-scheduler offers a large cluster's nodes only by sample.
@@ -72,6 +74,7 @@ func (s *Scheduler) start(w waiter, plan binder.Plan, head *queue.Reservation) {
 		return
 	}
 	s.lastPlan++
+	g.queued = nil
 	g.start, g.wait = &start{Binder: b, id: s.lastPlan, want: w.want, granted: s.config.Clock.Now()}, nil
 	s.controller.GangChanged(g.key)
 }
@@ -94,6 +97,10 @@ func (s *Scheduler) setWait(g *gangState, wait queue.Wait) {
 		}
 		s.backOff(g, gang.ReasonSchedulerRefused, message)
 		return
+	}
+	if wait.Reason != gang.ReasonPreempting && g.backoff.Eviction != nil {
+		g.backoff.evictedInVain()
+		wait.Message += vainRemark
 	}
 	old := g.wait
 	changed := old == nil || old.Position != wait.Position || old.Reason != wait.Reason || old.Message != wait.Message ||

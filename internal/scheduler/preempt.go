@@ -4,13 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/cache"
-	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/queue"
@@ -32,7 +30,7 @@ type Evictor interface {
 	Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preemption) error
 }
 
-// Victim is an eviction with the pods that it would remove.
+// Victim is an eviction with the pods that it would remove through the Eviction API.
 type Victim struct {
 	queue.Eviction
 	Pods []cache.PodRef
@@ -97,17 +95,17 @@ func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Vic
 		v := Victim{Eviction: eviction}
 		var ranks []int
 		for _, a := range eviction.Assignments {
-			if pod := s.config.Cache.Pod(a.Pod); pod != nil {
+			if pod := s.config.Cache.Pod(a.Pod); pod != nil && !eviction.Replaced {
 				v.Pods = append(v.Pods, pod.Ref())
 			}
 			if !eviction.Whole {
 				ranks = append(ranks, a.Rank)
 			}
 		}
-		if namespace, name, isGang := strings.Cut(string(eviction.Victim), "/"); !isGang {
+		if key, isGang := keyOf(eviction.Victim); !isGang {
 			s.evicting[types.UID(eviction.Victim)] = true
-		} else if v.gang = s.gangs[gang.Key{Namespace: namespace, Name: name}]; v.gang != nil {
-			v.preemption = &preemption{Preemption: lifecycle.Preemption{Priority: eviction.Priority, Ranks: ranks}, chosen: s.config.Clock.Now()}
+		} else if v.gang = s.gangs[key]; v.gang != nil {
+			v.preemption = &preemption{Preemption: lifecycle.Preemption{Priority: eviction.Priority, Ranks: ranks, Replaced: eviction.Replaced}, chosen: s.config.Clock.Now()}
 			v.gang.setPreemption(v.preemption)
 		} else {
 			continue
@@ -166,6 +164,10 @@ func (s *Scheduler) spare(protected queue.ID, cause error, victims ...Victim) {
 		} else if v.gang.preemption == v.preemption {
 			v.gang.setPreemption(nil)
 		}
+	}
+	// The round is not complete, so its preemptor may look for another victim.
+	if key, _ := keyOf(victims[0].For); s.gangs[key] != nil {
+		s.forgetEviction(s.gangs[key])
 	}
 	s.spared[protected] = s.config.Clock.Now().Add(spareTime)
 	s.requestPass()

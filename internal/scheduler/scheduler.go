@@ -68,8 +68,10 @@ type Scheduler struct {
 	// unconfirmed counts each preemptor's sets of victims that the API server is being asked about.
 	unconfirmed map[queue.ID]int
 	// spared are no victims until the time given: the API server would not evict them.
-	spared   map[queue.ID]time.Time
-	lastPlan uint64
+	spared map[queue.ID]time.Time
+	// nominationLapses has the end of each nomination whose victims have gone.
+	nominationLapses map[nomination]time.Time
+	lastPlan         uint64
 }
 
 // gangState is what the scheduler knows of a gang. One that has a want and no start is in the queue.
@@ -84,7 +86,12 @@ type gangState struct {
 	// head is the gang's place at the head of the queue when it was planned. It gets that back if the start is aborted.
 	head *queue.Reservation
 	// ungated reports that its members have been handed to kube-scheduler before.
-	ungated    bool
+	ungated bool
+	// queued is the gang as the queue last saw it, and incomplete is since when it has lacked a pod of those, or zero.
+	queued     *queue.Waiter
+	incomplete time.Time
+	// evicted reports that the round of evictions in its back-off is this leader's.
+	evicted    bool
 	backoff    backoff
 	feasible   feasibleNodes
 	preemption *preemption
@@ -166,10 +173,4 @@ func (s *Scheduler) Stats() (stats Stats) {
 		}
 	}
 	return stats
-}
-
-// LacksRoom reports whether a gang waits for room that could come free.
-func (s *Scheduler) LacksRoom(key gang.Key) (lacks bool) {
-	s.withGang(key, func(g *gangState) { lacks = g.wait != nil && g.wait.Reason != gang.ReasonNeverFits })
-	return lacks
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
-	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/volumes"
 	"github.com/muster/muster/test/fixture"
 )
 
@@ -82,7 +82,7 @@ func (s *scene) look(name string) *Observation {
 
 func (s *scene) decideOn(o *Observation, usage lifecycle.Usage) {
 	usage.Run = fixture.Run
-	s.Update(o, usage, func(*member.Member) []*corev1.NodeSelector { return nil })
+	s.Update(o, usage, volumes.Needs{})
 	synctest.Wait()
 }
 

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/cache"
@@ -10,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/workload"
 )
 
 // snapshot is the input of one pass over the queue, which runs with nothing locked.
@@ -31,6 +33,12 @@ type waiter struct {
 
 func idOf(key gang.Key) queue.ID { return queue.ID(key.String()) }
 
+// keyOf is false for the ID of an unlabelled pod.
+func keyOf(id queue.ID) (key gang.Key, isGang bool) {
+	key.Namespace, key.Name, isGang = strings.Cut(string(id), "/")
+	return key, isGang
+}
+
 func (in *snapshot) wakeAt(t time.Time) {
 	if t.After(in.Now) && (in.again.IsZero() || t.Before(in.again)) {
 		in.again = t
@@ -45,7 +53,7 @@ func (s *Scheduler) snapshot() *snapshot {
 	in.Now = s.config.Clock.Now()
 	var waiting []*gangState
 	for _, g := range s.gangs {
-		if g.want == nil || g.start != nil {
+		if g.want == nil && g.queued == nil || g.start != nil {
 			continue
 		}
 		in.wakeAt(g.backoff.retryAt())
@@ -63,13 +71,18 @@ func (s *Scheduler) snapshot() *snapshot {
 		in.Holders = append(in.Holders, cmp.Or(s.gangs[key], &gangState{key: key}).holdersOf(pods)...)
 	}
 	s.markVictims(in)
+	s.addNominated(in, cached.Nominated)
 	for _, g := range waiting {
-		if pods := cached.Gangs[g.key]; pods != nil && pods.Usage != nil && !g.want.outdated(pods) {
-			w := s.waiterOf(g, pods, in.Now)
-			in.Waiting, in.waiters[w.ID] = append(in.Waiting, w), waiter{w, g, g.want}
-			if g.head != nil {
-				in.Previous = append(in.Previous, *g.head)
-			}
+		if pods := cached.Gangs[g.key]; pods != nil && pods.Usage != nil && g.want != nil && !g.want.outdated(pods) {
+			s.reviewEviction(g, in.Cluster)
+			g.queued, g.incomplete = s.waiterOf(g, cached.Gangs, in.Now), time.Time{}
+		} else if !s.keepsPlace(in, g, pods) {
+			g.queued = nil
+			continue
+		}
+		in.Waiting, in.waiters[g.queued.ID] = append(in.Waiting, g.queued), waiter{g.queued, g, g.want}
+		if g.head != nil {
+			in.Previous = append(in.Previous, *g.head)
 		}
 	}
 	for _, r := range *s.reservations.Load() {
@@ -78,12 +91,34 @@ func (s *Scheduler) snapshot() *snapshot {
 	return in
 }
 
-func (s *Scheduler) waiterOf(g *gangState, pods *cache.Gang, now time.Time) *queue.Waiter {
+// keepsPlace lets a gang that has a reservation keep it for a moment, while its owner makes one of its pods again.
+func (s *Scheduler) keepsPlace(in *snapshot, g *gangState, pods *cache.Gang) bool {
+	isOwn := func(r reservation) bool { return r.ID == idOf(g.key) && r.Head }
+	if g.queued == nil || pods == nil || !pods.Waits() || !slices.ContainsFunc(*s.reservations.Load(), isOwn) {
+		return false
+	}
+	g.incomplete, g.queued = cmp.Or(g.incomplete, in.Now), new(*g.queued)
+	g.queued.Incomplete, g.queued.HasEvicted, g.queued.Retained = true, true, nil
+	in.wakeAt(g.incomplete.Add(queue.Grace))
+	return in.Now.Before(g.incomplete.Add(queue.Grace))
+}
+
+func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now time.Time) *queue.Waiter {
+	pods := gangs[g.key]
 	w := &queue.Waiter{
 		ID: idOf(g.key), Namespace: g.key.Namespace, Priority: pods.Usage.Priority, NeverPreempts: g.want.neverPreempts,
 		Since: g.want.Since, MaxRuntime: g.want.Spec.MaxRuntime, Request: g.feasible.narrow(g.want),
 		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: now.Before(g.backoff.restrainedUntil()),
 	}
+	w.HasEvicted = g.hasEvicted()
+	for _, key := range g.want.Earlier {
+		w.Replaces = append(w.Replaces, idOf(key))
+	}
+	// A revision whose successor has its room is about to be scaled away.
+	w.BackingOff = w.BackingOff || slices.ContainsFunc(g.want.Later, func(key gang.Key) bool {
+		next, pods := s.gangs[key], gangs[key]
+		return next != nil && pods != nil && (next.start != nil || pods.Usage != nil && pods.Usage.Holds || next.evicted && !next.backoff.Eviction.Vain)
+	})
 	if len(w.Request.PreferTopology) == 0 {
 		w.Request.PreferTopology = s.config.PreferTopology
 	}
@@ -123,12 +158,19 @@ func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
 		}
 	}
 	staying, leaving, stale := classify(pods, g.preemption)
+	if pods.Usage != nil && !usage.Holds && g.start == nil {
+		// This was retained for a pod that went after the last decision, and the next will give it up.
+		staying, leaving = nil, append(leaving, staying...)
+	}
 	run.Unhealthy = unhealthy(pods)
 	add(staying, run)
 	for due, assignments := range g.departures(pods, leaving) {
 		add(assignments, queue.Holder{Leaving: true, Ends: due})
 	}
-	add(stale, queue.Holder{Protected: true, Service: true, Unhealthy: run.Unhealthy})
+	if len(stale) > 0 {
+		m := pods.Members[stale[0].Pod]
+		add(stale, queue.Holder{Started: m.Created, Protected: true, Service: workload.IsService(m.Owner), Unhealthy: run.Unhealthy})
+	}
 	return g.holders.list
 }
 

@@ -151,7 +151,7 @@ func (s *Scheduler) reap(g *gangState) {
 	label := "withdrawn"
 	switch {
 	case result.Err == nil:
-		label, g.want, g.head, g.backoff, g.feasible = "bound", nil, nil, backoff{}, feasibleNodes{}
+		label, g.want, g.head, g.evicted, g.backoff, g.feasible = "bound", nil, nil, false, backoff{}, feasibleNodes{}
 	case errors.Is(result.Err, binder.ErrHostTaken):
 		label = "host_taken"
 	case errors.Is(result.Err, binder.ErrRefused):

@@ -8,6 +8,8 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/volumes"
 )
 
 // Observation is a gang at one moment, to be decided on.
@@ -51,8 +53,8 @@ func (s *Scheduler) observe(g *gangState, o *lifecycle.Observed) {
 }
 
 // Update applies what was decided on an observation.
-func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, volumes Volumes) {
-	key, next := o.cached.Key, wantOf(usage.Want, o.Members, volumes)
+func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, needs volumes.Needs) {
+	key, next := o.cached.Key, wantOf(usage.Want, o.Members, needs)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -61,10 +63,14 @@ func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, volumes Volume
 	g := s.gangs[key]
 	if g == nil {
 		g = &gangState{key: key, run: o.run, backoff: backoff(o.Backoff)}
+		if e := g.backoff.Eviction; e != nil && !e.Vain {
+			// The last leader had cleared room for it.
+			g.head = &queue.Reservation{ID: idOf(key), Priority: usage.Priority, Head: true, Preempting: true, Since: s.config.Clock.Now()}
+		}
 		s.gangs[key] = g
 	}
 	if g.run != usage.Run {
-		g.run, g.backoff, g.feasible = usage.Run, backoff{}, feasibleNodes{}
+		g.run, g.queued, g.evicted, g.backoff, g.feasible = usage.Run, nil, false, backoff{}, feasibleNodes{}
 	}
 	s.setWant(g, next, usage.Binding)
 	if g.start != nil && !g.start.want.Grows {
@@ -100,7 +106,7 @@ func (s *Scheduler) setWant(g *gangState, next *want, binding bool) {
 		g.wait, g.head, g.feasible = nil, nil, feasibleNodes{}
 		g.backoff.lift()
 	}
-	if g.start == nil && !old.fitsLike(next) {
+	if g.start == nil && (!old.fitsLike(next) || next == nil && g.queued != nil) {
 		s.requestPass()
 	}
 }

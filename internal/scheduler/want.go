@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,20 +11,20 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/volumes"
 )
-
-// Volumes gives the node affinities of the bound volumes behind a member's claims.
-type Volumes func(*member.Member) []*corev1.NodeSelector
 
 // want is a gang's wish for nodes, with the request that says it to the planner. It never changes.
 type want struct {
 	*lifecycle.Want
 	// request.Members is parallel to Assignments.
-	request       place.Request
+	request place.Request
+	// unbound marks the members that have a claim which kube-scheduler has yet to bind.
+	unbound       []bool
 	neverPreempts bool
 }
 
-func wantOf(w *lifecycle.Want, members []*member.Member, volumes Volumes) *want {
+func wantOf(w *lifecycle.Want, members []*member.Member, needs volumes.Needs) *want {
 	if w == nil {
 		return nil
 	}
@@ -31,16 +32,17 @@ func wantOf(w *lifecycle.Want, members []*member.Member, volumes Volumes) *want 
 	for _, m := range members {
 		byUID[m.UID] = m
 	}
-	out := &want{Want: w, request: place.Request{
+	out := &want{Want: w, unbound: make([]bool, len(w.Assignments)), request: place.Request{
 		Members: make([]place.Member, len(w.Assignments)), Min: w.Min,
 		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Avoid: w.Avoid,
 	}}
 	for i, a := range w.Assignments {
 		pod := byUID[a.Pod]
 		m := place.Member{Shape: pod.Shape, Demand: a.Demand}
+		m.Volumes, out.unbound[i] = needs.Of(pod)
 		if pod.Bound() {
 			m.At = a.Node
-		} else if m.Volumes = slices.Concat(volumes(pod), pod.Devices.Nodes); !slices.Contains(w.Avoid, a.Node) {
+		} else if m.Volumes = append(m.Volumes, pod.Devices.Nodes...); !slices.Contains(w.Avoid, a.Node) {
 			m.Prefer = a.Node
 		}
 		if a.Rank < len(w.Spec.Hosts) {
@@ -64,8 +66,8 @@ func (w *want) sameAs(other *want) bool {
 
 // fitsLike reports whether the queue would give both the same answer. A new version of a waiting pod may tolerate more.
 func (w *want) fitsLike(other *want) bool {
-	return w == other || w.sameAs(other) && slices.EqualFunc(w.request.Members, other.request.Members, func(a, b place.Member) bool {
-		return a.Shape == b.Shape && a.Demand.Resources.Equal(b.Demand.Resources) && len(a.Volumes) == len(b.Volumes)
+	return w == other || w.sameAs(other) && slices.Equal(w.Earlier, other.Earlier) && slices.Equal(w.unbound, other.unbound) && slices.EqualFunc(w.request.Members, other.request.Members, func(a, b place.Member) bool {
+		return a.Shape == b.Shape && a.Demand.Resources.Equal(b.Demand.Resources) && reflect.DeepEqual(a.Volumes, b.Volumes)
 	})
 }
 

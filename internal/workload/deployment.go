@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -26,6 +27,7 @@ func init() {
 		GroupVersionKind: replicaSetKind, Resource: "replicasets", Service: true,
 		Empty:   func() Object { return &appsv1.ReplicaSet{} },
 		observe: observeReplicaSet, inherit: inheritFromDeployment,
+		Template: func(object Object) *corev1.PodTemplateSpec { return &object.(*appsv1.ReplicaSet).Spec.Template },
 	})
 }
 
@@ -39,26 +41,23 @@ func readDeployment(object Object) *Workload {
 	return w
 }
 
-// checkStrategy checks that a rollout can make a whole gang before any new pod is ready.
+// checkStrategy checks that a rolling update makes a whole new gang before it takes a pod from the old one, which would stop them all.
 func checkStrategy(f *Findings, w *Workload, strategy appsv1.DeploymentStrategy, spec *gang.Spec) {
 	if strategy.Type == appsv1.RecreateDeploymentStrategyType || w.Pods <= 0 {
 		return
 	}
 	rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
 	surge, unavailable := rolloutStep(w, rolling.MaxSurge, true), rolloutStep(w, rolling.MaxUnavailable, false)
-	if surge == 0 && unavailable == 0 {
-		unavailable = 1
-	}
 	needed := w.Pods
 	if spec != nil && spec.Elastic() {
 		needed = min(needed, spec.MinSize)
 	}
 	switch {
-	case !w.auto() && unavailable < w.Pods:
+	case !w.auto():
 		f.Note(WrongCount, "strategy: a rolling update would mix two revisions in one named gang: write strategy: {type: Recreate}")
-	case surge+unavailable < needed:
-		f.Note(WrongCount, "strategy: this rolling update makes %d of %d new pods and then waits for them to be ready, which takes the whole gang: "+
-			"write strategy: {type: Recreate}, or maxSurge: 100%%", surge+unavailable, w.Pods)
+	case unavailable > 0 || surge < needed:
+		f.Note(WrongCount, "strategy: this rolling update would stop the old gang, or wait for ever, before the new one is whole: "+
+			"write rollingUpdate: {maxSurge: 100%%, maxUnavailable: 0}, or strategy: {type: Recreate}")
 	}
 }
 
@@ -92,5 +91,5 @@ func inheritFromDeployment(set, deployment *Owner) {
 	// A rollback shrinks the old ReplicaSet and reports the generation one sync before it renumbers the Deployment.
 	set.Unsettled = !set.Superseded && (deployment.Unsettled || set.Size < deployment.Size)
 	// During a rollout a ReplicaSet's own size is only a step on the way.
-	set.Size = deployment.Size
+	set.Size, set.ScaledDown = deployment.Size, set.Size < deployment.Size
 }

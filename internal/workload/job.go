@@ -26,7 +26,8 @@ func init() {
 			job := object.(*batchv1.Job)
 			return readJobSpec(&job.ObjectMeta, &job.Spec)
 		},
-		observe: observeJob,
+		observe:  observeJob,
+		Template: func(object Object) *corev1.PodTemplateSpec { return &object.(*batchv1.Job).Spec.Template },
 		index: func(pod *corev1.Pod) (int, bool, bool) {
 			index, ok := gang.ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
 			return index, false, ok

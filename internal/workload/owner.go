@@ -22,6 +22,8 @@ type Owner struct {
 	Parent     gang.OwnerRef
 	Sequence   int64
 	Superseded bool
+	// ScaledDown reports that it is to have fewer pods than Size.
+	ScaledDown bool
 
 	// The remaining fields are for a kind with Batch.
 	Suspension Suspension

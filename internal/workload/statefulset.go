@@ -16,6 +16,7 @@ func init() {
 		GroupVersionKind: appsv1.SchemeGroupVersion.WithKind("StatefulSet"), Resource: "statefulsets", Service: true,
 		Empty: func() Object { return &appsv1.StatefulSet{} },
 		read:  readStatefulSet, observe: observeStatefulSet,
+		Template: func(object Object) *corev1.PodTemplateSpec { return &object.(*appsv1.StatefulSet).Spec.Template },
 		index: func(pod *corev1.Pod) (int, bool, bool) {
 			ordinal, ok := gang.ParseIndex(pod.Labels[appsv1.PodIndexLabel])
 			return ordinal, true, ok

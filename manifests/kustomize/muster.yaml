@@ -548,6 +548,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaimtemplates]
   verbs: [list, watch]
@@ -683,6 +686,8 @@ data:
     profiles:
     - schedulerName: "muster"
       percentageOfNodesToScore: 1
+      pluginConfig:
+      - {name: VolumeBinding, args: {bindTimeoutSeconds: 30}}
       plugins:
         preScore: {disabled: [{name: "*"}]}
         score: {disabled: [{name: "*"}]}
@@ -843,7 +848,7 @@ spec:
       labels: {app.kubernetes.io/name: muster-scheduler}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
-        checksum/config: "218647152e82781f4bd838e53388dd624ba5574720f5c19ee8047268ef1d933d"
+        checksum/config: "5b96c404ae7913be1763e3f4c38cd1bb2a209b633b3d4dbfd9efacd630f13a96"
     spec:
       serviceAccountName: muster-scheduler
       priorityClassName: "muster"

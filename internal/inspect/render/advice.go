@@ -16,6 +16,7 @@ var advice = map[gang.Reason]string{
 	gang.ReasonEarlierRun:      "Wait for the garbage collector, or delete the pod that is named.",
 	gang.ReasonClaimMissing:    "Create the ResourceClaim, ResourceClaimTemplate or DeviceClass that is named, or correct its name.",
 	gang.ReasonVolumeMissing:   "Create the PersistentVolumeClaim that is named, or correct its name in the pod template.",
+	gang.ReasonVolumeUnbound:   "Correct the claim's storageClassName, or add volumes that match it. `kubectl describe pvc` says more.",
 	gang.ReasonSuspended:       "Somebody else suspended the Job, and Muster never resumes it for them. Set spec.suspend to false.",
 	gang.ReasonGaveWay:         "Wait for the other gang, or raise the namespace's quota to hold both.",
 
@@ -31,14 +32,15 @@ var advice = map[gang.Reason]string{
 
 	gang.ReasonServiceRefused: "Make room for one more Service in the namespace's quota, or use muster.dev/address: pod-ip.",
 
-	gang.ReasonNoRoom:           "Wait. `muster nodes` shows who holds the GPUs, and muster.dev/max-runtime lets a short run start in a gap.",
-	gang.ReasonNeverFits:        "It would not fit even in an empty cluster. Ask for less, check its selectors and tolerations, or add nodes.",
-	gang.ReasonBehindOthers:     "Wait. With muster.dev/max-runtime it can start at once if it will end before the gang ahead needs the room.",
-	gang.ReasonNamespaceCap:     "Wait for another gang of this namespace to end, or ask the operator for a higher cap.",
-	gang.ReasonPreempting:       "Wait while the pods of lower priority terminate.",
-	gang.ReasonOutsideWindow:    "Wait for the window. Without CRON_TZ= its times are UTC.",
-	gang.ReasonSchedulerRefused: "Look at what kube-scheduler objects to: usually a volume, a resource claim or another pod's anti-affinity.",
-	gang.ReasonNoScheduler:      "No scheduler takes the pods. `muster check` says how to mend that.",
+	gang.ReasonNoRoom:             "Wait. `muster nodes` shows who holds the GPUs, and muster.dev/max-runtime lets a short run start in a gap.",
+	gang.ReasonNeverFits:          "It would not fit even in an empty cluster. Ask for less, check its selectors and tolerations, or add nodes.",
+	gang.ReasonBehindOthers:       "Wait. With muster.dev/max-runtime it can start at once if it will end before the gang ahead needs the room.",
+	gang.ReasonNamespaceCap:       "Wait for another gang of this namespace to end, or ask the operator for a higher cap.",
+	gang.ReasonPreempting:         "Wait while the pods of lower priority terminate.",
+	gang.ReasonOutsideWindow:      "Wait for the window. Without CRON_TZ= its times are UTC.",
+	gang.ReasonSchedulerRefused:   "Look at what kube-scheduler objects to: usually a volume, a resource claim or another pod's anti-affinity.",
+	gang.ReasonVolumeProvisioning: "Wait. If the volume does not come, `kubectl describe pvc` has the provisioner's events.",
+	gang.ReasonNoScheduler:        "No scheduler takes the pods. `muster check` says how to mend that.",
 
 	gang.ReasonPlaced:    "",
 	gang.ReasonStarted:   "",

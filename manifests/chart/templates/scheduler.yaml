@@ -8,6 +8,8 @@ leaderElection:
 profiles:
 - schedulerName: {{ .Values.scheduler.name | quote }}
   percentageOfNodesToScore: 1
+  pluginConfig:
+  - {name: VolumeBinding, args: {bindTimeoutSeconds: 30}}
   plugins:
     preScore: {disabled: [{name: "*"}]}
     score: {disabled: [{name: "*"}]}

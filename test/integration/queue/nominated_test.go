@@ -31,7 +31,7 @@ func TestAGangIsNotStartedIntoAPreemptorsRoom(t *testing.T) {
 				s.WaitPod("preemptor", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
 				s.WaitPod("slow", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 
-				s.enqueue(s.Gang("train").Request(c.resource, c.half), 1, gang.ReasonBehindOthers, "nominated")
+				s.enqueue(s.Gang("train").Request(c.resource, c.half), 1, gang.ReasonNoRoom)
 				s.Exit(slow, 143)
 				preemptor := s.WaitPod("preemptor", clustertest.Running)
 				s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
@@ -51,7 +51,7 @@ func TestAStaleNominationLapses(t *testing.T) {
 	before := stale.DeepCopy()
 	stale.Status.NominatedNodeName = s.Nodes[0]
 	s.Must(s.Objects.Status().Patch(t.Context(), stale, client.MergeFrom(before)))
-	s.enqueue(s.Gang("train").GPUs(8), 1, gang.ReasonBehindOthers, "nominated")
+	s.enqueue(s.Gang("train").GPUs(8), 1, gang.ReasonNoRoom)
 	s.Muster.Advance(time.Minute)
 	s.WaitRunning("train", 1)
 }

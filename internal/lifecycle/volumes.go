@@ -1,0 +1,24 @@
+package lifecycle
+
+import (
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/volumes"
+)
+
+// lacksVolumes reports whether the gang could not start with the claims as they are. A plan
+// that has made kube-scheduler ask for volumes is seen through, for as long as the binder waits for them.
+func (v *view) lacksVolumes() bool {
+	return v.Volumes.Reason != "" && (v.Plan == nil || v.Volumes.Reason != gang.ReasonVolumeProvisioning)
+}
+
+// awaitVolumes keeps a gang that kube-scheduler is sure to refuse from reserving room or evicting for it.
+// One that restarts keeps its own room for a while, because its new pods may bring new claims.
+func (d *decider) awaitVolumes() {
+	phase, patience := gang.Assembling, settleTime
+	if d.Volumes.Reason == gang.ReasonVolumeProvisioning {
+		phase, patience = gang.Queued, volumes.Patience
+	}
+	if d.rec.Phase != gang.Restarting || !d.waitUntil(d.lastCreated().Add(patience)) {
+		d.waitIn(phase, d.Volumes.Reason, "%s", d.Volumes.Message)
+	}
+}

@@ -1,0 +1,84 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
+)
+
+// A gang gets one round of evictions. The planner does not know all that kube-scheduler does, and
+// some pods get past the filter, so a round can be in vain. A second one would then be too, unless
+// the gang's pods or volumes have changed, or the nodes that were cleared, or a higher priority took them.
+
+const vainRemark = "; it has preempted in vain, and evicts no more until its pods, its volumes or the nodes that it cleared change"
+
+// circumstances is a digest of what would make another round worth a try. It is stored, so it is the same for every leader.
+func circumstances(w *want, cluster *place.Cluster, nodes []string) string {
+	var parts []string
+	for i, a := range w.Assignments {
+		parts = append(parts, fmt.Sprint(a.Pod, w.unbound[i], len(w.request.Members[i].Shape.Tolerations)))
+	}
+	for _, name := range nodes {
+		if n := cluster.Node(name); n != nil {
+			parts = append(parts, fmt.Sprint(name, n.Allocatable.Named(), n.Taints))
+		}
+	}
+	return gang.Digest(parts...)
+}
+
+// noteEvictions marks the preemptors of a pass.
+func (in *snapshot) noteEvictions(victims map[queue.ID][]Victim, reservations []queue.Reservation) {
+	for _, r := range reservations {
+		if victims[r.ID] == nil {
+			continue
+		}
+		nodes := sets.New[string]()
+		for _, a := range r.Assignments {
+			nodes.Insert(a.Node)
+		}
+		w, cleared := in.waiters[r.ID], slices.Sorted(maps.Keys(nodes))
+		w.gang.backoff.Eviction, w.gang.evicted = &gang.Eviction{Nodes: cleared, Circumstances: circumstances(w.want, in.Cluster, cleared)}, true
+	}
+}
+
+// reviewEviction forgets a round once the circumstances have changed.
+func (s *Scheduler) reviewEviction(g *gangState, cluster *place.Cluster) {
+	if e := g.backoff.Eviction; e != nil && e.Circumstances != circumstances(g.want, cluster, e.Nodes) {
+		s.forgetEviction(g)
+	}
+}
+
+// excuseEvictions forgets the rounds whose room a gang of higher priority has taken.
+func (s *Scheduler) excuseEvictions(in *snapshot, starts []queue.Start) {
+	for _, w := range in.waiters {
+		e := w.gang.backoff.Eviction
+		if e != nil && slices.ContainsFunc(starts, func(start queue.Start) bool {
+			return in.waiters[start.ID].Priority > w.Priority && sets.New(e.Nodes...).HasAny(start.Placement...)
+		}) {
+			s.forgetEviction(w.gang)
+			s.requestPass()
+		}
+	}
+}
+
+func (s *Scheduler) forgetEviction(g *gangState) {
+	g.backoff.Eviction, g.evicted = nil, false
+	s.controller.GangChanged(g.key)
+}
+
+// hasEvicted reports whether the gang has had its round. A new leader may finish one that its predecessor began.
+func (g *gangState) hasEvicted() bool {
+	return g.backoff.Eviction != nil && (g.evicted || g.backoff.Eviction.Vain)
+}
+
+func (b *backoff) evictedInVain() {
+	if e := b.Eviction; e != nil {
+		b.Eviction = &gang.Eviction{Nodes: e.Nodes, Circumstances: e.Circumstances, Vain: true}
+	}
+}
