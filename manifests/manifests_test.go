@@ -126,7 +126,7 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 		"pods": "patch delete", "pods/status": "patch", "pods/binding": "create", "pods/eviction": "create",
 		"jobs": "patch", "jobs/status": "patch", "configmaps": "create update delete", "services": "create delete",
 		"events": "create patch", "tokenreviews": "create", "subjectaccessreviews": "create",
-		"deployments": "", "replicasets": "", "statefulsets": "", "namespaces": "", "nodes": "", "deviceclasses": "",
+		"deployments": "", "replicasets": "", "statefulsets": "", "storageclasses": "", "namespaces": "", "nodes": "", "deviceclasses": "",
 		"resourceclaims": "patch", "resourceclaims/status": "patch", "resourceclaims/binding": "patch",
 		"resourceclaimtemplates": "", "resourceslices": "", "devicetaintrules": "",
 		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "",
@@ -177,7 +177,7 @@ func TestRoutingFollowsItsValues(t *testing.T) {
 	if text := configuration(render(t, set("scheduler.routeGPUPods=false"))); !strings.Contains(text, "muster-gpu") {
 		t.Errorf("pods that were routed earlier have lost their profile:\n%s", text)
 	}
-	in := render(t, set(`extraArgs={--gpu-resources=a.io/x\,b.io/y,--fair-share,--gpu-resources,c.io/z}`))
+	in := render(t, set(`extraArgs={--gpu-resources=a.io/x\,b.io/y,--fair-share,--gpu-resources=c.io/z}`))
 	conditions := find[admissionv1.MutatingWebhookConfiguration](t, in, "MutatingWebhookConfiguration", gang.RoutingWebhook).Webhooks[0].MatchConditions
 	for _, text := range []string{configuration(in), conditions[len(conditions)-1].Expression} {
 		if !regexp.MustCompile(`(?s)"a.io/x".*"b.io/y".*"c.io/z"`).MatchString(text) || strings.Contains(text, "nvidia") {

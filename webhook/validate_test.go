@@ -59,6 +59,7 @@ func workloadOf(t *testing.T, layers ...string) *workload.Workload {
 func layers(list ...string) []string { return list }
 
 func TestCreatingAWorkload(t *testing.T) {
+	const stopsOldGang = "refused: strategy: this rolling update would stop the old gang"
 	const gpus = `containers: [{name: main, resources: {limits: {nvidia.com/gpu: 2}}`
 	const namedCron = `spec: {jobTemplate: {` + named + `}}`
 	for name, c := range map[string]struct {
@@ -101,13 +102,15 @@ func TestCreatingAWorkload(t *testing.T) {
 		"a partition":         {layers(statefulSet, `spec: {updateStrategy: {rollingUpdate: {partition: 2}}}`), "refused: updateStrategy: a partition"},
 		"a partition of 0":    {layers(statefulSet, `spec: {updateStrategy: {rollingUpdate: {partition: 0}}}`), ""},
 
-		"the default rollout":          {layers(deployment, rolling), "refused: strategy: this rolling update makes 2 of 4 new pods"},
-		"the default rollout of one":   {layers(deployment, rolling, replicas(1)), ""},
-		"a rollout of a whole gang":    {layers(deployment, steps("100%", "0")), ""},
-		"surge rounds up":              {layers(deployment, steps("51%", "1")), ""},
-		"unavailable rounds down":      {layers(deployment, steps("1", "74%")), "refused: strategy: this rolling update makes 3 of 4"},
-		"a rollout of an elastic gang": {layers(deployment, rolling, key("min-size", "2")), ""},
-		"a surge in a named gang":      {layers(deployment, named, steps("100%", "0")), "refused: strategy: a rolling update would mix two revisions"},
+		"the default rollout":           {layers(deployment, rolling), stopsOldGang},
+		"the default rollout of one":    {layers(deployment, rolling, replicas(1)), ""},
+		"a rollout of a whole gang":     {layers(deployment, steps("100%", "0")), ""},
+		"a surge with the default loss": {layers(deployment, steps("100%", "25%")), stopsOldGang},
+		"surge rounds up":               {layers(deployment, steps("76%", "0")), ""},
+		"a surge that is one short":     {layers(deployment, steps("75%", "0")), stopsOldGang},
+		"unavailable rounds down":       {layers(deployment, steps("4", "24%")), ""},
+		"a rollout of an elastic gang":  {layers(deployment, steps("2", "0"), key("min-size", "2")), ""},
+		"a surge in a named gang":       {layers(deployment, named, steps("100%", "0")), "refused: strategy: a rolling update would mix two revisions"},
 
 		"named runs that overlap": {layers(cronJob, namedCron), "refused: muster.dev/gang: runs that overlap"},
 		"named runs that do not":  {layers(cronJob, namedCron, `spec: {concurrencyPolicy: Forbid}`), ""},

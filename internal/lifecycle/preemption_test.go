@@ -19,7 +19,7 @@ func TestAPodThatCannotBeEvictedIsNeverDeleted(t *testing.T) {
 		"a Job with a finished rank": {"Job", true, gang.Failed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := running(t, tc.kind, 3, nil)
+			w := running(t, tc.kind, 3, keys{"size": "3"})
 			if tc.finished {
 				w.finish(2)
 			}

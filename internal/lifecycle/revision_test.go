@@ -17,7 +17,7 @@ func TestADeletedPodWaitsForItsOwnersReport(t *testing.T) {
 	}{
 		"a StatefulSet reports a new revision":  {"StatefulSet", 2, func(w *world) { w.owner.Unsettled, w.owner.Revision = false, "v2" }, gang.ReasonNewRevision, 0},
 		"no pod of the old revision is left":    {"StatefulSet", 1, func(w *world) { w.owner.Unsettled, w.owner.Revision = false, "v2" }, gang.ReasonNewRevision, 0},
-		"a Deployment reports a new ReplicaSet": {"ReplicaSet", 2, func(w *world) { w.owner.Unsettled, w.owner.Superseded = false, true }, gang.ReasonNewRevision, 0},
+		"a Deployment reports a new ReplicaSet": {"ReplicaSet", 2, func(w *world) { w.owner.Unsettled, w.owner.Superseded, w.owner.ScaledDown = false, true, true }, gang.ReasonNewRevision, 0},
 		"the change was no rollout":             {"StatefulSet", 2, func(w *world) { w.owner.Unsettled = false }, gang.ReasonMemberDeleted, 1},
 		"the owner never reports":               {"StatefulSet", 2, func(w *world) { w.Now = w.Decision.Again }, gang.ReasonMemberDeleted, 1},
 	} {

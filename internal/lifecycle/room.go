@@ -18,7 +18,7 @@ func (d *decider) reportUsage() {
 	state := &d.rec.State
 	usage.Run, usage.Priority = state.Run, state.Policy.Priority
 	if state.Started.IsZero() || d.rec.Phase.Ended() || d.abandoned() {
-		if !d.rec.Phase.Active() {
+		if !d.rec.Phase.Active() && len(d.bound) > 0 {
 			usage.Released = state.Since
 		}
 		return

@@ -265,7 +265,7 @@ func TestShortfall(t *testing.T) {
 			members: times(2, member("gpu=8", selects("pool=x"))),
 			want:    "1 of 2 pods fit: short of 8 nvidia.com/gpu; 2 nodes, such as c, are cordoned; node b has the untolerated taint special:NoExecute",
 		},
-		"volumes": {nodes: zoned, members: times(1, with(member(""), volumeIn("zone", "3"))), want: "0 of 1 pods fit: no suitable node can reach its volumes"},
+		"volumes": {nodes: zoned, members: times(1, with(member(""), volumeIn("zone", "3"))), want: "0 of 1 pods fit: no suitable node can reach its volumes and devices"},
 		"the scheduler": {
 			nodes: two, members: times(1, with(member(""), func(m *place.Member) { m.Only = []string{} })), want: "0 of 1 pods fit: kube-scheduler refused every suitable node",
 		},

@@ -111,6 +111,10 @@ func TestPatienceRunsOutByItself(t *testing.T) {
 		t.Fatalf("the next pass is at %v, want %v", again, want)
 	}
 	w.now = again
+	w.now = w.expect(t, "large: NoRoom, keeps a b", "small: BehindOthers").Again
+	if want := again.Add(queue.Grace); !w.now.Equal(want) {
+		t.Fatalf("the reservation lapses at %v, want %v", w.now, want)
+	}
 	w.expect(t, "small starts on b", "large: NoRoom")
 }
 
@@ -272,5 +276,7 @@ func TestNobodyWaitsForAPodThatIsOverdue(t *testing.T) {
 	if want := noon.Add(time.Second + time.Minute); !w.now.Equal(want) {
 		t.Errorf("the next pass is at %v, want %v", w.now, want)
 	}
+	w.pass()
+	w.now = w.now.Add(queue.Grace)
 	w.expect(t, "small starts on b", "big: NoRoom")
 }

@@ -56,7 +56,7 @@ func (f *file) mergeLease(o Options) error {
 	})
 }
 
-// mergeProfiles leaves a profile with one of Muster's names as the operator has it, but for how long it waits for volumes.
+// mergeProfiles leaves a profile with one of Muster's names as the operator has it, but for a missing limit on its wait for volumes.
 func (f *file) mergeProfiles(o Options) error {
 	profiles := f.section("profiles", yaml.SequenceNode)
 	var names []string
@@ -100,16 +100,22 @@ func (f *file) mergeProfiles(o Options) error {
 		if err := patch(add(profiles, yaml.NewMapRNode(nil)), p); err != nil {
 			return err
 		}
-		names = append(names, p.SchedulerName)
 	}
-	return limitVolumeWait(item(profiles, slices.Index(names, o.profileName())))
+	if i := slices.Index(names, o.profileName()); i >= 0 {
+		return limitVolumeWait(item(profiles, i), false)
+	}
+	return limitVolumeWait(item(profiles, len(names)), true)
 }
 
 // limitVolumeWait makes kube-scheduler give up a member's room when Muster does, and not ten minutes later.
-func limitVolumeWait(members *yaml.RNode) error {
-	seconds := yaml.NewScalarRNode(fmt.Sprint(volumes.Patience.Seconds()))
-	seconds.YNode().Tag = yaml.NodeTagInt
-	return members.PipeE(yaml.LookupCreate(yaml.MappingNode, "pluginConfig", "[name=VolumeBinding]", "args"), yaml.SetField("bindTimeoutSeconds", seconds))
+// In a profile that was there already, a limit that the operator has set stays.
+func limitVolumeWait(members *yaml.RNode, isNew bool) error {
+	const key = "bindTimeoutSeconds"
+	args, err := members.Pipe(yaml.LookupCreate(yaml.MappingNode, "pluginConfig", "[name=VolumeBinding]", "args"))
+	if err != nil || !isNew && args.Field(key) != nil {
+		return err
+	}
+	return args.PipeE(yaml.SetField(key, yaml.NewRNode(&yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagInt, Value: fmt.Sprint(volumes.Patience.Seconds())})))
 }
 
 func (f *file) mergeExtenders(o Options) error {

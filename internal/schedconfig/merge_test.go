@@ -60,11 +60,27 @@ func profileNames(config schedulerv1.KubeSchedulerConfiguration) string {
 	return strings.Join(names, ",")
 }
 
+var volumeWait = schedulerv1.PluginConfig{Name: "VolumeBinding", Args: runtime.RawExtension{Raw: []byte(`{"bindTimeoutSeconds":30}`)}}
+
+func TestMergeLimitsTheWaitForVolumes(t *testing.T) {
+	const tuned = ", pluginConfig: [{name: VolumeBinding, args: {bindTimeoutSeconds: 900}}]"
+	for profiles, want := range map[string]string{
+		"{schedulerName: default-scheduler}, {schedulerName: muster}":              "30",
+		"{schedulerName: default-scheduler" + tuned + "}":                          "30",
+		"{schedulerName: default-scheduler}, {schedulerName: muster" + tuned + "}": "900",
+	} {
+		got := decode(t, merge(t, header+"profiles: ["+profiles+"]\n", options)).Profiles[1].PluginConfig
+		if len(got) != 1 || string(got[0].Args.Raw) != `{"bindTimeoutSeconds":`+want+"}" {
+			t.Errorf("%s: got %s, want %s", profiles, got, want)
+		}
+	}
+}
+
 func TestNew(t *testing.T) {
 	noScores := schedulerv1.PluginSet{Disabled: []schedulerv1.Plugin{{Name: "*"}}}
 	muster := schedulerv1.KubeSchedulerProfile{
 		SchedulerName: new("muster"), PercentageOfNodesToScore: new(int32(1)),
-		Plugins: &schedulerv1.Plugins{PreScore: noScores, Score: noScores},
+		Plugins: &schedulerv1.Plugins{PreScore: noScores, Score: noScores}, PluginConfig: []schedulerv1.PluginConfig{volumeWait},
 	}
 	binder := schedulerv1.Extender{
 		URLPrefix: "https://10.96.0.50:9444/v1", PreemptVerb: "preempt", NodeCacheCapable: true, EnableHTTPS: true,
@@ -111,7 +127,7 @@ func TestMergeKeepsEveryLineInOrder(t *testing.T) {
 		}
 	}
 	config := decode(t, merged)
-	if diff := cmp.Diff(config.Profiles[0].PluginConfig, config.Profiles[1].PluginConfig); diff != "" {
+	if diff := cmp.Diff(append(config.Profiles[0].PluginConfig, volumeWait), config.Profiles[1].PluginConfig); diff != "" {
 		t.Errorf("members would be filtered differently from other pods:\n%s", diff)
 	}
 	if len(config.Extenders) != 3 {

@@ -108,7 +108,7 @@ func TestAGangIsSaidToPreemptOnlyOnceItsVictimsAreConfirmed(t *testing.T) {
 }
 
 func TestAChangeOfBudgetOrHealthBringsAPass(t *testing.T) {
-	strict := queue.BudgetOf(&policyv1.PodDisruptionBudget{Spec: policyv1.PodDisruptionBudgetSpec{
+	strict := queue.BudgetOf(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Spec: policyv1.PodDisruptionBudgetSpec{
 		Selector: &metav1.LabelSelector{}, UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 	}})
 	for name, change := range map[string]func(*scene, *corev1.Pod){

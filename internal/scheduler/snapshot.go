@@ -74,7 +74,7 @@ func (s *Scheduler) snapshot() *snapshot {
 	s.addNominated(in, cached.Nominated)
 	for _, g := range waiting {
 		if pods := cached.Gangs[g.key]; pods != nil && pods.Usage != nil && g.want != nil && !g.want.outdated(pods) {
-			s.reviewEviction(g, in.Cluster)
+			s.reviewEviction(g, in)
 			g.queued, g.incomplete = s.waiterOf(g, cached.Gangs, in.Now), time.Time{}
 		} else if !s.keepsPlace(in, g, pods) {
 			g.queued = nil

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 )
 
@@ -19,17 +18,30 @@ import (
 const vainRemark = "; it has preempted in vain, and evicts no more until its pods, its volumes or the nodes that it cleared change"
 
 // circumstances is a digest of what would make another round worth a try. It is stored, so it is the same for every leader.
-func circumstances(w *want, cluster *place.Cluster, nodes []string) string {
+func (in *snapshot) circumstances(w *want, nodes []string) string {
 	var parts []string
 	for i, a := range w.Assignments {
 		parts = append(parts, fmt.Sprint(a.Pod, w.unbound[i], len(w.request.Members[i].Shape.Tolerations)))
 	}
 	for _, name := range nodes {
-		if n := cluster.Node(name); n != nil {
+		if n := in.Cluster.Node(name); n != nil {
 			parts = append(parts, fmt.Sprint(name, n.Allocatable.Named(), n.Taints))
 		}
 	}
-	return gang.Digest(parts...)
+	// A pod that is overdue there will not free the room that was counted on.
+	var overdue []string
+	for _, h := range in.Holders {
+		if !h.Leaving || h.Ends.IsZero() || in.Now.Before(h.Ends.Add(queue.Lateness)) {
+			continue
+		}
+		for _, a := range h.Assignments {
+			if _, cleared := slices.BinarySearch(nodes, a.Node); cleared {
+				overdue = append(overdue, string(a.Pod))
+			}
+		}
+	}
+	slices.Sort(overdue)
+	return gang.Digest(append(parts, overdue...)...)
 }
 
 // noteEvictions marks the preemptors of a pass.
@@ -43,13 +55,13 @@ func (in *snapshot) noteEvictions(victims map[queue.ID][]Victim, reservations []
 			nodes.Insert(a.Node)
 		}
 		w, cleared := in.waiters[r.ID], slices.Sorted(maps.Keys(nodes))
-		w.gang.backoff.Eviction, w.gang.evicted = &gang.Eviction{Nodes: cleared, Circumstances: circumstances(w.want, in.Cluster, cleared)}, true
+		w.gang.backoff.Eviction, w.gang.evicted = &gang.Eviction{Nodes: cleared, Circumstances: in.circumstances(w.want, cleared)}, true
 	}
 }
 
 // reviewEviction forgets a round once the circumstances have changed.
-func (s *Scheduler) reviewEviction(g *gangState, cluster *place.Cluster) {
-	if e := g.backoff.Eviction; e != nil && e.Circumstances != circumstances(g.want, cluster, e.Nodes) {
+func (s *Scheduler) reviewEviction(g *gangState, in *snapshot) {
+	if e := g.backoff.Eviction; e != nil && e.Circumstances != in.circumstances(g.want, e.Nodes) {
 		s.forgetEviction(g)
 	}
 }

@@ -18,7 +18,7 @@ imagePullPolicy: {{ .pullPolicy }}
 
 {{/* The resources that count as GPUs, as a JSON list. They follow --gpu-resources in extraArgs. */}}
 {{- define "muster.gpuResources" -}}
-{{- $flag := "--gpu-resources[= ]" }}
+{{- $flag := "--gpu-resources=" }}
 {{- $uses := regexFindAll (print $flag "[^ ]*") (join " " .Values.extraArgs) -1 | default (list "nvidia.com/gpu,amd.com/gpu") }}
 {{- regexReplaceAll $flag (join "," $uses) "" | splitList "," | compact | uniq | toJson }}
 {{- end }}

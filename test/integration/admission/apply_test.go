@@ -57,7 +57,7 @@ func TestMistakesAreRefusedAtApply(t *testing.T) {
 		"remove rollingUpdate.partition": b.StatefulSet(2, func(set *appsv1.StatefulSet) {
 			set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}
 		}),
-		"write strategy: {type: Recreate}":         b.Deployment(4, func(d *appsv1.Deployment) { d.Spec.Strategy = appsv1.DeploymentStrategy{} }),
+		"or strategy: {type: Recreate}":            b.Deployment(4, func(d *appsv1.Deployment) { d.Spec.Strategy = appsv1.DeploymentStrategy{} }),
 		"write auto, or concurrencyPolicy: Forbid": cronJobOf(b.Gang("g").Job(2)),
 		`schedulerName: "volcano"`:                 b.Edit(func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" }).Job(2),
 		`nodeName: "n"`:                            b.Edit(func(p *corev1.Pod) { p.Spec.NodeName = "n" }).Deployment(2),

@@ -120,9 +120,8 @@ func gangs(s *clustertest.Scope, n int) (names []string) {
 func TestEachAdmittedRolloutFinishes(t *testing.T) {
 	t.Parallel()
 	for name, strategy := range map[string]appsv1.DeploymentStrategy{
-		"recreate":    {Type: appsv1.RecreateDeploymentStrategyType},
-		"surge":       {RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("100%")), MaxUnavailable: new(intstr.FromInt32(0))}},
-		"just enough": {RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(2)), MaxUnavailable: new(intstr.FromInt32(1))}},
+		"recreate": {Type: appsv1.RecreateDeploymentStrategyType},
+		"surge":    {RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("100%")), MaxUnavailable: new(intstr.FromInt32(0))}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := clustertest.Parallel(t).WithNodes(1)

@@ -51,6 +51,35 @@ var quotas = scenarios{
 		})
 	},
 
+	"a gang gives up its room to a rival that has taken its quota": func(s *scene) {
+		s.nodes("n", 2)
+		job := s.stubborn(train).Job(2)
+		s.Create(job)
+		pods := s.running(train, 0, 2)
+		s.queueRival(2)
+		s.limitPods(2)
+		s.evict(pods[1])
+		s.waitSuspended(job, true)
+		s.letGo(pods...)
+		s.says(s.reached(train, 1, gang.Assembling, gang.ReasonMembersMissing), "ResourceQuota pods")
+		s.running(rival, 0, 2)
+	},
+
+	"a gang that shares its quota with a rival after a restart does not wait for assemble-timeout": func(s *scene) {
+		s.nodes("n", 4)
+		job := s.ofFour(train).Job(4)
+		s.Create(job)
+		pods := s.running(train, 0, 4)
+		younger := s.halfJob(rival)
+		s.limitPods(4)
+		s.growToFour(younger)
+		s.evict(pods[1])
+		s.Eventually(func() error {
+			a, b := s.record(train), s.record(rival)
+			return unless(a.Phase == gang.Running && a.Attempt == 1 || b.Phase == gang.Running, "neither runs: %s; %s", summary(a), summary(b))
+		})
+	},
+
 	"a Job gives way to younger bare pods": func(s *scene) {
 		s.nodes("n", 4)
 		job, bare := s.halfJob(rival), s.ofFour(train).Pods(4)

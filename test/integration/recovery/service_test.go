@@ -88,11 +88,45 @@ var services = scenarios{
 		s.Equal("the image", s.running(train, 0, 2)[0].Spec.Containers[0].Image, nextImage)
 	},
 
-	"a Deployment rolls by recreating":                   rolls(2, gang.Auto, recreate),
-	"a Deployment with a gang name rolls by recreating":  rolls(2, train, recreate),
-	"a Deployment rolls by surging where there is room":  rolls(4, gang.Auto, surge),
-	"a Deployment rolls by surging where there is none":  rolls(2, gang.Auto, surge),
-	"a Deployment rolls half by surge and half in place": rolls(2, gang.Auto, rolling("50%", "50%")),
+	"a Deployment rolls by recreating":                  rolls(2, gang.Auto, recreate),
+	"a Deployment with a gang name rolls by recreating": rolls(2, train, recreate),
+	"a Deployment rolls by surging where there is room": rolls(4, gang.Auto, surge),
+	"a Deployment rolls by surging where there is none": rolls(2, gang.Auto, surge),
+
+	"an old revision serves and restarts until the new one can start": func(s *scene) {
+		s.nodes("n", 1)
+		d := s.members(train).GPUs(4).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = surge })
+		s.Create(d)
+		old := s.gangWithImage("simulated")
+		pods := s.running(old, 0, 2)
+		s.nodes("more", 1)
+		other := s.members(rival).Job(1)
+		s.Create(other)
+		s.running(rival, 0, 1)
+		s.Patch(d, func() { d.Spec.Template = s.members(train).Image(nextImage).Deployment(2).Spec.Template })
+		next := s.gangWithImage(nextImage)
+		s.reached(next, 0, gang.Queued, gang.ReasonNoRoom)
+		s.interrupt()
+		s.stays(old, 0, gang.Running)
+
+		s.evict(pods[1])
+		s.running(old, 1, 2)
+		s.Delete(other)
+		s.reached(old, 2, gang.Restarting, gang.ReasonNewRevision)
+		s.running(next, 0, 2)
+	},
+
+	"a revision that can never fit leaves the old one up": func(s *scene) {
+		s.nodes("n", 2)
+		d := s.members(train).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = surge })
+		s.Create(d)
+		old := s.gangWithImage("simulated")
+		pods := s.running(old, 0, 2)
+		s.Patch(d, func() { d.Spec.Template = s.members(train).GPUs(16).Image(nextImage).Deployment(2).Spec.Template })
+		s.reached(s.gangWithImage(nextImage), 0, gang.Queued, gang.ReasonNeverFits)
+		s.interrupt()
+		s.Consistently(moment, s.Undisturbed(pods...))
+	},
 }
 
 var (
