@@ -6,7 +6,6 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/volumes"
 )
 
 // missingDevices is what keeps some member's devices from being counted, or is sure to make kube-scheduler refuse it.
@@ -24,11 +23,10 @@ func (v *view) missingDevices(assignments []place.Assignment) (missing member.De
 	return missing
 }
 
-// awaitClaims lets a gang that restarts keep its room for a while. A ResourceQuota may keep its claims from coming at all.
 func (d *decider) awaitClaims(devices member.Devices) {
 	if !devices.Soon {
 		d.waitIn(gang.Assembling, gang.ReasonClaimMissing, "%s", devices.Missing)
-	} else if d.rec.Phase != gang.Restarting || !d.waitUntil(d.lastCreated().Add(volumes.Patience)) {
+	} else if !d.waitForNewClaims() {
 		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "%s", devices.Missing)
 	}
 }

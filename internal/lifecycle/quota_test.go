@@ -75,8 +75,9 @@ func TestQuotaScopes(t *testing.T) {
 	scoped := func(scopes ...corev1.ResourceQuotaScope) corev1.ResourceQuotaSpec {
 		return corev1.ResourceQuotaSpec{Scopes: scopes}
 	}
-	plain := &corev1.Pod{Status: corev1.PodStatus{QOSClass: corev1.PodQOSBestEffort}}
-	special := &corev1.Pod{Status: corev1.PodStatus{QOSClass: corev1.PodQOSBurstable}, Spec: corev1.PodSpec{
+	plain := &corev1.Pod{}
+	special := &corev1.Pod{Spec: corev1.PodSpec{
+		Containers:            []corev1.Container{{Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}},
 		ActiveDeadlineSeconds: new(int64(60)), PriorityClassName: "high",
 		Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{PodAffinityTerm: corev1.PodAffinityTerm{Namespaces: []string{"other"}}}},

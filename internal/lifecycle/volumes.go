@@ -12,13 +12,17 @@ func (v *view) lacksVolumes() bool {
 }
 
 // awaitVolumes keeps a gang that kube-scheduler is sure to refuse from reserving room or evicting for it.
-// One that restarts keeps its own room for a while, because its new pods may bring new claims.
 func (d *decider) awaitVolumes() {
-	phase, patience := gang.Assembling, settleTime
+	phase := gang.Assembling
 	if d.Volumes.Reason == gang.ReasonVolumeProvisioning {
-		phase, patience = gang.Queued, volumes.Patience
+		phase = gang.Queued
 	}
-	if d.rec.Phase != gang.Restarting || !d.waitUntil(d.lastCreated().Add(patience)) {
+	if !d.waitForNewClaims() {
 		d.waitIn(phase, d.Volumes.Reason, "%s", d.Volumes.Message)
 	}
+}
+
+// waitForNewClaims lets a gang that restarts keep its room for a while, because its new pods may bring new claims.
+func (d *decider) waitForNewClaims() (waiting bool) {
+	return d.rec.Phase == gang.Restarting && d.waitUntil(d.lastCreated().Add(volumes.Patience))
 }

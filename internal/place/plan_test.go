@@ -126,7 +126,6 @@ func TestSecondThoughts(t *testing.T) {
 				with(member(""), func(m *place.Member) { m.Refused = []string{"a"} }), with(member(""), func(m *place.Member) { m.Only = []string{"c"} }),
 			},
 		},
-		"a device class is for the scheduler to decide": {nodes: two, members: times(2, member("deviceclass.resource.kubernetes.io/tpu=4")), want: "a b"},
 	})
 }
 

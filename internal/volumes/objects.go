@@ -11,6 +11,8 @@ import (
 // Claim is all that is kept of a PersistentVolumeClaim.
 type Claim struct {
 	metav1.ObjectMeta
+	// owner is what it was made for, such as the pod of an ephemeral volume.
+	owner metav1.OwnerReference
 	// volume is set for a claim that is bound, and unbound for any other.
 	volume  string
 	unbound *corev1.PersistentVolumeClaim
@@ -41,7 +43,7 @@ func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
 
 // ClaimOf reduces a claim.
 func ClaimOf(claim *corev1.PersistentVolumeClaim) *Claim {
-	c := &Claim{ObjectMeta: identity(&claim.ObjectMeta)}
+	c := &Claim{ObjectMeta: identity(&claim.ObjectMeta), owner: ptr.Deref(metav1.GetControllerOf(claim), metav1.OwnerReference{})}
 	if claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted) {
 		c.volume = claim.Spec.VolumeName
 	} else {

@@ -66,7 +66,7 @@ func NeedsOf(storage Storage, members []*member.Member) Needs {
 			if _, known := needs.byClaim[name]; known || !m.Waits() {
 				continue
 			}
-			n := r.needOf(storage.Claim(m.Gang.Namespace, name))
+			n := r.needOf(m, storage.Claim(m.Gang.Namespace, name))
 			needs.byClaim[name] = n
 			if n.reason != "" && (needs.Reason == "" || needs.Reason == gang.ReasonVolumeProvisioning && n.reason != needs.Reason) {
 				needs.Reason, needs.Message = n.reason, gang.PlainText("the PersistentVolumeClaim "+name+" "+n.problem, messageLimit)
@@ -95,10 +95,12 @@ func blocked(reason gang.Reason, format string, args ...any) need {
 	return need{unbound: true, reason: reason, problem: fmt.Sprintf(format, args...)}
 }
 
-func (r *resolver) needOf(claim *Claim) need {
+func (r *resolver) needOf(m *member.Member, claim *Claim) need {
 	switch {
 	case claim == nil:
 		return blocked(gang.ReasonVolumeMissing, "does not exist")
+	case claim.owner.Kind == "Pod" && claim.owner.Name == m.Name && claim.owner.UID != m.UID:
+		return blocked(gang.ReasonVolumeMissing, "is still that of an earlier pod")
 	case claim.DeletionTimestamp != nil:
 		return blocked(gang.ReasonVolumeMissing, "is being deleted")
 	case claim.unbound != nil:

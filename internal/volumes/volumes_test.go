@@ -36,6 +36,9 @@ func TestNeeds(t *testing.T) {
 	large := func(c *corev1.PersistentVolumeClaim) {
 		c.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("1Ti")
 	}
+	inherited := func(c *corev1.PersistentVolumeClaim) {
+		c.OwnerReferences = []metav1.OwnerReference{{Kind: "Pod", Name: "a", UID: "earlier", Controller: new(true)}}
+	}
 	on := func(node string) metav1.Object {
 		pv := cluster.NewVolume(node, "class", node)
 		pv.Status.Phase = corev1.VolumeAvailable
@@ -54,6 +57,7 @@ func TestNeeds(t *testing.T) {
 	}{
 		"no claim":                    {"a", nil, gang.ReasonVolumeMissing, "a does not exist"},
 		"bound":                       {"a", objects{claim("a", named, bound), on("n1")}, "", "n1"},
+		"left by an earlier pod":      {"a", objects{claim("a", named, bound, inherited), on("n1")}, gang.ReasonVolumeMissing, "earlier pod"},
 		"bound to nothing":            {"a", objects{claim("a", named, bound)}, gang.ReasonVolumeMissing, "n1, which does not exist"},
 		"not bound to its volume yet": {"a", objects{claim("a", named), on("n1")}, gang.ReasonVolumeUnbound, "PersistentVolume n1"},
 		"a mistyped class":            {"a", objects{claim("a")}, gang.ReasonVolumeUnbound, "class does not exist"},
@@ -69,7 +73,7 @@ func TestNeeds(t *testing.T) {
 	} {
 		var members []*member.Member
 		for name := range strings.FieldsSeq(c.claims) {
-			members = append(members, &member.Member{Gang: fixture.Key("g"), Pending: member.Pending{Claims: []string{name}}})
+			members = append(members, &member.Member{Gang: fixture.Key("g"), Name: name, Pending: member.Pending{Claims: []string{name}}})
 		}
 		needs := volumes.NeedsOf(fixture.Storage(c.objects), members)
 		selectors, _ := needs.Of(members[0])

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,7 +22,8 @@ type attemptKey struct{ workload, run, number string }
 type attempt struct {
 	attemptKey
 	gang string
-	size int
+	// least is below size for an elastic gang.
+	size, least int
 	// members has the last version of each, also of those that are gone.
 	members map[types.UID]*corev1.Pod
 	ranks   map[int]types.UID
@@ -31,7 +33,8 @@ type attempt struct {
 	// partly is since when the attempt has been partly bound, or zero.
 	partly time.Time
 	// gapped attempts may have had pods that the observer never saw.
-	gapped bool
+	gapped  bool
+	evicted bool
 }
 
 func (a *attempt) String() string {
@@ -46,8 +49,9 @@ func (j *judge) attemptOf(pod *corev1.Pod) *attempt {
 	i := slices.IndexFunc(j.attempts, func(a *attempt) bool { return a.attemptKey == key })
 	if i < 0 {
 		size, _ := strconv.Atoi(pod.Labels[LabelSize]) // Without one, every rank is out of range.
+		least, _ := strconv.Atoi(pod.Labels[LabelMinSize])
 		i, j.attempts = len(j.attempts), append(j.attempts, &attempt{
-			attemptKey: key, gang: pod.Annotations[gang.AnnotationGang], size: size,
+			attemptKey: key, gang: pod.Annotations[gang.AnnotationGang], size: size, least: cmp.Or(least, size),
 			members: map[types.UID]*corev1.Pod{}, ranks: map[int]types.UID{}, started: map[types.UID]bool{},
 		})
 	}
@@ -64,14 +68,18 @@ func (j *judge) checkMember(pod *corev1.Pod) {
 	switch holder, taken := a.ranks[rank]; {
 	case err != nil || rank < 0 || rank >= a.size:
 		j.violate(RanksAgree, a.String(), "of %d has %s bound with the rank %q", a.size, pod.Name, text)
-	case taken && holder != pod.UID:
+	case taken && holder != pod.UID && a.least < a.size && !j.live(pod):
+	case taken && holder != pod.UID && (a.least == a.size || j.live(a.members[holder])):
 		j.violate(RanksAgree, a.String(), "has rank %d in both %s and %s", rank, a.members[holder].Name, pod.Name)
 	default:
 		a.ranks[rank] = pod.UID
 	}
 	if hasStarted(pod) {
 		a.started[pod.UID] = true
-		j.Whole[a.workload] = j.Whole[a.workload] || len(a.started) == a.size
+		j.Whole[a.workload] = j.Whole[a.workload] || len(a.started) >= a.least
+	}
+	if wasEvicted(pod) {
+		j.noteEviction(a)
 	}
 	j.checkEnvironment(a, pod)
 }
@@ -83,8 +91,16 @@ func hasStarted(pod *corev1.Pod) bool {
 // checkRecord checks the members that read a record again, as its values may have changed under them.
 func (j *judge) checkRecord(record *corev1.ConfigMap, deleted bool) {
 	decoded, err := gang.DecodeRecord(record.Data)
+	before := j.decoded[record.Name]
+	if j.records[record.Name] == nil {
+		delete(j.decoded, record.Name)
+	}
 	if err != nil || deleted {
 		return
+	}
+	j.decoded[record.Name] = decoded
+	if decoded.Phase == gang.Starting && (before == nil || before.Phase != gang.Starting) {
+		j.notePassing(decoded)
 	}
 	if workload, known := j.workloads[decoded.State.Run]; known && decoded.Phase == gang.Failed {
 		j.Failed[workload] = decoded.Reason
@@ -93,8 +109,11 @@ func (j *judge) checkRecord(record *corev1.ConfigMap, deleted bool) {
 		if a.gang != decoded.Gang {
 			continue
 		}
+		if makesWay(decoded) && before != nil && before.Phase.Active() && a.run == before.State.Run && a.number == strconv.Itoa(before.Attempt) {
+			j.noteEviction(a)
+		}
 		runs := decoded.Phase == gang.Running && a.run == decoded.State.Run && a.number == strconv.Itoa(decoded.Attempt)
-		if runs && !a.gapped && j.certain && len(a.ranks) != a.size {
+		if runs && !a.gapped && j.certain && len(a.ranks) < a.least {
 			j.violate(RanksAgree, a.String(), "of %d is Running with the ranks %v", a.size, slices.Sorted(maps.Keys(a.ranks)))
 		}
 		for _, pod := range a.members {
@@ -194,7 +213,7 @@ func (j *judge) timeAttempts() {
 				succeeded++
 			}
 		}
-		if live == 0 || live+succeeded >= a.size {
+		if live == 0 || live+succeeded >= a.least {
 			a.partly = time.Time{}
 		} else if a.partly.IsZero() {
 			a.partly = j.now

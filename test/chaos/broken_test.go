@@ -13,22 +13,23 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/test/cluster"
 	ct "github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/faults"
 )
 
-// halfPossible submits a gang of two that Muster plans, but whose second member
-// kube-scheduler refuses: its pod affinity, which the planner does not model, is to nothing.
+// halfPossible submits a gang of two that Muster plans, but for whose second member kube-scheduler finds no node.
 func halfPossible(t *testing.T, prepare func(*ct.Scope)) (*ct.Scope, func() Verdict) {
 	s := ct.Parallel(t)
 	observer := Observe(t.Context(), s.Client, s.Namespace)
 	s.AddNodes(s.Node("n").Nodes(2)...)
 	prepare(s)
 	pods := s.Gang("half").Label(LabelWorkload, "half").Label(LabelSize, "2").GPUs(8).Pods(2)
-	pods[1].Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-		TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AppLabel: "nothing"}},
-	}}}}
+	t.Cleanup(s.Muster.Extender.Intercept(func(_ context.Context, call faults.Call) []byte {
+		if call.Verb != faults.Filter || call.Namespace != s.Namespace || call.Pod != pods[1].Name {
+			return nil
+		}
+		return []byte(`{"NodeNames": []}`)
+	}))
 	s.CreatePods(pods...)
 	return s, func() Verdict { return Judge(observer.History(), Limits{PartlyBound: 2 * time.Second}) }
 }

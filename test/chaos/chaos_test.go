@@ -29,19 +29,20 @@ var (
 )
 
 const (
-	nodes = 12
+	// nodes have GPUs from a device plugin, and deviceNodes from a DRA driver.
+	nodes, deviceNodes = 12, 3
 	// inFlight gangs ask for about twice the cluster, so there is always a queue.
 	inFlight    = 16
 	bindTimeout = 15 * time.Second
 	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
 	reconnect = 30 * time.Second
+	// stale is more than the longest fault that delays a watch or a write.
+	stale = 6 * time.Second
 )
 
 func TestMain(m *testing.M) {
-	// The run has unlabelled GPU pods, with which two schedulers can overcommit a node.
-	// It raises the client limits so that more gangs meet each fault.
-	fast := controlplane.Options{FastScheduler: true, FastManager: true}
-	ct.Main(m, cluster.Options{ControlPlane: fast, OwnScheduler: true, PatientFilter: true, Replicas: 2, Flags: []string{
+	// A faster controller manager lets more gangs meet each fault.
+	ct.Main(m, cluster.Options{ControlPlane: controlplane.Options{FastManager: true}, PatientFilter: true, Replicas: 2, Flags: []string{
 		"--bind-timeout=" + bindTimeout.String(), "--termination-timeout=5s", "--restart-delay=200ms",
 		// So few that the ports of different gangs often clash.
 		"--host-port-range=20000-20199",
@@ -90,6 +91,12 @@ func TestChaos(t *testing.T) {
 		r.AddNodes(node)
 		r.returnNode(node)
 	}
+	r.Must(r.AddDevices(t.Context(), cluster.GPUDriver, 8, r.AddNodes(r.Node("dra").GPUs(0).Nodes(deviceNodes)...)...))
+	for _, gpus := range gpuCounts {
+		r.GPUTemplate(gpus)
+	}
+	r.Create(cluster.NewStorageClass(r.Namespace))
+	go r.provisionSlowly()
 	go r.sweepOrphans()
 	r.fillCluster("warm-up")
 	idle := r.idleGoroutines()
@@ -129,7 +136,7 @@ func (r *run) play(random *rand.Rand, workloads []workload, faults []fault) {
 			slots <- slot
 		})
 		other := r.Pod(fmt.Sprint("other-", i)).Request(corev1.ResourceCPU, "1")
-		if random.IntN(4) == 0 {
+		if random.IntN(2) == 0 {
 			other = other.GPUs(1)
 		}
 		running.Go(func() { r.check(playOther(r, other)) })
@@ -177,7 +184,9 @@ func jobFailures(history History) map[string]string {
 
 func (r *run) judge(workloads []workload, started time.Time) {
 	history := r.observer.History()
-	verdict := Judge(history, Limits{PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Outages: r.outages})
+	verdict := Judge(history, Limits{
+		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: 2 * reconnect, Unbound: 2 * reconnect, Stale: stale, Outages: r.outages,
+	})
 	whole, cutShort := 0, map[gang.Reason]int{}
 	failedJobs := jobFailures(history)
 	for _, w := range workloads {
@@ -197,19 +206,21 @@ func (r *run) judge(workloads []workload, started time.Time) {
 	for _, violation := range verdict.Violations {
 		r.T.Error(violation)
 	}
-	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 {
+	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 || verdict.Allocations == 0 {
 		r.T.Error("the observer had nothing to judge")
 	}
 	r.T.Logf(`seed %d, %s, %d violations
 gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts, %d Jobs failed
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
 observed: %d changes with %d gaps, %d environments, %d pods outside gangs, %d pods that the garbage collector left
-longest, without outages: partly bound %s, a pod outside gangs unscheduled %s`,
+judged: %d evictions, of which a fault came near %d; %d starts behind a head; %d allocated claims; %d unrouted pods
+longest, without outages: partly bound %s, a pod outside gangs unscheduled %s, devices without a node %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
 		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
 		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others, r.orphans.swept.Load(),
-		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond))
+		verdict.Evictions, verdict.Excused, verdict.Backfills, verdict.Allocations, verdict.Unrouted,
+		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond), verdict.LongestHeld.Round(time.Millisecond))
 	if r.T.Failed() {
 		r.keepEvidence(history)
 	}

@@ -44,14 +44,16 @@ var deck = []fault{
 			return r.reviveMuster()
 		})
 	}},
-	{"kill kube-scheduler", true, func(r *run, random *rand.Rand) error {
-		return r.midGang(random, false, func() error { return r.Scheduler.Restart(r.ctx) })
+	{"kill the bundled scheduler", true, func(r *run, random *rand.Rand) error {
+		return r.midGang(random, false, func() error { return r.MusterScheduler.Restart(r.ctx) })
 	}},
 	{"kill the API server", true, func(r *run, random *rand.Rand) error {
-		return r.midGang(random, false, func() error { return errors.Join(r.APIServer.Restart(r.ctx), r.reviveMuster()) })
+		return r.midGang(random, false, func() error {
+			return errors.Join(r.APIServer.Restart(r.ctx), r.MusterScheduler.Start(r.ctx), r.reviveMuster())
+		})
 	}},
 	{"lag a watch", false, func(r *run, random *rand.Rand) error {
-		resource := pick(random, "pods", "pods", "configmaps", "jobs", "nodes")
+		resource := pick(random, "pods", "pods", "configmaps", "jobs", "nodes", "resourceclaims", "persistentvolumeclaims")
 		return r.inject(random, faults.Rule{Match: faults.Request{Resource: resource}, Lag: time.Duration(200+random.IntN(1800)) * time.Millisecond})
 	}},
 	{"writes conflict", false, spoilWrites(faults.Rule{Code: http.StatusConflict})},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
@@ -17,6 +18,8 @@ const (
 	LabelWorkload = "chaos/workload"
 	// LabelSize is the number of pods in it.
 	LabelSize = "chaos/size"
+	// LabelMinSize is the fewest that an elastic gang runs with.
+	LabelMinSize = "chaos/min-size"
 )
 
 // Invariant is one of the guarantees in docs/reliability.md.
@@ -30,6 +33,9 @@ const (
 	NoBadValue
 	NothingLeft
 	OthersGoOn
+	NoVainEviction
+	NoIdleDevice
+	HeadIsNotPassed
 )
 
 // Violation is a broken invariant.
@@ -55,7 +61,11 @@ type Limits struct {
 	PartlyBound time.Duration
 	// Unscheduled applies to a pod that is in no gang and asks for no GPU.
 	Unscheduled time.Duration
-	Outages     []Outage
+	// Preemption is from an eviction to its preemptor's start, and Unbound how long a pod has devices and no node.
+	Preemption, Unbound time.Duration
+	// Stale is how far Muster, or a record, may be behind the pods.
+	Stale   time.Duration
+	Outages []Outage
 }
 
 func (l Limits) charged(from, to time.Time, gangs bool) time.Duration {
@@ -76,8 +86,12 @@ type Verdict struct {
 	// Failed has the reason of each workload whose record said so.
 	Failed map[string]gang.Reason
 
-	Attempts, Environments, Others    int
-	LongestPartlyBound, LongestOthers time.Duration
+	Attempts, Environments, Others, Allocations int
+	// Excused counts the Evictions that a fault came near. Backfills are the gangs that started behind a head with a reservation.
+	Evictions, Excused, Backfills int
+	// Unrouted counts the GPU pods that the cluster's own scheduler bound.
+	Unrouted                                       int
+	LongestPartlyBound, LongestOthers, LongestHeld time.Duration
 }
 
 // judge is the cluster as it was at one version.
@@ -99,6 +113,17 @@ type judge struct {
 	workloads map[string]string
 	// pending has the time at which each pod under the Unscheduled limit appeared.
 	pending map[types.UID]time.Time
+
+	// decoded are the records, by name.
+	decoded map[string]*gang.Record
+	// disturbed is when a node last changed, or an unrouted pod was bound.
+	disturbed  time.Time
+	contenders map[string]contender
+	// evictions are those that no start has followed yet.
+	evictions []eviction
+	claims    map[types.UID]*heldClaim
+	head      *head
+	granted   map[string][]grant
 }
 
 // Judge checks every state in a history. NothingLeft is about the end of a run, and is the caller's to check.
@@ -107,6 +132,7 @@ func Judge(h History, limits Limits) Verdict {
 		Verdict: Verdict{Whole: map[string]bool{}, Failed: map[string]gang.Reason{}}, limits: limits,
 		pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{}, records: map[string]*corev1.ConfigMap{},
 		open: map[attemptKey]*attempt{}, workloads: map[string]string{}, pending: map[types.UID]time.Time{},
+		decoded: map[string]*gang.Record{}, contenders: map[string]contender{}, claims: map[types.UID]*heldClaim{}, granted: map[string][]grant{},
 	}
 	for _, change := range h.Changes {
 		j.version = change.Version
@@ -115,10 +141,10 @@ func Judge(h History, limits Limits) Verdict {
 			j.now = change.At
 		}
 		j.apply(change)
-		j.timeAttempts()
+		j.checkTimes()
 	}
 	j.now = h.End
-	j.timeAttempts()
+	j.checkTimes()
 	for uid := range j.pending {
 		j.timeOther(j.pods[uid], true)
 	}
@@ -126,19 +152,39 @@ func Judge(h History, limits Limits) Verdict {
 	return j.Verdict
 }
 
+func (j *judge) checkTimes() {
+	j.timeAttempts()
+	j.timeEvictions()
+	j.timeClaims()
+	j.timeHead()
+}
+
 func (j *judge) apply(change Change) {
 	switch object := change.Object.(type) {
 	case *corev1.Node:
+		if old := j.nodes[object.Name]; old != nil && (change.Deleted || old.Spec.Unschedulable != object.Spec.Unschedulable) {
+			j.disturbed = j.now
+		}
 		put(j.nodes, object.Name, object, change.Deleted)
 	case *corev1.ConfigMap:
 		put(j.records, object.Name, object, change.Deleted)
 		j.checkRecord(object, change.Deleted)
+	case *resourcev1.ResourceClaim:
+		j.noteClaim(object, change.Deleted)
 	case *corev1.Pod:
+		before := j.pods[object.UID]
 		put(j.pods, object.UID, object, change.Deleted)
+		if isUnrouted(object) && waits(before) && object.Spec.NodeName != "" {
+			j.disturbed, j.Unrouted = j.now, j.Unrouted+1
+		}
 		if object.Labels[gang.Label] == "" {
 			j.timeOther(object, change.Deleted)
-		} else if object.Spec.NodeName != "" {
-			j.checkMember(object)
+		} else {
+			j.noteContender(before, j.pods[object.UID])
+			j.noteUngating(before, j.pods[object.UID])
+			if object.Spec.NodeName != "" {
+				j.checkMember(object)
+			}
 		}
 		j.checkNode(object.Spec.NodeName)
 	}

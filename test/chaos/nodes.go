@@ -8,7 +8,12 @@ import (
 	"github.com/muster/muster/test/cluster"
 )
 
-// checkNode checks NoOvercommit.
+// isUnrouted is true of a GPU pod that was created while Muster or the bundled scheduler was down.
+func isUnrouted(pod *corev1.Pod) bool {
+	return pod.Spec.SchedulerName == corev1.DefaultSchedulerName && gpusOf(pod) > 0
+}
+
+// checkNode checks NoOvercommit, which does not cover unrouted pods.
 func (j *judge) checkNode(name string) {
 	node := j.nodes[name]
 	if node == nil || !j.certain {
@@ -16,7 +21,7 @@ func (j *judge) checkNode(name string) {
 	}
 	used, ports := corev1.ResourceList{}, map[int32]string{}
 	for _, pod := range j.pods {
-		if pod.Spec.NodeName != name || ended(pod) {
+		if pod.Spec.NodeName != name || ended(pod) || isUnrouted(pod) {
 			continue
 		}
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})

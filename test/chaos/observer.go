@@ -13,6 +13,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,7 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Change is one version of a pod, node, Job or ConfigMap.
+// Change is one version of a pod, node, Job, ConfigMap or ResourceClaim.
 type Change struct {
 	// Version is the resource version. One etcd numbers all kinds, so it orders changes across them.
 	Version int64
@@ -54,6 +55,7 @@ func Observe(ctx context.Context, client kubernetes.Interface, namespace string)
 	follow[*corev1.PodList](ctx, o, client.CoreV1().Pods(namespace))
 	follow[*corev1.ConfigMapList](ctx, o, client.CoreV1().ConfigMaps(namespace))
 	follow[*batchv1.JobList](ctx, o, client.BatchV1().Jobs(namespace))
+	follow[*resourcev1.ResourceClaimList](ctx, o, client.ResourceV1().ResourceClaims(namespace))
 	follow[*corev1.NodeList](ctx, o, client.CoreV1().Nodes())
 	return o
 }

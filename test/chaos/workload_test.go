@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/muster/muster/test/cluster"
@@ -22,10 +25,16 @@ import (
 type kind string
 
 const (
-	job     kind = "job"
-	service kind = "set"
-	bare    kind = "pods"
+	job        kind = "job"
+	service    kind = "set"
+	bare       kind = "pods"
+	deployment kind = "web"
 )
+
+// labelRevision changes in a rollout.
+const labelRevision = "chaos/revision"
+
+var gpuCounts = []int{1, 1, 2, 4, 8}
 
 // workload is one random gang. All that is random about it is drawn before the run.
 type workload struct {
@@ -33,8 +42,11 @@ type workload struct {
 	kind       kind
 	size, gpus int
 	address    string
-	urgent     bool
-	script     string
+	// minSize is 0 unless it is elastic.
+	minSize int
+	// claims are GPUs through DRA. A service that rolls gets a new revision once it runs.
+	urgent, claims, volumes, rolls, surges bool
+	script                                 string
 	// leavesAfter is when it is deleted, whatever its state. With zero it stays until it has run.
 	leavesAfter time.Duration
 }
@@ -43,16 +55,26 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 
 func drawWorkload(random *rand.Rand, id int) workload {
 	w := workload{
-		id: fmt.Sprint(id), kind: pick(random, job, job, job, bare, bare, service),
-		size: pick(random, 1, 2, 2, 3, 4, 4, 6, 8), gpus: pick(random, 1, 1, 2, 4, 8),
+		id: fmt.Sprint(id), kind: pick(random, job, job, job, job, job, bare, bare, bare, service, deployment),
+		size: pick(random, 1, 2, 2, 3, 4, 4, 6, 8), gpus: pick(random, gpuCounts...),
 		address: pick(random, "pod-ip", "pod-ip", "host-network", "host-ports", "dns"),
-		urgent:  random.IntN(12) == 0, script: fmt.Sprintf("sleep %.1f", 0.2+random.Float64()),
+		urgent:  random.IntN(6) == 0, script: fmt.Sprintf("sleep %.1f", 0.2+2*random.Float64()),
+		volumes: random.IntN(8) == 0, rolls: random.IntN(3) > 0, surges: random.IntN(3) > 0,
 	}
-	if random.IntN(6) == 0 {
+	switch n := random.IntN(10); {
+	case n < 2:
+		w.claims, w.size = true, min(w.size, deviceNodes*8/w.gpus)
+	case n < 4 && w.kind != deployment:
+		// It needs most of the cluster, so it waits at the head of the queue or preempts.
+		w.size, w.gpus, w.address = nodes-1-random.IntN(3), 8, "pod-ip"
+	}
+	if random.IntN(5) == 0 && w.size > 2 && (w.kind == job || w.kind == service) {
+		w.minSize = w.size / 2
+	} else if random.IntN(6) == 0 {
 		// The last rank crashes in the first attempt, and the others wait for it as they would in a collective.
 		w.script = fmt.Sprintf("if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK = %d ] && sleep 0.5 && exit 1; exec sleep 3600; fi; %s", w.size-1, w.script)
 	}
-	if w.kind == service {
+	if w.kind == service || w.kind == deployment {
 		w.script += "; exec sleep 3600"
 	}
 	if random.IntN(5) == 0 {
@@ -65,7 +87,18 @@ func drawWorkload(random *rand.Rand, id int) workload {
 }
 
 func (w workload) objects(r *run, name string) (objects []client.Object) {
-	members := r.Gang(name).Label(LabelWorkload, w.id).Label(LabelSize, fmt.Sprint(w.size)).GPUs(w.gpus).Shell(w.script).Set("ttl", "3s")
+	members := r.Gang(name).Label(LabelWorkload, w.id).Label(LabelSize, fmt.Sprint(w.size)).Label(labelRevision, "1").Shell(w.script).Set("ttl", "3s")
+	if w.claims {
+		members = members.Claim(fmt.Sprint("gpus-", w.gpus))
+	} else {
+		members = members.GPUs(w.gpus)
+	}
+	if w.volumes {
+		members = members.Scratch(r.Namespace)
+	}
+	if w.minSize > 0 {
+		members = members.Label(LabelMinSize, fmt.Sprint(w.minSize)).Set("min-size", fmt.Sprint(w.minSize))
+	}
 	switch w.address {
 	case "host-network":
 		members = members.HostNetwork()
@@ -90,6 +123,13 @@ func (w workload) objects(r *run, name string) (objects []client.Object) {
 			// Or it would adopt the pods that the last StatefulSet of this name left.
 			s.Spec.Selector.MatchLabels[LabelWorkload] = w.id
 		})}
+	case deployment:
+		return []client.Object{members.Deployment(w.size, func(d *appsv1.Deployment) {
+			if d.Spec.Selector.MatchLabels[LabelWorkload] = w.id; w.surges {
+				all, none := intstr.FromString("100%"), intstr.FromInt32(0)
+				d.Spec.Strategy = appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &none}}
+			}
+		})}
 	}
 	for _, pod := range members.Pods(w.size) {
 		pod.Name += "-" + w.id
@@ -107,7 +147,10 @@ func (w workload) play(r *run, slot int) error {
 	if err == nil && w.leavesAfter > 0 {
 		r.pause(w.leavesAfter)
 	} else if err == nil {
-		err = process.Poll(r.ctx, *stuckAfter, func(context.Context) error { return w.hasRun(r.observer) })
+		err = process.Poll(r.ctx, *stuckAfter, func(context.Context) error { return w.hasRun(r.observer, "1") })
+		if err == nil && w.rolls && (w.kind == service || w.kind == deployment) {
+			err = w.roll(r, objects[0])
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("gang %s (%+v): %w", name, w, err)
@@ -119,10 +162,36 @@ func (w workload) play(r *run, slot int) error {
 	return nil
 }
 
-func (w workload) hasRun(o *Observer) error {
+func (w workload) roll(r *run, owner client.Object) error {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"labels":{%q:"2"}}}}}`, labelRevision))
+	if err := r.insist([]client.Object{owner}, func(o client.Object) error { return r.Objects.Patch(r.ctx, o, patch) }); err != nil {
+		return err
+	}
+	return process.Poll(r.ctx, *stuckAfter, func(context.Context) error { return w.hasRun(r.observer, "2") })
+}
+
+// provisionSlowly makes each volume a few seconds after it is asked for.
+func (r *run) provisionSlowly() {
+	for ; r.ctx.Err() == nil; r.pause(time.Second) {
+		var claims corev1.PersistentVolumeClaimList
+		if r.Objects.List(r.ctx, &claims, client.InNamespace(r.Namespace)) != nil {
+			continue
+		}
+		r.pause(2 * time.Second)
+		for i := range claims.Items {
+			if cluster.WantsVolume(&claims.Items[i]) {
+				_ = r.Provision(r.ctx, &claims.Items[i]) // The claim is found again.
+			}
+		}
+	}
+}
+
+func (w workload) hasRun(o *Observer, revision string) error {
 	// In this order, or a pod that is first seen between the two would count as gone.
 	seen := w.kind == bare && o.everSaw(w.id)
-	pods := Current(o, func(p *corev1.Pod) bool { return p.Labels[LabelWorkload] == w.id })
+	pods := Current(o, func(p *corev1.Pod) bool {
+		return p.Labels[LabelWorkload] == w.id && p.Labels[labelRevision] == revision
+	})
 	switch w.kind {
 	case job:
 		jobs := Current(o, func(j *batchv1.Job) bool { return j.Labels[LabelWorkload] == w.id })
@@ -132,8 +201,8 @@ func (w workload) hasRun(o *Observer) error {
 		if *jobs[0].Spec.Suspend {
 			return errors.New("its Job is left suspended")
 		}
-	case service:
-		if n := len(ct.Where(pods, ct.Running)); n < w.size {
+	case service, deployment:
+		if n := len(ct.Where(pods, ct.Running)); n < cmp.Or(w.minSize, w.size) {
 			return fmt.Errorf("%d pods run", n)
 		}
 	case bare:
