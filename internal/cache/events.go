@@ -45,11 +45,12 @@ func (c *Cache) RemovePod(last *Pod) {
 		c.setNominated(old.UID, nil, change)
 		delete(c.pods, old.UID)
 		delete(c.unlabelled, old.UID)
-		if old.Member == nil {
+		switch {
+		case old.Member == nil:
 			change.Settled = old.UID
-		} else if last.Member != nil && last.Member.Gang == old.Member.Gang {
+		case last.Member != nil && last.Member.Gang == old.Member.Gang:
 			c.removeMember(last.Member, change)
-		} else {
+		default:
 			c.removeMember(old.Member, change)
 		}
 	})

@@ -113,9 +113,6 @@ func (v *view) disagreement(m, reference *member.Member, keysAgree bool) *object
 	return nil
 }
 
-// valueLimit bounds a user's value in a message.
-const valueLimit = 100
-
 func (v *view) indexOf(m *member.Member) int {
 	if owner := v.Owners[m.Owner.UID]; owner != nil && m.IndexIsOrdinal {
 		return m.Index - owner.FirstOrdinal

@@ -58,7 +58,8 @@ func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	*clone = *c
 	clone.used, clone.unoffered = used, maps.Clone(c.unoffered)
 	if c.ports != nil {
-		clone.ports = append(ports[:0], c.ports...)
+		ports = append(ports[:0], c.ports...)
+		clone.ports = ports
 	}
 	return clone
 }

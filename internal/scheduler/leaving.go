@@ -23,7 +23,8 @@ func (g *gangState) departures(pods *cache.Gang, leaving []place.Assignment) ite
 		case m == nil:
 			return time.Time{}
 		case m.Deleted:
-			return m.GraceEnds
+			// The API server's clock may be behind Muster's, and no pod is overdue before its room was given up.
+			return slices.MaxFunc([]time.Time{m.GraceEnds, decided}, time.Time.Compare)
 		case m.Stopping && !decided.IsZero():
 			return decided.Add(m.Grace)
 		}

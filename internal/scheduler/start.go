@@ -97,11 +97,12 @@ func (s *Scheduler) memberChanged(m *member.Member, removed bool) {
 	defer s.mu.Unlock()
 	if g := s.gangs[m.Gang]; g != nil && g.start != nil && g.start.Has(m.UID) {
 		step := !removed && m.Fault == nil
-		if removed {
+		switch {
+		case removed:
 			g.start.Remove(m.UID)
-		} else if m.Bound() {
+		case m.Bound():
 			step = g.start.Confirm(m) && step
-		} else if g.start.IsAssembled() {
+		case g.start.IsAssembled():
 			// Its claims may be what the barrier waits for.
 			step = false
 		}

@@ -13,7 +13,7 @@ import (
 // Driver is the name of a DRA driver, and of the DeviceClass of all its devices.
 type Driver string
 
-// GPUDriver's devices count as the resource GPU.
+// GPUDriver has devices that count as the resource GPU.
 const GPUDriver Driver = "gpu.nvidia.com"
 
 // Class builds the driver's DeviceClass.

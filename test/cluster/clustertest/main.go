@@ -49,10 +49,10 @@ func (l *lazyCluster) get(t testing.TB) *cluster.Cluster {
 }
 
 func (l *lazyCluster) stop() error {
-	if l.started == nil || l.err != nil {
-		return nil
+	if l.started != nil && l.err == nil {
+		return l.started.Stop()
 	}
-	return l.started.Stop()
+	return nil
 }
 
 var shared, sharedOwn lazyCluster

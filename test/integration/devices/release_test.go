@@ -38,7 +38,7 @@ func (s scene) expectReleased(deleted *corev1.Pod) {
 		}
 		return nil
 	})
-	s.Create(s.claiming("train", 8).Set("size", "2").Name(deleted.Name + "-again").Pod())
+	s.Create(s.claiming("train", 8).Gang("train").Set("size", "2").Name(deleted.Name + "-again").Pod())
 	s.WaitRunning("train", 2)
 	s.Must(s.HoldDevices("train", 16)())
 }

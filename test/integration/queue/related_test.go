@@ -71,16 +71,17 @@ func TestAPreemptorMakesRoomBesideThePodThatItNeeds(t *testing.T) {
 
 func TestSpreadCountsPodsOutsideTheGang(t *testing.T) {
 	s := parallel(t, 2)
-	s.Create(s.Pod("train").Name("earlier").On(s.NodeName("n-0")).Pod())
+	s.Create(s.Pod("earlier").Label("spread", "train").On(s.NodeName("n-0")).Pod())
 	s.WaitPod("earlier", clustertest.Running)
 	bystander := s.run(s.Gang("bystander").GPUs(8), 1)
 	s.expectOn(bystander, "n-0")
 	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
 
-	s.expectOn(s.run(s.Gang("train").GPUs(8).Priority(s.PriorityClass(100)).Edit(func(pod *corev1.Pod) {
-		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
-			{TopologyKey: corev1.LabelHostname, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: named("train")},
-		}
+	s.expectOn(s.run(s.Gang("train").Label("spread", "train").GPUs(8).Priority(s.PriorityClass(100)).Edit(func(pod *corev1.Pod) {
+		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			TopologyKey: corev1.LabelHostname, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"spread": "train"}},
+		}}
 	}), 1), "n-1")
 	s.Must(s.Undisturbed(bystander...)())
 }
