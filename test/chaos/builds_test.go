@@ -43,10 +43,11 @@ func TestObserverCatchesABrokenBuild(t *testing.T) {
 			s.CreatePods(members(s, "high", 1).GPUs(8).Mount("data").Priority(s.PriorityClass(100)).Pods(1)...)
 		}},
 		{NoIdleDevice, binaries.Edit{File: "controller/claims.go", Old: "each(t.cache.Releases(),", New: "each(t.cache.Releases()[:0],"}, func(s *ct.Scope) {
-			pods := members(s.WithDeviceNodes(2), "train", 2).Claim(s.GPUTemplate(8)).Pods(2)
+			// One node, because kube-scheduler itself releases a claim that keeps its pod off some other node.
+			pods := members(s.WithDeviceNodes(1), "train", 2).Claim(s.GPUTemplate(4)).Pods(2)
 			hold := s.Hold(faults.Bind, pods[1].Name)
 			s.CreatePods(pods...)
-			s.Eventually(s.HoldDevices("train", 16))
+			s.Eventually(s.HoldDevices("train", 8))
 			s.Delete(pods[1])
 			hold.Release()
 		}},

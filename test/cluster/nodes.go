@@ -37,8 +37,13 @@ func (b NodeBuilder) Capacity(name corev1.ResourceName, quantity string) NodeBui
 	return b.Edit(func(n *corev1.Node) { n.Status.Capacity[name] = resource.MustParse(quantity) })
 }
 
-// GPUs sets the number of GPUs.
-func (b NodeBuilder) GPUs(n int) NodeBuilder { return b.Capacity(GPU, fmt.Sprint(n)) }
+// GPUs sets the number of GPUs that a device plugin offers. A node without any does not list the resource.
+func (b NodeBuilder) GPUs(n int) NodeBuilder {
+	if n == 0 {
+		return b.Edit(func(n *corev1.Node) { delete(n.Status.Capacity, GPU) })
+	}
+	return b.Capacity(GPU, fmt.Sprint(n))
+}
 
 // Label sets a label. The hostname label is the node's name unless it is set here.
 func (b NodeBuilder) Label(key, value string) NodeBuilder {

@@ -55,7 +55,10 @@ func (l *lazyCluster) stop() error {
 	return nil
 }
 
-var shared, sharedOwn lazyCluster
+var (
+	shared, sharedOwn lazyCluster
+	silence           = sync.OnceFunc(cluster.Silence)
+)
 
 // Main runs a package's tests. Their cluster starts when the first one needs it.
 func Main(m *testing.M, o cluster.Options) {
@@ -64,7 +67,7 @@ func Main(m *testing.M, o cluster.Options) {
 		panic(err)
 	}
 	flag.DurationVar(&Patience, "patience", Patience, "how long to wait for what a test expects")
-	cluster.Silence()
+	silence()
 	shared.options, sharedOwn.options = o, o
 	sharedOwn.options.OwnScheduler = true
 	code := m.Run()
@@ -91,6 +94,7 @@ func SharedOwnScheduler(t testing.TB) *cluster.Cluster {
 // Start gives a test a cluster of its own.
 func Start(t testing.TB, o cluster.Options) *cluster.Cluster {
 	t.Helper()
+	silence()
 	c, err := cluster.Start(t.Context(), o)
 	if err != nil {
 		t.Fatalf("starting a cluster: %v", err)

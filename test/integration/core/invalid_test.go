@@ -49,7 +49,7 @@ func TestDryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
 
 func TestUnlabelledPodIsLeftAlone(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(1)
-	pod := runs(s, s.Pod("plain").GPUs(1).HostNetwork())
+	pod := runs(s, s.Pod("plain").HostNetwork())
 	if main := pod.Spec.Containers[0]; len(main.Env)+len(main.Ports)+len(pod.Annotations) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
 		t.Errorf("the pod was changed: %v", pod)
 	}

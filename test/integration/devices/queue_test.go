@@ -100,13 +100,12 @@ func TestCapsCountClaims(t *testing.T) {
 // The only test with a class that provides nvidia.com/gpu, as a resource can have but one.
 func TestAClassThatProvidesGPUs(t *testing.T) {
 	const driver cluster.Driver = "gpu.provided.example.com"
-	noPlugin := func(n *corev1.Node) { delete(n.Status.Capacity, cluster.GPU) }
 	bothWays(t, 0, func(s scene) {
 		class := driver.Class()
 		class.Spec.ExtendedResourceName = new(string(cluster.GPU))
 		s.Create(class, cluster.NewClaimTemplate(s.Namespace, "eight", driver.Request(8)))
 		s.T.Cleanup(func() { s.Must(s.Objects.Delete(context.Background(), class)) })
-		s.AddNodes(s.Node("cpu").GPUs(0).Node(), s.Node("plugin").Node(), s.Node("dra").Edit(noPlugin).Node())
+		s.AddNodes(s.Node("cpu").GPUs(0).Node(), s.Node("plugin").Node(), s.Node("dra").GPUs(0).Node())
 		s.Create(driver.Slice(s.NodeName("dra"), 8))
 
 		s.run(s.Gang("low").GPUs(8), 2)

@@ -19,11 +19,12 @@ import (
 )
 
 // atTheBarrier brings two bare pods as far as their bind calls, by when their devices are allocated.
+// Its tests have one node, because kube-scheduler itself releases a claim that keeps its pod off some other node.
 func (s scene) atTheBarrier() (pods []*corev1.Pod, hold *faults.Hold) {
-	hold, pods = s.Hold("bind", "train"), s.claiming("train", 8).Set("size", "2").Pods(2)
+	hold, pods = s.Hold("bind", "train"), s.claiming("train", 4).Set("size", "2").Pods(2)
 	s.CreatePods(pods...)
 	s.WaitHeld(hold, 2)
-	s.Must(s.HoldDevices("train", 16)())
+	s.Must(s.HoldDevices("train", 8)())
 	return pods, hold
 }
 
@@ -38,13 +39,13 @@ func (s scene) expectReleased(deleted *corev1.Pod) {
 		}
 		return nil
 	})
-	s.Create(s.claiming("train", 8).Gang("train").Set("size", "2").Name(deleted.Name + "-again").Pod())
+	s.Create(s.claiming("train", 4).Gang("train").Set("size", "2").Name(deleted.Name + "-again").Pod())
 	s.WaitRunning("train", 2)
-	s.Must(s.HoldDevices("train", 16)())
+	s.Must(s.HoldDevices("train", 8)())
 }
 
 func TestAnAbortedStartReleasesItsDevices(t *testing.T) {
-	bothWays(t, 2, func(s scene) {
+	bothWays(t, 1, func(s scene) {
 		pods, hold := s.atTheBarrier()
 		s.Delete(pods[1])
 		hold.Release()
@@ -54,7 +55,7 @@ func TestAnAbortedStartReleasesItsDevices(t *testing.T) {
 
 // With kube-scheduler gone the claims stay reserved, and the leader that made the plan is gone too.
 func TestTheNextLeaderReleasesWhatADeadSchedulerLeft(t *testing.T) {
-	s := scene{clustertest.Serial(t).WithDeviceNodes(2)}
+	s := scene{clustertest.Serial(t).WithDeviceNodes(1)}
 	pods, hold := s.atTheBarrier()
 	s.MusterScheduler.Kill()
 	s.Muster.Kill()
@@ -70,7 +71,7 @@ func TestTheNextLeaderReleasesWhatADeadSchedulerLeft(t *testing.T) {
 
 // The Bindings take effect while Muster's watch shows the pods waiting, and its plan then ends.
 func TestBoundMembersKeepTheirDevicesWhileTheWatchLags(t *testing.T) {
-	s := scene{clustertest.Serial(t).WithDeviceNodes(2)}
+	s := scene{clustertest.Serial(t).WithDeviceNodes(1)}
 	s.RestartWith("--barrier-timeout=1s")
 	pods, hold := s.atTheBarrier()
 	lag := s.Inject(faults.Rule{Match: faults.Request{Resource: "pods"}, Lag: 10 * time.Second})
@@ -82,10 +83,10 @@ func TestBoundMembersKeepTheirDevicesWhileTheWatchLags(t *testing.T) {
 		}
 		return nil
 	})
-	s.Consistently(aWhile, s.HoldDevices("train", 16))
+	s.Consistently(aWhile, s.HoldDevices("train", 8))
 	lag.Lift()
 	s.WaitPhase("train", gang.Running)
-	s.Must(s.HoldDevices("train", 16)())
+	s.Must(s.HoldDevices("train", 8)())
 }
 
 func TestWithoutTheResourceAPI(t *testing.T) {

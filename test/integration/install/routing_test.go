@@ -67,7 +67,13 @@ func routeOnlyGPUPods(s *clustertest.Scope) {
 	plain := s.Pod("p")
 	gpu := plain.GPUs(1)
 	in := func(namespace string) cluster.PodBuilder {
-		return gpu.Edit(func(p *corev1.Pod) { p.Namespace = namespace })
+		return gpu.Edit(func(p *corev1.Pod) {
+			// Muster's namespace enforces the restricted Pod Security Standard.
+			p.Namespace, p.Spec.Containers[0].SecurityContext = namespace, &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false), RunAsNonRoot: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			}
+		})
 	}
 	ownedBy := func(kind string) cluster.PodBuilder {
 		return gpu.Edit(func(p *corev1.Pod) {

@@ -72,7 +72,7 @@ var services = scenarios{
 	}),
 
 	"rollouts and rollbacks of a Deployment spend no restart": rollsOften(func(s *scene) func(string) {
-		d := s.members(train).Gang(train).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = rolling("0%", "100%") })
+		d := s.members(train).Gang(train).Deployment(2, func(d *appsv1.Deployment) { d.Spec.Strategy = recreate })
 		s.Create(d)
 		return func(image string) { s.Patch(d, func() { d.Spec.Template.Spec.Containers[0].Image = image }) }
 	}),
@@ -131,14 +131,10 @@ var services = scenarios{
 
 var (
 	recreate = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
-	surge    = rolling("100%", "0%")
-)
-
-func rolling(surge, unavailable string) appsv1.DeploymentStrategy {
-	return appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
-		MaxSurge: new(intstr.FromString(surge)), MaxUnavailable: new(intstr.FromString(unavailable)),
+	surge    = appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
+		MaxSurge: new(intstr.FromString("100%")), MaxUnavailable: new(intstr.FromInt32(0)),
 	}}
-}
+)
 
 // rolls gives a Deployment of two a new image, and expects its rollout to end.
 func rolls(nodes int, label string, strategy appsv1.DeploymentStrategy) func(*scene) {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
@@ -95,6 +97,20 @@ var scenarios = map[string]func(*scene){
 		s.acrossUpgrade()
 		s.restarts("serve", pods, 1)
 		s.reaches("serve", record{"restarts": "1"})
+	},
+
+	"a Deployment whose strategy would now be refused still rolls": func(s *scene) {
+		d := s.members("serve").Gang("serve").Deployment(size, func(d *appsv1.Deployment) {
+			d.Spec.Strategy = appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
+				MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromString("100%")),
+			}}
+		})
+		s.Create(d)
+		s.runs("serve", 0)
+		s.acrossUpgrade()
+		s.Patch(d, func() { d.Spec.Template.Spec.Containers[0].Image = "next" })
+		s.Equal("the image", s.runs("serve", 1)[0].Spec.Containers[0].Image, "next")
+		s.reaches("serve", record{"restarts": "0"})
 	},
 
 	"bare pods succeed or fail as one": func(s *scene) {
