@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -274,13 +275,19 @@ func TestTheQueueDoesNotWaitForAnEviction(t *testing.T) {
 
 func TestAProtectedVictimIsSparedForAWhile(t *testing.T) {
 	play(t, 1, func(s *scene) {
-		s.protected = func() queue.ID { return "low" }
+		var relented atomic.Bool
+		s.protected = func() queue.ID {
+			if relented.Load() {
+				return ""
+			}
+			return "low"
+		}
 		s.cache.Set(fixture.Pod("low", 1, "n0"))
 		s.submit("high", 1, 1)
 		if wait := s.look("high").Wait; len(s.evicted) > 0 || wait.Reason == gang.ReasonPreempting {
 			s.Errorf("evicted %v, and the preemptor waits with %+v", s.evicted, wait)
 		}
-		s.protected = func() queue.ID { return "" }
+		relented.Store(true)
 		time.Sleep(3 * spareTime)
 		if synctest.Wait(); !slices.Equal(s.evicted, []string{"low"}) {
 			s.Errorf("evicted %v, want the victim once", s.evicted)

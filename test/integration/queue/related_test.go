@@ -58,10 +58,16 @@ func TestAntiAffinityReachesANamespaceByItsLabels(t *testing.T) {
 	s.WaitEvent(gang.ReasonPreempted)
 }
 
+// runDearer starts a victim of middle priority. It is a bare pod, because a Job would come back and preempt the bystander.
+func (s scene) runDearer() []*corev1.Pod {
+	s.CreatePods(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)).Pods(1)...)
+	return s.WaitRunning("dearer", 1)
+}
+
 func TestAPreemptorMakesRoomBesideThePodThatItNeeds(t *testing.T) {
 	s := parallel(t, 2)
 	bystander := s.run(s.Gang("bystander").GPUs(8), 1)
-	s.expectOn(s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1), "n-1")
+	s.expectOn(s.runDearer(), "n-1")
 	s.enqueue(s.urgent().Edit(beside("cache")), 1, gang.ReasonNoRoom)
 
 	s.Create(s.Pod("cache").On(s.NodeName("n-1")).Pod())
@@ -75,7 +81,7 @@ func TestSpreadCountsPodsOutsideTheGang(t *testing.T) {
 	s.WaitPod("earlier", clustertest.Running)
 	bystander := s.run(s.Gang("bystander").GPUs(8), 1)
 	s.expectOn(bystander, "n-0")
-	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	s.runDearer()
 
 	s.expectOn(s.run(s.Gang("train").Label("spread", "train").GPUs(8).Priority(s.PriorityClass(100)).Edit(func(pod *corev1.Pod) {
 		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
