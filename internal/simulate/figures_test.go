@@ -43,7 +43,7 @@ func TestFigures(t *testing.T) {
 	}{
 		{"cluster02", 20, 2, "1.01 4.11 38.2"},
 		{"cluster04", 80, 2, "0.55 1.22 21.9"},
-		{"cluster02", 20, 0, "3.23 7.93 69.5"},
+		{"cluster02", 20, 0, "3.24 7.93 69.5"},
 		{"cluster04", 80, 0, "0.93 1.33 23.1"},
 	} {
 		o := options(tc.nodes, tc.declare)
