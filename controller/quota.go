@@ -41,7 +41,7 @@ func (u *reconciliation) quotaLost() bool {
 	return halfCreated(u.stored) && slices.ContainsFunc(append(u.halves(), u.stored), func(s *stored) bool { return s.record.Attempt > 0 })
 }
 
-// findHeldQuota looks for a quota that keeps a restarting gang's pods from being created. There may be none of those, so it reads the templates.
+// findHeldQuota looks for a quota that keeps a gang's missing pods from being created. There may be none of those, so it reads the templates.
 func (u *reconciliation) findHeldQuota(ctx context.Context) (string, error) {
 	if !u.mayContest() {
 		return "", nil

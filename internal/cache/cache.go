@@ -163,8 +163,11 @@ func (c *Cache) edit(key gang.Key) *entry {
 	return e
 }
 
+// prune forgets a gang that has no pods and no room. One that is in the queue stays until a decision takes it out.
 func (c *Cache) prune(key gang.Key) {
-	if e := c.gangs[key]; len(e.members)+len(e.departed)+len(e.retained) == 0 {
+	e := c.gangs[key]
+	queued := e.usage != nil && (e.usage.Want != nil || e.usage.AwaitsPods)
+	if len(e.members)+len(e.departed)+len(e.retained) == 0 && !queued {
 		delete(c.gangs, key)
 	}
 }

@@ -58,7 +58,7 @@ func (c *Cache) Snapshot() Snapshot {
 	return s
 }
 
-// Has reports whether a gang has pods or room.
+// Has reports whether a gang has pods or room, or is in the queue.
 func (c *Cache) Has(key gang.Key) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

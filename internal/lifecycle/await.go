@@ -80,6 +80,7 @@ func (d *decider) awaitPods() {
 		d.rec = nil
 	default:
 		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "no pod of the current revision exists")
+		d.keepReservation()
 	}
 }
 
@@ -91,11 +92,37 @@ func (d *decider) waitForNewPods() (waiting bool) {
 		return false
 	case d.HeldQuota != "":
 		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "it gave up its room: other pods hold the ResourceQuota %s, so its own cannot be created", d.HeldQuota)
-	case !d.waitUntil(d.rec.State.RetryAt.Add(settleTime)):
+	default:
+		d.watchQuota(d.rec.State.RetryAt)
+	}
+	return true
+}
+
+// keepReservation does the same for a head that has lost a pod. A Job takes ten seconds to replace one, and twice that the next time.
+func (d *decider) keepReservation() {
+	if d.Head && d.ownersCanFill() && d.HeldQuota == "" && !d.out.Contended && d.waitUntil(d.inPhase(d.ReplaceTimeout)) {
+		d.out.Usage.AwaitsPods = true
+		d.watchQuota(d.rec.State.Since)
+	}
+}
+
+// ownersCanFill reports whether the gang's owners mean to have all of its pods.
+func (v *view) ownersCanFill() bool {
+	size := 0
+	for _, owner := range v.liveOwners() {
+		if !v.isRetiring(owner) {
+			size += owner.Size
+		}
+	}
+	return size >= v.rec.Size
+}
+
+// watchQuota asks who holds the gang's quota, once the pods that were due at some time are late.
+func (d *decider) watchQuota(due time.Time) {
+	if !d.waitUntil(due.Add(settleTime)) {
 		d.out.Starved = true
 		d.waitUntil(d.Now.Add(ContentionRecheck))
 	}
-	return true
 }
 
 // assemble ranks the waiting pods, and reports whether they make a gang.
@@ -170,6 +197,7 @@ func (d *decider) reportMissing(assignments []place.Assignment) {
 		}
 	}
 	d.waitIn(gang.Assembling, reason, "%d of %d pods exist: missing %s", len(assignments), d.rec.Size, missing(d.spec, d.rec.Size, assignments))
+	d.keepReservation()
 }
 
 // otherwiseGated is a member that a gate other than Muster's holds, or nil.

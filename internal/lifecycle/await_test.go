@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/volumes"
+	"github.com/muster/muster/internal/workload"
 )
 
 func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
@@ -170,4 +171,34 @@ func TestTheBackoffIsShownAndStoredWithItsRun(t *testing.T) {
 	w.newOwner("Job", 2)
 	w.recreate()
 	equal(w, "a new run's", Decide(settings, &w.State).Record.State.Backoff, gang.Backoff{})
+}
+
+func TestAHeadAwaitsThePodsThatItsOwnerWillReplace(t *testing.T) {
+	for name, tc := range map[string]struct {
+		kind   string
+		change func(*world)
+		awaits bool
+	}{
+		"a Job":             {"Job", func(*world) {}, true},
+		"no pod is left":    {"Job", func(w *world) { w.Members = nil }, true},
+		"bare pods":         {"", func(*world) {}, false},
+		"not a head":        {"Job", func(w *world) { w.Head = false }, false},
+		"scaled down":       {"StatefulSet", func(w *world) { w.owner.Size = 1 }, false},
+		"suspended":         {"Job", func(w *world) { w.owner.Suspension = workload.SuspendedByOther }, false},
+		"its quota is held": {"Job", func(w *world) { w.HeldQuota = "gpus" }, false},
+		"too late":          {"Job", func(w *world) { w.wait(settings.ReplaceTimeout) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, tc.kind, 2, keys{"size": "2"})
+			w.Wait = &queue.Wait{Reason: gang.ReasonNoRoom}
+			w.decide()
+			w.expect(gang.Queued, gang.ReasonNoRoom)
+			w.Wait, w.Head, w.Members = nil, true, w.Members[:1]
+			w.decide()
+			tc.change(w)
+			w.wait(time.Minute)
+			equal(w, "whether it awaits pods", w.Decision.Usage.AwaitsPods, tc.awaits)
+			equal(w, "whether its quota is watched", w.Decision.Starved, tc.awaits)
+		})
+	}
 }

@@ -58,6 +58,8 @@ type Usage struct {
 	Started, Ends time.Time
 	// Released is about when a gang that does not hold its room gave it up, or zero.
 	Released time.Time
+	// AwaitsPods reports that a head should keep its reservation, because its owner is about to replace the pods that it lacks.
+	AwaitsPods bool
 	// Service marks a gang that is meant to run for ever.
 	Service bool
 	// Spare is how many of its highest ranks an elastic gang can lose.

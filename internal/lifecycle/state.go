@@ -68,6 +68,8 @@ type Observed struct {
 	Plan *Plan
 	// Wait is the queue's last answer, or nil.
 	Wait *queue.Wait
+	// Head reports that the gang is a head of the queue, and has a reservation.
+	Head bool
 	// Backoff says why the last plan came to nothing, unless its Message is empty.
 	Backoff gang.Backoff
 	// Preemption is nil unless the queue chose this gang as a victim.

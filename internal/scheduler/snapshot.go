@@ -91,16 +91,21 @@ func (s *Scheduler) snapshot() *snapshot {
 	return in
 }
 
-// keepsPlace lets a gang that has a reservation keep it for a moment, while its owner makes one of its pods again.
+func (s *Scheduler) isHead(g *gangState) bool {
+	id := idOf(g.key)
+	return g.queued != nil && slices.ContainsFunc(*s.reservations.Load(), func(r reservation) bool { return r.ID == id && r.Head })
+}
+
+// keepsPlace lets a head that cannot start for lack of a pod keep its reservation: for as long as it awaits
+// that pod from its owner, and otherwise for a moment, if it has other pods or has yet to be decided on.
 func (s *Scheduler) keepsPlace(in *snapshot, g *gangState, pods *cache.Gang) bool {
-	isOwn := func(r reservation) bool { return r.ID == idOf(g.key) && r.Head }
-	if g.queued == nil || pods == nil || !pods.Waits() || !slices.ContainsFunc(*s.reservations.Load(), isOwn) {
+	if pods == nil || !s.isHead(g) {
 		return false
 	}
 	g.incomplete, g.queued = cmp.Or(g.incomplete, in.Now), new(*g.queued)
 	g.queued.Incomplete, g.queued.HasEvicted, g.queued.Retained = true, true, nil
 	in.wakeAt(g.incomplete.Add(queue.Grace))
-	return in.Now.Before(g.incomplete.Add(queue.Grace))
+	return pods.Usage != nil && pods.Usage.AwaitsPods || (pods.Waits() || g.want != nil) && in.Now.Before(g.incomplete.Add(queue.Grace))
 }
 
 func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now time.Time) *queue.Waiter {

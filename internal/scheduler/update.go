@@ -43,7 +43,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 func (s *Scheduler) observe(g *gangState, o *lifecycle.Observed) {
 	s.reap(g)
 	s.expirePreemption(g)
-	o.Wait, o.Backoff = g.wait, gang.Backoff(g.backoff)
+	o.Wait, o.Backoff, o.Head = g.wait, gang.Backoff(g.backoff), s.isHead(g)
 	if g.preemption != nil && g.preemption.announced {
 		o.Preemption = &g.preemption.Preemption
 	}

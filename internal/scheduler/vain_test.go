@@ -100,6 +100,15 @@ func TestTheHeadKeepsItsReservation(t *testing.T) {
 			s.decideOn(s.look("head"), lifecycle.Usage{})
 			time.Sleep(queue.Grace - time.Second)
 		},
+		"while its owner is slow to replace all its pods": func(s *scene, _, head []*corev1.Pod) {
+			for _, pod := range head {
+				s.cache.Remove(pod)
+			}
+			s.submit("another", 1, 0)
+			o := s.look("head")
+			s.decideOn(o, lifecycle.Usage{AwaitsPods: o.Head})
+			time.Sleep(time.Hour)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, 2, func(s *scene) {
@@ -124,5 +133,25 @@ func TestAHeadThatStaysIncompleteLetsOthersPass(t *testing.T) {
 		s.decideOn(s.look("head"), lifecycle.Usage{})
 		time.Sleep(queue.Grace)
 		s.expectPlan("later", true)
+	})
+}
+
+func TestAHeadThatAwaitsPodsNoLongerLetsOthersPass(t *testing.T) {
+	play(t, 1, func(s *scene) {
+		running, _ := s.running("running", "n0")
+		head := s.submit("head", 1, 0)
+		s.submit("later", 1, 0)
+		s.cache.Remove(head[0])
+		s.decideOn(s.look("head"), lifecycle.Usage{AwaitsPods: true})
+		s.cache.Remove(running[0])
+		s.decideOn(s.look("running"), lifecycle.Usage{})
+		time.Sleep(time.Minute)
+		s.expectPlan("later", false)
+
+		s.decideOn(s.look("head"), lifecycle.Usage{})
+		time.Sleep(time.Second)
+		if s.expectPlan("later", true); s.cache.Has(fixture.Key("head")) {
+			s.Error("the head is not forgotten")
+		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,6 +33,21 @@ func TestAGangWhoseClearedRoomWasTakenEvictsNoMore(t *testing.T) {
 	cleared.Name = victim.Spec.NodeName
 	s.Patch(cleared, func() { cleared.Spec.Unschedulable = true })
 	s.expectOn(s.WaitRunning("urgent", 1), "n-0")
+}
+
+// The Job controller waits 10 s before it replaces a deleted pod, and the test's clock makes that a minute.
+func TestTheHeadKeepsItsRoomUntilItsJobReplacesItsPods(t *testing.T) {
+	s := serial(t, 1)
+	small := s.run(s.Gang("small").GPUs(1), 1)
+	s.enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
+	s.enqueue(s.Gang("later").GPUs(1), 1, gang.ReasonBehindOthers)
+
+	s.Delete(s.Members("head")[0])
+	s.WaitReason("head", gang.Assembling, gang.ReasonMembersMissing)
+	s.Muster.Advance(time.Minute)
+	s.ExitAll(small, 0)
+	s.WaitRunning("head", 1)
+	s.Must(s.NoneBound("later")())
 }
 
 func TestTheHeadKeepsItsRoomWhileOtherPodsComeAndGo(t *testing.T) {
