@@ -72,7 +72,7 @@ func (p *Pod) with(d member.Devices) *Pod {
 		if h != nil {
 			h = new(*h)
 			h.Assignments = slices.Clone(h.Assignments)
-			h.Assignments[0].Demand.Resources = h.Assignments[0].Demand.Resources.Add(d.Resources)
+			h.Assignments[0].Demand = d.AddTo(h.Assignments[0].Demand)
 		}
 		return h
 	}
@@ -156,7 +156,7 @@ func (c *Cache) DemandOf(pod *corev1.Pod) place.Demand {
 	if uses := usesOf(pod, nil); uses != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		demand.Resources = demand.Resources.Add(c.devices.Devices(uses).Resources)
+		demand = c.devices.Devices(uses).AddTo(demand)
 	}
 	return demand
 }

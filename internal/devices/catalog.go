@@ -13,6 +13,7 @@ import (
 // Catalog says what devices each node has. It never changes: Update makes the next one.
 type Catalog struct {
 	gpus      []corev1.ResourceName
+	searches  *searches
 	inventory Inventory
 	classes   classes
 	// filters has the classes, by name, and then the selections.
@@ -28,7 +29,9 @@ type Catalog struct {
 }
 
 // NewCatalog has no devices. The given resources count as GPUs.
-func NewCatalog(gpus []corev1.ResourceName) *Catalog { return &Catalog{gpus: gpus} }
+func NewCatalog(gpus []corev1.ResourceName) *Catalog {
+	return &Catalog{gpus: gpus, searches: newSearches()}
+}
 
 // Equip gives a node its devices, and those on the network, of which any node may get all.
 // As in kube-scheduler, what a device plugin offers comes before what a class provides.
@@ -53,6 +56,9 @@ func (c *Catalog) Equip(n *place.Node) *place.Node {
 	}
 	equipped := *n
 	equipped.Allocatable, equipped.ClaimsOnly = n.Allocatable.Add(offer.resources()), claimsOnly
+	if h := c.hosts[n.Name]; h != nil {
+		equipped.Allocator = h.allocator
+	}
 	return &equipped
 }
 
@@ -67,7 +73,7 @@ func (c *Catalog) chargesAlike(old *Catalog) bool {
 		maps.EqualFunc(c.profiles, old.profiles, profile.equal)
 }
 
-// needsLayout reports whether only the allocator can say if a claim fits on an empty node.
+// needsLayout reports whether only the allocator can say if a claim fits on a node.
 // With devices on the network, one node's slices do not settle that either.
 func (c *Catalog) needsLayout(s *spec) bool {
 	needs := !s.countable

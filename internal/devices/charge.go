@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/internal/place"
 )
 
 // charge is what one claim takes from a node.
@@ -13,6 +15,8 @@ type charge struct {
 	counts
 	// gpus is by request.
 	gpus map[string]int64
+	// allocations has the claim's own, once it has one and some layout is counted.
+	allocations []place.Allocation
 }
 
 // asked is the least that a claim will take, whichever devices it gets.
@@ -71,13 +75,19 @@ func (c *Catalog) presumed(name corev1.ResourceName, class string) []corev1.Reso
 // allocated is what the devices of a claim count for. While a driver has withdrawn its slices, that is what was asked.
 func (c *Catalog) allocated(claim *Claim) charge {
 	total := c.newCharge(claim.spec)
-	for _, r := range claim.allocation.results {
-		k, ok := c.kindOf(claim.allocation.node, r.device)
+	if len(c.layouts) > 0 {
+		total.allocations = []place.Allocation{claim.allocation}
+	}
+	for _, r := range claim.allocation.devices {
+		if r.ShareID != nil {
+			continue
+		}
+		k, ok := c.kindOf(claim.allocation.node, deviceID{r.Driver, r.Pool, r.Device})
 		if !ok {
 			return c.asked(claim.spec)
 		}
 		if total.add(k.names, 1); k.gpu {
-			total.gpus[r.request]++
+			total.gpus[r.Request]++
 		}
 	}
 	return total
@@ -96,7 +106,7 @@ func (c *Catalog) kindOf(node string, id deviceID) (kind, bool) {
 }
 
 func (c *Catalog) newCharge(s *spec) charge {
-	total := charge{counts{}, map[string]int64{}}
+	total := charge{counts: counts{}, gpus: map[string]int64{}}
 	if c.counted.Has(s.layout) {
 		total.counts[s.layout] = 1
 	}

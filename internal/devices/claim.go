@@ -1,6 +1,8 @@
 package devices
 
 import (
+	"encoding/json"
+	"hash/fnv"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,18 +32,18 @@ type Claim struct {
 	marked bool
 }
 
+// allocation implements place.Allocation.
 type allocation struct {
-	// results leave out the devices that others can have at the same time.
-	results []result
+	layout corev1.ResourceName
+	// devices is what the allocator needs of each, and digest is the same for equal lists.
+	devices []resourcev1.DeviceRequestAllocationResult
+	digest  uint64
 	// nodes is nil if any node can reach the devices. node is set if only one can.
 	nodes *corev1.NodeSelector
 	node  string
 }
 
-type result struct {
-	request string
-	device  deviceID
-}
+func (a *allocation) Layout() corev1.ResourceName { return a.layout }
 
 // Template is all that is kept of a ResourceClaimTemplate.
 type Template struct {
@@ -70,7 +72,7 @@ func ClaimOf(claim *resourcev1.ResourceClaim) *Claim {
 	if claim.Status.Allocation == nil {
 		return c
 	}
-	c.allocation, c.pinned = allocationOf(claim.Status.Allocation), !slices.Contains(claim.Finalizers, resourcev1.Finalizer)
+	c.allocation, c.pinned = allocationOf(claim.Status.Allocation, c.spec), !slices.Contains(claim.Finalizers, resourcev1.Finalizer)
 	for _, consumer := range claim.Status.ReservedFor {
 		if consumer.APIGroup == "" && consumer.Resource == "pods" {
 			c.reservedFor = append(c.reservedFor, consumer.UID)
@@ -81,13 +83,18 @@ func ClaimOf(claim *resourcev1.ResourceClaim) *Claim {
 	return c
 }
 
-func allocationOf(from *resourcev1.AllocationResult) *allocation {
-	a := &allocation{nodes: from.NodeSelector}
+func allocationOf(from *resourcev1.AllocationResult, s *spec) *allocation {
+	a, hash := &allocation{layout: s.layout, nodes: from.NodeSelector}, fnv.New64a()
 	for _, r := range from.Devices.Results {
-		if r.ShareID == nil && !ptr.Deref(r.AdminAccess, false) {
-			a.results = append(a.results, result{resourceclaim.BaseRequestRef(r.Request), deviceID{r.Driver, r.Pool, r.Device}})
+		if !ptr.Deref(r.AdminAccess, false) {
+			a.devices = append(a.devices, resourcev1.DeviceRequestAllocationResult{
+				Request: resourceclaim.BaseRequestRef(r.Request), Driver: r.Driver, Pool: r.Pool, Device: r.Device,
+				ShareID: r.ShareID, ConsumedCapacity: r.ConsumedCapacity,
+			})
 		}
 	}
+	_ = json.NewEncoder(hash).Encode(a.devices) // Neither API types nor a hash can make it fail.
+	a.digest = hash.Sum64()
 	if a.nodes != nil && len(a.nodes.NodeSelectorTerms) == 1 {
 		for _, field := range a.nodes.NodeSelectorTerms[0].MatchFields {
 			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {

@@ -30,6 +30,8 @@ type host struct {
 	// matches is by device, taints aside. It and layouts are what is costly to work out.
 	matches map[*filter][]bool
 	layouts counts
+	// allocator is nil without layouts.
+	allocator place.Allocator
 
 	offer place.Resources
 	// claimsOnly are the GPU resources in offer that no class provides to a plain request.

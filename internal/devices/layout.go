@@ -44,14 +44,17 @@ func (c classes) Get(name string) (*resourcev1.DeviceClass, error) {
 	return c[name], nil
 }
 
-// copies is how many claims of one spec the allocator fits onto an empty node, one after the other.
-func (h *host) copies(ctx context.Context, s *spec, all classes, programs *cel.Cache) (int64, error) {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.name}}
-	claims := []*resourcev1.ResourceClaim{{Spec: resourcev1.ResourceClaimSpec{Devices: s.claim}}}
-	state := structured.AllocatedState{
+func emptyState() structured.AllocatedState {
+	return structured.AllocatedState{
 		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
 		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
 	}
+}
+
+// copies is how many claims of one spec the allocator adds to the state of a node, one after the other.
+func (h *host) copies(ctx context.Context, s *spec, state structured.AllocatedState, all classes, programs *cel.Cache) (int64, error) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.name}}
+	claims := []*resourcev1.ResourceClaim{{Spec: resourcev1.ResourceClaimSpec{Devices: s.claim}}}
 	for n := range int64(maxCopies) {
 		allocator, err := structured.NewAllocator(ctx, allocatorFeatures, state, all, h.tainted, programs)
 		if err != nil {

@@ -9,10 +9,10 @@
 //   - a selection: the devices of a class that match some selectors and tolerations;
 //   - a layout: a claim that counting cannot decide, such as one with constraints.
 //     A node has as many as Kubernetes' allocator fits onto it when it is empty.
+//     Where some of its devices are taken, the planner asks the allocator again.
 //
 // A claim that is allocated takes what its devices count for. One that is not
-// takes what every device that it could get counts for. So where the counts are
-// not exact they promise too much, and kube-scheduler has the last word.
+// takes what every device that it could get counts for, which may be too little.
 package devices
 
 import (

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/ptr"
 )
 
@@ -33,7 +32,7 @@ type Wanted struct{ specs []*spec }
 func (c *Catalog) Update(ctx context.Context, inventory Inventory) (*Catalog, error) {
 	inventory.Rules = slices.SortedFunc(slices.Values(inventory.Rules), func(a, b *resourcev1.DeviceTaintRule) int { return strings.Compare(a.Name, b.Name) })
 	u := update{old: c, Catalog: &Catalog{
-		gpus: c.gpus, inventory: inventory, classes: classes{}, providers: map[corev1.ResourceName]*filter{}, hosts: map[string]*host{},
+		gpus: c.gpus, searches: c.searches, inventory: inventory, classes: classes{}, providers: map[corev1.ResourceName]*filter{}, hosts: map[string]*host{},
 		counted: sets.New[corev1.ResourceName](), declined: sets.New[corev1.ResourceName](), profiles: map[corev1.ResourceName]profile{},
 	}}
 	u.addClasses()
@@ -196,15 +195,11 @@ func (u *update) draftAll() {
 
 // addLayouts goes by the old catalog for which claims need one. If that has changed, the index asks for another update.
 func (u *update) addLayouts(ctx context.Context) {
-	var programs *cel.Cache
 	for i, s := range slices.Concat(u.inventory.Wanted.specs, u.old.layouts) {
 		if !u.old.needsLayout(s) || u.missingClass(s) != "" || u.counted.Has(s.layout) || u.declined.Has(s.layout) {
 			continue
 		}
-		if programs == nil {
-			programs = cel.NewCache(4*maxDerived, celFeatures)
-		}
-		if !u.old.declined.Has(s.layout) && len(u.layouts) < maxDerived && u.fit(ctx, s, programs) {
+		if !u.old.declined.Has(s.layout) && len(u.layouts) < maxDerived && u.fit(ctx, s) {
 			u.layouts = append(u.layouts, s)
 			u.counted.Insert(s.layout)
 		} else if i < len(u.inventory.Wanted.specs) {
@@ -217,7 +212,7 @@ func (u *update) addLayouts(ctx context.Context) {
 }
 
 // fit runs the allocator on the hosts that lack a layout, and reports whether it answered for all in time.
-func (u *update) fit(ctx context.Context, s *spec, programs *cel.Cache) bool {
+func (u *update) fit(ctx context.Context, s *spec) bool {
 	ctx, cancel := context.WithTimeout(ctx, layoutTime)
 	defer cancel()
 	if !u.old.counted.Has(s.layout) {
@@ -227,7 +222,7 @@ func (u *update) fit(ctx context.Context, s *spec, programs *cel.Cache) bool {
 		if _, done := h.layouts[s.layout]; done || h.name == network {
 			continue
 		}
-		copies, err := h.copies(ctx, s, u.classes, programs)
+		copies, err := h.copies(ctx, s, emptyState(), u.classes, u.searches.programs)
 		if err != nil || ctx.Err() != nil {
 			return false
 		}
@@ -240,6 +235,9 @@ func (u *update) tally() {
 	for _, h := range u.drafts {
 		maps.DeleteFunc(h.layouts, func(name corev1.ResourceName, _ int64) bool { return !u.counted.Has(name) })
 		h.tally(u.Catalog)
+		if len(h.layouts) > 0 {
+			h.allocator = &nodeAllocator{searches: u.searches, host: h, classes: u.classes, layouts: u.layouts}
+		}
 	}
 	for _, h := range u.hosts {
 		for name, p := range h.profiles {

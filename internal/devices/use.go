@@ -30,7 +30,9 @@ func (x *Index) Devices(p *Pod) (d member.Devices) {
 			taken = x.catalog.asked(spec)
 		}
 		if s.pays(p) && (r.claim == "" || !paid[r.claim]) {
-			paid[r.claim] = true
+			if paid[r.claim] = true; p.isBound() {
+				d.Allocations = append(d.Allocations, taken.allocations...)
+			}
 			if resources := taken.resources(); r.extended {
 				d.Resources = d.Resources.Add(resources.Sub(p.requests))
 			} else {
@@ -133,7 +135,8 @@ type Unpaid struct {
 func (x *Index) Unpaid() (claims []Unpaid) {
 	for s := range x.unpaid {
 		c := s.claim
-		room := place.Assignment{Node: c.allocation.node, Demand: place.Demand{Resources: x.catalog.allocated(c).resources()}, Pod: c.UID}
+		taken := x.catalog.allocated(c)
+		room := place.Assignment{Node: c.allocation.node, Demand: place.Demand{Resources: taken.resources(), Allocations: taken.allocations}, Pod: c.UID}
 		leaving := !s.fixed && len(s.pods) == 0 && (c.owner != "" || len(c.reservedFor) > 0 || s.gang != gang.Key{})
 		claims = append(claims, Unpaid{
 			Assignment: room, Namespace: c.Namespace, Created: c.CreationTimestamp.Time, Owner: c.owner, Gang: s.gang,

@@ -10,8 +10,9 @@ import (
 
 // Devices is what follows from a pod's ResourceClaims. It is zero for a pod that has none.
 type Devices struct {
-	// Resources is what the claims add to the pod's demand.
-	Resources place.Resources
+	// Resources and Allocations are what the claims add to the pod's demand.
+	Resources   place.Resources
+	Allocations []place.Allocation
 	// GPUs is how many the claims give to the wired containers.
 	GPUs int
 
@@ -30,14 +31,20 @@ type Devices struct {
 
 // Equal reports whether both say the same.
 func (d Devices) Equal(other Devices) bool {
-	return d.Resources.Equal(other.Resources) && d.GPUs == other.GPUs && slices.Equal(d.Nodes, other.Nodes) &&
+	return d.Resources.Equal(other.Resources) && slices.Equal(d.Allocations, other.Allocations) && d.GPUs == other.GPUs && slices.Equal(d.Nodes, other.Nodes) &&
 		d.Shared == other.Shared && d.Missing == other.Missing && d.Soon == other.Soon && d.Unreserved == other.Unreserved
+}
+
+// AddTo is a pod's demand with its devices.
+func (d Devices) AddTo(demand place.Demand) place.Demand {
+	demand.Resources, demand.Allocations = demand.Resources.Add(d.Resources), d.Allocations
+	return demand
 }
 
 // WithDevices completes a member that was read from its pod alone.
 func (m *Member) WithDevices(d Devices) *Member {
 	next := *m
-	next.Devices, next.Demand.Resources = d, m.Demand.Resources.Add(d.Resources)
+	next.Devices, next.Demand = d, d.AddTo(m.Demand)
 	if m.Spec != nil && !m.Bound() {
 		next.Peer.Spec = m.Spec.WithClaimedGPUs(d.GPUs)
 	}

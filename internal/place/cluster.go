@@ -17,6 +17,8 @@ type Cluster struct {
 	used  [][]int64 // by column and slot
 	ports []portSet // by slot; nil until a port is used
 	pods  *podTable // nil if they are ignored
+	// allocations is by slot, up to the last that has had any.
+	allocations []allocationSet
 	// unoffered is the use of resources that have no column. Pods choose these
 	// names, and must not be able to add a column to every node.
 	unoffered map[slotResource]int64
@@ -52,11 +54,12 @@ func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	c.shared.Store(true)
 	c.pods.share()
 	used, ports := slices.Grow(clone.used[:0], len(c.used))[:len(c.used)], clone.ports
+	allocations := append(clone.allocations[:0], c.allocations...)
 	for i, column := range c.used {
 		used[i] = append(used[i][:0], column...)
 	}
 	*clone = *c
-	clone.used, clone.unoffered = used, maps.Clone(c.unoffered)
+	clone.used, clone.unoffered, clone.allocations = used, maps.Clone(c.unoffered), allocations
 	if c.ports != nil {
 		ports = append(ports[:0], c.ports...)
 		clone.ports = ports
@@ -144,6 +147,7 @@ func (c *Cluster) Add(node string, d Demand) {
 	at := c.slotFor(node)
 	c.count(at, d.Resources, 1)
 	c.addTraits(at, d.Traits)
+	c.addAllocations(at, d.Allocations)
 	if len(d.Ports) > 0 {
 		if c.ports == nil {
 			c.ports = make([]portSet, len(c.nodes))
@@ -160,6 +164,7 @@ func (c *Cluster) Remove(node string, d Demand) {
 	}
 	c.count(at, d.Resources, -1)
 	c.removeTraits(at, d.Traits)
+	c.removeAllocations(at, d.Allocations)
 	c.ceiling = nil
 	if c.ports != nil {
 		c.ports[at] = c.ports[at].without(d.Ports)
@@ -174,7 +179,7 @@ func (c *Cluster) Withhold(node string, d Demand, pods int) {
 }
 
 // HasRoom reports whether a node has the resources, a pod slot and the ports for a pod.
-// It allocates nothing, because the filter asks it of hundreds of nodes for each pod.
+// It only counts, and allocates nothing, because the filter asks it of hundreds of nodes for each pod.
 func (c *Cluster) HasRoom(node string, d Demand) bool {
 	at, ok := c.find(node)
 	if !ok {

@@ -15,6 +15,8 @@ type Demand struct {
 	Ports     []HostPort
 	// Traits are nil for room that no rule between pods concerns.
 	Traits *Traits
+	// Allocations say which devices a bound pod has, of those that Resources counts.
+	Allocations []Allocation
 }
 
 // HostPort is a port on a node. An empty IP stands for all its addresses.
@@ -59,7 +61,8 @@ func appendHostPorts(ports []HostPort, c *corev1.Container) []HostPort {
 
 // Equal reports whether both take the same.
 func (d Demand) Equal(other Demand) bool {
-	return d.Resources.Equal(other.Resources) && slices.Equal(d.Ports, other.Ports) && d.Traits.equal(other.Traits)
+	return d.Resources.Equal(other.Resources) && slices.Equal(d.Ports, other.Ports) && d.Traits.equal(other.Traits) &&
+		slices.Equal(d.Allocations, other.Allocations)
 }
 
 // Expected is the demand of room that is kept for a pod which is not there. Anti-affinity holds for
@@ -69,6 +72,7 @@ func (d Demand) Expected() Demand {
 		d.Traits = new(*d.Traits)
 		d.Traits.presence = expected
 	}
+	d.Allocations = nil
 	return d
 }
 

@@ -2,6 +2,7 @@ package place
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -14,6 +15,8 @@ type need struct {
 	gpu            bool
 	// hopeless is set if it is known that no node has the amount free.
 	hopeless bool
+	// layoutIn is set if the resource is a layout, for which the counts are only an upper bound.
+	layoutIn *Cluster
 }
 
 // Measure notes the most that is free on any node. Until room is next freed,
@@ -28,20 +31,22 @@ func (c *Cluster) Measure() {
 }
 
 // needsOf puts GPUs first: they rule out the most nodes, and are what a shortfall should name.
+// Layouts go last, so that the allocator is asked only about nodes that have all else.
 func (c *Cluster) needsOf(r Resources) []need {
 	needs := make([]need, 0, len(r.amounts)+1)
-	add := func(a amount) {
-		if n := c.needOf(a); n.gpu {
+	var layouts []need
+	for _, a := range r.amounts {
+		switch n := c.needOf(a); {
+		case n.gpu:
 			needs = slices.Insert(needs, 0, n)
-		} else {
+		case strings.HasPrefix(string(a.name), LayoutPrefix):
+			n.layoutIn = c
+			layouts = append(layouts, n)
+		default:
 			needs = append(needs, n)
 		}
 	}
-	for _, a := range r.amounts {
-		add(a)
-	}
-	add(podSlot)
-	return needs
+	return append(append(needs, c.needOf(podSlot)), layouts...)
 }
 
 // podSlot is what every pod takes, whatever it requests.
@@ -57,8 +62,11 @@ func (c *Cluster) needOf(a amount) need {
 }
 
 func (n *need) free(at slot) int64 {
-	if n.column < 0 {
+	switch {
+	case n.column < 0:
 		return 0
+	case n.layoutIn != nil:
+		return n.layoutIn.allocatable(n, at, n.capacity[at]-n.used[at])
 	}
 	return n.capacity[at] - n.used[at]
 }

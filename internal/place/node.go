@@ -17,6 +17,8 @@ type Node struct {
 	Allocatable Resources
 	// ClaimsOnly are the resources in Allocatable that a pod gets through a ResourceClaim, and not by requesting them.
 	ClaimsOnly []corev1.ResourceName
+	// Allocator is nil unless Allocatable has layouts.
+	Allocator Allocator
 }
 
 // NodeOf extracts a Node. It shares the labels with its argument.
@@ -38,7 +40,7 @@ func (n *Node) Equal(other *Node) bool {
 		return n == other
 	}
 	return n.Name == other.Name && n.Allocatable.Equal(other.Allocatable) && slices.Equal(n.ClaimsOnly, other.ClaimsOnly) &&
-		slices.Equal(n.Taints, other.Taints) && maps.Equal(n.Labels, other.Labels)
+		n.Allocator == other.Allocator && slices.Equal(n.Taints, other.Taints) && maps.Equal(n.Labels, other.Labels)
 }
 
 // describe fills in what the matchers of component-helpers read, so that one

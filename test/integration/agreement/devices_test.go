@@ -28,8 +28,6 @@ const nicDriver cluster.Driver = "nic.example.com"
 type deviceProbe struct {
 	pod   *corev1.Pod
 	claim *resourcev1.ResourceClaim
-	// exact is false where counting promises too much on a node that has some of its devices taken.
-	exact bool
 }
 
 func TestPlannerAndSchedulerAgreeOnDevices(t *testing.T) {
@@ -39,12 +37,12 @@ func TestPlannerAndSchedulerAgreeOnDevices(t *testing.T) {
 	d := dice{rand.New(rand.NewPCG(*seed, 2))}
 	class := cluster.GPUDriver.Class()
 	class.Spec.ExtendedResourceName = new(string(cluster.GPU))
-	objects, busy := []client.Object{class, nicDriver.Class()}, map[string]bool{}
+	objects := []client.Object{class, nicDriver.Class()}
 	var allocations []*resourcev1.ResourceClaim
 	for i := range nodes {
 		equipment, taken := d.equipped(nodeName(i))
 		if objects = append(objects, equipment...); taken != nil {
-			allocations, busy[nodeName(i)] = append(allocations, taken), true
+			allocations = append(allocations, taken)
 		}
 	}
 	all := make([]deviceProbe, *probes/3)
@@ -60,22 +58,18 @@ func TestPlannerAndSchedulerAgreeOnDevices(t *testing.T) {
 	}
 	counted, offers := cacheOf(t, objects), listen(t, c)
 
-	fits, misfits, promised := 0, 0, 0
+	fits, misfits := 0, 0
 	for _, p := range all {
 		want, got := offers(p.pod), plannedWithDevices(counted, p.pod)
 		fits, misfits = fits+len(want), misfits+nodes-len(want)
 		for i := range nodes {
-			switch node := nodeName(i); {
-			case slices.Contains(want, node) == slices.Contains(got, node):
-			case slices.Contains(got, node) && !p.exact && busy[node]:
-				promised++
-			default:
+			if node := nodeName(i); slices.Contains(want, node) != slices.Contains(got, node) {
 				claim, _ := yaml.Marshal(p.claim)
 				t.Errorf("seed %d, pod %s on %s: only kube-scheduler accepts it: %t\n%s", *seed, p.pod.Name, node, slices.Contains(want, node), claim)
 			}
 		}
 	}
-	t.Logf("%d pairs of pod and node fit, and %d do not; for %d of those the planner promised too much", fits, misfits, promised)
+	t.Logf("%d pairs of pod and node fit, and %d do not", fits, misfits)
 	if min(fits, misfits) < nodes*len(all)/10 {
 		t.Error("the cases are one-sided")
 	}
@@ -134,10 +128,10 @@ func (d dice) deviceProbe(name string) deviceProbe {
 		pod.Spec.SchedulerName, pod.Annotations = schedulerName, map[string]string{gang.AnnotationGang: name}
 	})
 	if d.oneIn(8) {
-		return deviceProbe{pod: b.GPUs(pick(d, 1, 4, 8)).Pod(), exact: true}
+		return deviceProbe{pod: b.GPUs(pick(d, 1, 4, 8)).Pod()}
 	}
 	const h100, firstRoot = `device.attributes["gpu.nvidia.com"].model == "h100"`, `device.attributes["gpu.nvidia.com"].root == 0`
-	claim, exact := cluster.GPUDriver.Request(pick(d, 1, 2, 4), pick(d, nil, []string{h100}, []string{h100, firstRoot})...), false
+	claim := cluster.GPUDriver.Request(pick(d, 1, 2, 4), pick(d, nil, []string{h100}, []string{h100, firstRoot})...)
 	switch request := &claim.Requests[0]; d.IntN(7) {
 	case 0:
 		claim.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(resourcev1.FullyQualifiedName("gpu.nvidia.com/root"))}}
@@ -151,11 +145,9 @@ func (d dice) deviceProbe(name string) deviceProbe {
 	case 3:
 		nics := nicDriver.Request(pick(d, 1, 2)).Requests[0]
 		nics.Name = "nics"
-		claim.Requests, exact = append(claim.Requests, nics), true
-	default:
-		exact = true
+		claim.Requests = append(claim.Requests, nics)
 	}
-	return deviceProbe{b.Share(name).Pod(), cluster.NewClaim(metav1.NamespaceDefault, name, claim), exact}
+	return deviceProbe{b.Share(name).Pod(), cluster.NewClaim(metav1.NamespaceDefault, name, claim)}
 }
 
 // cacheOf gives Muster's cache each object as the API server stored it.

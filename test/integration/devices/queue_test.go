@@ -137,6 +137,29 @@ func TestSelectorsAndConstraintsDecideWhatFits(t *testing.T) {
 	s.Must(s.Undisturbed(spared...)())
 }
 
+// Four of the six GPUs are free, but no three of those share a root.
+func TestVictimsAreThoseThatMakeAConstrainedClaimFit(t *testing.T) {
+	bothWays(t, 0, func(s scene) {
+		s.AddNodes(s.Node("n").GPUs(0).Node())
+		s.Create(cluster.GPUDriver.Slice(s.NodeName("n"), 6, func(i int, d *resourcev1.Device) {
+			d.Attributes["root"] = resourcev1.DeviceAttribute{IntValue: new(int64(i / 3))}
+		}))
+		near := cluster.GPUDriver.Request(3)
+		near.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(resourcev1.FullyQualifiedName("gpu.nvidia.com/root"))}}
+		s.Create(cluster.NewClaimTemplate(s.Namespace, "near", near))
+		for root := range 2 {
+			s.Create(cluster.NewClaimTemplate(s.Namespace, fmt.Sprint("root", root), cluster.GPUDriver.Request(1, fmt.Sprint(`device.attributes["gpu.nvidia.com"].root == `, root))))
+		}
+		// The cheapest victim would free nothing, as its root has a pod that outranks the preemptor.
+		spared := append(s.run(s.Gang("lowest").Claim("root0"), 1), s.run(s.Gang("highest").Claim("root0").Priority(s.PriorityClass(200)), 1)...)
+		s.run(s.Gang("middle").Claim("root1").Priority(s.PriorityClass(50)), 1)
+
+		s.enqueue(s.Gang("patient").Claim("near"), 1, gang.ReasonNoRoom, "matching set(s)")
+		s.run(s.Gang("urgent").Claim("near").Priority(s.PriorityClass(100)), 1)
+		s.Must(s.Undisturbed(spared...)())
+	})
+}
+
 func TestMembersThatShareAClaimShareANode(t *testing.T) {
 	s := parallel(t, 2)
 	s.Create(cluster.NewClaim(s.Namespace, "shared", cluster.GPUDriver.Request(8)))
