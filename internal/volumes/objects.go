@@ -1,6 +1,8 @@
 package volumes
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,8 @@ type Claim struct {
 	metav1.ObjectMeta
 	// owner is what it was made for, such as the pod of an ephemeral volume.
 	owner metav1.OwnerReference
+	// onePod reports that it has the access mode ReadWriteOncePod.
+	onePod bool
 	// volume is set for a claim that is bound, and unbound for any other.
 	volume  string
 	unbound *corev1.PersistentVolumeClaim
@@ -44,6 +48,7 @@ func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
 // ClaimOf reduces a claim.
 func ClaimOf(claim *corev1.PersistentVolumeClaim) *Claim {
 	c := &Claim{ObjectMeta: identity(&claim.ObjectMeta), owner: ptr.Deref(metav1.GetControllerOf(claim), metav1.OwnerReference{})}
+	c.onePod = slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
 	if claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted) {
 		c.volume = claim.Spec.VolumeName
 	} else {

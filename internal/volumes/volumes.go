@@ -42,8 +42,10 @@ type need struct {
 	// nodes is nil if any will do.
 	nodes   *corev1.NodeSelector
 	unbound bool
-	reason  gang.Reason
-	problem string
+	// onlyUser is set for a claim that no second pod can mount.
+	onlyUser *member.Member
+	reason   gang.Reason
+	problem  string
 }
 
 // Of gives the nodes that each claim of a member allows, and reports whether one has yet to be bound.
@@ -63,10 +65,18 @@ func NeedsOf(storage Storage, members []*member.Member) Needs {
 	needs := Needs{byClaim: map[string]need{}}
 	for _, m := range members {
 		for _, name := range m.Claims {
-			if _, known := needs.byClaim[name]; known || !m.Waits() {
+			n, known := needs.byClaim[name]
+			switch {
+			case !m.Waits():
 				continue
+			case !known:
+				claim := storage.Claim(m.Gang.Namespace, name)
+				if n = r.needOf(m, claim); claim != nil && claim.onePod {
+					n.onlyUser = m
+				}
+			case n.onlyUser != nil && n.onlyUser != m:
+				n = blocked(gang.ReasonVolumeUnbound, "is ReadWriteOncePod, and several members mount it")
 			}
-			n := r.needOf(m, storage.Claim(m.Gang.Namespace, name))
 			needs.byClaim[name] = n
 			if n.reason != "" && (needs.Reason == "" || needs.Reason == gang.ReasonVolumeProvisioning && n.reason != needs.Reason) {
 				needs.Reason, needs.Message = n.reason, gang.PlainText("the PersistentVolumeClaim "+name+" "+n.problem, messageLimit)

@@ -36,6 +36,9 @@ func TestNeeds(t *testing.T) {
 	large := func(c *corev1.PersistentVolumeClaim) {
 		c.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("1Ti")
 	}
+	onePod := func(c *corev1.PersistentVolumeClaim) {
+		c.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
+	}
 	inherited := func(c *corev1.PersistentVolumeClaim) {
 		c.OwnerReferences = []metav1.OwnerReference{{Kind: "Pod", Name: "a", UID: "earlier", Controller: new(true)}}
 	}
@@ -67,6 +70,8 @@ func TestNeeds(t *testing.T) {
 		"made in one zone, or found":  {"a", objects{claim("a"), zonal, on("n2")}, "", "n0 n2"},
 		"local volumes":               {"a b", objects{claim("a"), claim("b"), static, on("n0"), on("n2")}, "", "n0 n2"},
 		"one shared by two members":   {"a a", objects{claim("a"), static, on("n0")}, "", "n0"},
+		"for one pod":                 {"a", objects{claim("a", named, bound, onePod), on("n1")}, "", "n1"},
+		"for one pod, but shared":     {"a a", objects{claim("a", named, bound, onePod), on("n1")}, gang.ReasonVolumeUnbound, "ReadWriteOncePod"},
 		"too few":                     {"a b", objects{claim("a"), claim("b"), static, on("n0")}, gang.ReasonVolumeUnbound, "b cannot be bound"},
 		"too small":                   {"a", objects{claim("a", large), static, on("n0")}, gang.ReasonVolumeUnbound, "0 free"},
 		"a fault comes before a wait": {"a b", objects{claim("a"), immediate}, gang.ReasonVolumeMissing, "b does not exist"},
