@@ -41,13 +41,17 @@ func (v *view) waitsForJobsSince() time.Time {
 		return time.Time{}
 	case v.rec.Phase.Ended():
 		return v.rec.State.Since
+	case v.lacksPods():
+		return v.rec.State.RetryAt
 	}
+	return time.Time{}
+}
+
+// lacksPods reports whether the gang's owners have yet to make a pod for some rank.
+func (v *view) lacksPods() bool {
 	pods := len(v.waiting)
 	if v.rec.Phase.Active() {
 		pods += len(v.expected()) + len(v.rec.State.Done)
 	}
-	if pods >= v.rec.Size {
-		return time.Time{}
-	}
-	return v.rec.State.RetryAt
+	return pods < v.rec.Size
 }

@@ -61,6 +61,7 @@ func (d *decider) fillVacancies() {
 // expireVacancies clears lost pods out of the way, and bounds the wait for their replacements.
 func (d *decider) expireVacancies() {
 	elastic := d.spec != nil && d.spec.Elastic()
+	starved := d.HeldQuota != "" && d.lacksPods()
 	for _, vacancy := range slices.Clone(d.rec.State.Vacancies) {
 		m := d.current[vacancy.Rank]
 		if m != nil && m.UID != vacancy.Lost && m.Fault == nil {
@@ -79,12 +80,15 @@ func (d *decider) expireVacancies() {
 		}
 		stuck := m != nil && m.Occupies() && d.lost(m.Node) && !d.waitUntil(vacancy.Since.Add(d.TerminationTimeout))
 		expired := !vacancy.Fenced && d.Plan == nil && !d.waitUntil(vacancy.Since.Add(d.ReplaceTimeout)) && !d.waitUntil(d.rec.State.RetryAt.Add(time.Minute))
+		if !vacancy.Fenced && d.lacksPods() && (m == nil || !m.Occupies()) {
+			d.watchQuota(vacancy.Since)
+		}
 		switch {
 		case elastic && stuck:
 			d.vacancy(vacancy.Rank).Fenced = true
 			d.unassign(vacancy.Rank)
 			d.waitForExit(m, vacancy.Since)
-		case elastic && expired:
+		case elastic && (expired || starved):
 			d.dropRank(vacancy.Rank)
 		case stuck:
 			// The old pod may still run, so its rank can only be given out in a new attempt.
@@ -92,6 +96,10 @@ func (d *decider) expireVacancies() {
 			return
 		case expired:
 			d.handleFailure(d.gangFailure(gang.ReasonReplaceTimeout, "no pod took rank %d within %s", vacancy.Rank, d.ReplaceTimeout), true)
+			d.releaseRoom()
+			return
+		case starved:
+			d.handleFailure(d.gangFailure(gang.ReasonReplaceTimeout, "no pod can take rank %d: other pods hold the ResourceQuota %s", vacancy.Rank, d.HeldQuota), true)
 			d.releaseRoom()
 			return
 		}

@@ -105,7 +105,10 @@ func (s *Scheduler) keepsPlace(in *snapshot, g *gangState, pods *cache.Gang) boo
 	g.incomplete, g.queued = cmp.Or(g.incomplete, in.Now), new(*g.queued)
 	g.queued.Incomplete, g.queued.HasEvicted, g.queued.Retained = true, true, nil
 	in.wakeAt(g.incomplete.Add(queue.Grace))
-	return pods.Usage != nil && pods.Usage.AwaitsPods || (pods.Waits() || g.want != nil) && in.Now.Before(g.incomplete.Add(queue.Grace))
+	if pods.Usage != nil && pods.Usage.AwaitsPods {
+		return true
+	}
+	return (pods.Waits() || g.want != nil) && in.Now.Before(g.incomplete.Add(queue.Grace))
 }
 
 func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now time.Time) *queue.Waiter {

@@ -65,6 +65,28 @@ var quotas = scenarios{
 		s.running(rival, 0, 2)
 	},
 
+	"a gang whose replacement a rival's quota keeps out gives up its room": func(s *scene) {
+		s.nodes("n", 2)
+		s.Create(s.members(train).Set("on-failure", "replace").Job(2))
+		pods := s.running(train, 0, 2)
+		s.queueRival(2)
+		s.limitPods(2)
+		s.crash(pods[1])
+		s.says(s.reached(train, 1, gang.Restarting, gang.ReasonReplaceTimeout), "ResourceQuota pods")
+		s.running(rival, 0, 2)
+	},
+
+	"an elastic gang gives up only the room of the rank that a rival's quota keeps out": func(s *scene) {
+		s.nodes("n", 3)
+		s.Create(s.members(train).Set("min-size", "2").StatefulSet(3))
+		pods := s.running(train, 0, 3)
+		s.queueRival(1)
+		s.limitPods(3)
+		s.evict(pods[2])
+		s.running(rival, 0, 1)
+		s.Equal("the pods that carry on", uids(s.running(train, 0, 2)), uids(pods[:2]))
+	},
+
 	"a gang that shares its quota with a rival after a restart does not wait for assemble-timeout": func(s *scene) {
 		s.nodes("n", 4)
 		job := s.ofFour(train).Job(4)
