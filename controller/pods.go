@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,16 +30,20 @@ const fanOut = 16
 // podPatch is a strategic merge patch. The UID makes it fail on another pod of the same name.
 type podPatch struct {
 	Metadata struct {
-		UID            types.UID         `json:"uid"`
-		Annotations    map[string]string `json:"annotations,omitempty"`
-		DropFinalizers []string          `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+		UID types.UID `json:"uid"`
+		// ResourceVersion is set for a change that must not be made twice.
+		ResourceVersion string            `json:"resourceVersion,omitempty"`
+		Annotations     map[string]string `json:"annotations,omitempty"`
+		AddFinalizers   []string          `json:"finalizers,omitempty"`
+		DropFinalizers  []string          `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		SchedulingGates       []gateRemoval `json:"schedulingGates,omitempty"`
 		ActiveDeadlineSeconds int64         `json:"activeDeadlineSeconds,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		NominatedNodeName *string `json:"nominatedNodeName,omitempty"`
+		NominatedNodeName *string               `json:"nominatedNodeName,omitempty"`
+		Conditions        []corev1.PodCondition `json:"conditions,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -53,6 +59,22 @@ func (p *podPatch) wake(token string) {
 	if token != "" {
 		p.Metadata.Annotations = map[string]string{gang.AnnotationWake: token}
 	}
+}
+
+func (p *podPatch) untrack() {
+	p.Metadata.DropFinalizers, p.Metadata.Annotations = []string{batchv1.JobTrackingFinalizer}, map[string]string{gang.AnnotationUntracked: "true"}
+}
+
+// track applies to one version of the pod. In a later one the Job may have counted it already, and would do so again.
+func (p *podPatch) track(m *member.Member) {
+	p.Metadata.ResourceVersion, p.Metadata.AddFinalizers = m.Version, []string{batchv1.JobTrackingFinalizer}
+}
+
+func (p *podPatch) disrupt(now time.Time) {
+	p.Status.Conditions = []corev1.PodCondition{{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
+		Reason: "StoppedByMuster", Message: "The pod is stopped with the rest of its gang",
+	}}
 }
 
 // wakeToken is a value for gang.AnnotationWake that no object has yet.
@@ -71,7 +93,7 @@ func (c *Controller) patchPod(ctx context.Context, pod cache.PodRef, edit func(*
 		return err
 	}
 	request := c.Client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name)
-	if patch.Status.NominatedNodeName != nil {
+	if patch.Status.NominatedNodeName != nil || patch.Status.Conditions != nil {
 		request = request.SubResource("status")
 	}
 	return podError("patching", pod, request.Body(body).Do(ctx).Error())
@@ -152,22 +174,26 @@ func (u *reconciliation) ungatePod(ctx context.Context, pod binder.Ungate, wake 
 	})
 }
 
+func (c *Controller) track(ctx context.Context, members []*member.Member) error {
+	return each(members, func(m *member.Member) error { return c.patchPod(ctx, refOf(m), func(p *podPatch) { p.track(m) }) })
+}
+
 func (u *reconciliation) updatePods(ctx context.Context, a lifecycle.PodActions) error {
 	patch := func(members []*member.Member, edit func(*podPatch)) error {
 		return each(members, func(m *member.Member) error { return u.patchPod(ctx, refOf(m), edit) })
 	}
-	untracked := patch(a.Untrack, func(p *podPatch) { p.Metadata.DropFinalizers = []string{batchv1.JobTrackingFinalizer} })
-	if untracked != nil {
-		a.Evict = nil
+	if err := errors.Join(patch(a.Untrack, (*podPatch).untrack), patch(a.Disrupt, func(p *podPatch) { p.disrupt(u.state.Now) })); err != nil {
+		return err
 	}
 	return errors.Join(
-		untracked,
-		patch(a.Stop, func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = member.StopDeadline }),
+		u.track(ctx, a.Track),
+		patch(a.Stop, func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = gang.StopDeadline }),
 		patch(a.Wake, func(p *podPatch) { p.wake(a.Token) }),
 		patch(a.Expose, (*podPatch).ungate),
 		patch(a.Unnominate, func(p *podPatch) { p.Status.NominatedNodeName = ptr.To("") }),
 		each(a.Evict, func(m *member.Member) error { return u.evictPod(ctx, refOf(m), true) }),
 		each(a.Delete, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), nil) }),
+		each(a.Kill, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), new(int64(a.Grace/time.Second))) }),
 		each(a.Abandon, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), ptr.To[int64](0)) }),
 	)
 }

@@ -41,27 +41,30 @@ func (u *reconciliation) quotaLost() bool {
 	return halfCreated(u.stored) && slices.ContainsFunc(append(u.halves(), u.stored), func(s *stored) bool { return s.record.Attempt > 0 })
 }
 
-// findHeldQuota looks for a quota that keeps a gang's missing pods from being created. There may be none of those, so it reads the templates.
-func (u *reconciliation) findHeldQuota(ctx context.Context) (string, error) {
+// findQuotaUse looks for a quota that keeps a gang's missing pods from being created. There may be none of those, so it reads the templates.
+func (u *reconciliation) findQuotaUse(ctx context.Context) (none lifecycle.QuotaUse, err error) {
 	if !u.mayContest() {
-		return "", nil
+		return none, nil
 	}
 	core := u.Client.CoreV1()
 	quotas, err := core.ResourceQuotas(u.key.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil || len(quotas.Items) == 0 {
-		return "", err
+		return none, err
 	}
 	var parts []lifecycle.Part
 	for _, owner := range u.state.Owners {
+		if owner.Outcome != "" {
+			continue
+		}
 		object, err := u.owners.read(ctx, u.key.Namespace, owner.OwnerRef)
 		if err != nil {
-			return "", fmt.Errorf("reading %s: %w", owner.Title(), err)
+			return none, fmt.Errorf("reading %s: %w", owner.Title(), err)
 		}
 		parts = append(parts, lifecycle.Part{Pod: &corev1.Pod{Spec: workload.KindOf(owner.OwnerRef).Template(object).Spec}, Count: owner.Size})
 	}
 	pods, err := core.Pods(u.key.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
 	if err != nil {
-		return "", fmt.Errorf("listing pods: %w", err)
+		return none, fmt.Errorf("listing pods: %w", err)
 	}
 	var others []*corev1.Pod
 	for i := range pods.Items {
@@ -69,7 +72,7 @@ func (u *reconciliation) findHeldQuota(ctx context.Context) (string, error) {
 			others = append(others, pod)
 		}
 	}
-	return lifecycle.HeldQuota(parts, others, quotas.Items), nil
+	return lifecycle.UseOf(parts, others, quotas.Items), nil
 }
 
 // findRival looks for a quota deadlock. It is rare, so quotas are asked for and not watched.

@@ -152,24 +152,28 @@ func (u *reconciliation) decide(ctx context.Context) (d lifecycle.Decision, err 
 	case d.Contended:
 		u.state.Rival, err = u.findRival(ctx)
 	case d.Starved:
-		u.state.HeldQuota, err = u.findHeldQuota(ctx)
+		u.state.Quota, err = u.findQuotaUse(ctx)
 	default:
 		return d, nil
 	}
 	return lifecycle.Decide(u.Settings, &u.state), err
 }
 
-func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) {
-	var refs []gang.OwnerRef
-	if u.state.Record != nil {
-		refs = slices.Clone(u.state.Record.State.Owners)
+// ownersOf lists those that a gang's record and members name, some more than once.
+func ownersOf(state *lifecycle.State) (refs []gang.OwnerRef) {
+	if state.Record != nil {
+		refs = slices.Clone(state.Record.State.Owners)
 	}
-	for _, m := range u.state.Members {
+	for _, m := range state.Members {
 		if len(refs) == 0 || refs[len(refs)-1].UID != m.Owner.UID {
 			refs = append(refs, m.Owner)
 		}
 	}
-	u.state.Owners, err = u.owners.of(ctx, u.key, refs, live)
+	return refs
+}
+
+func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) {
+	u.state.Owners, err = u.owners.of(ctx, u.key, ownersOf(&u.state), live)
 	for _, owner := range u.state.Owners {
 		if owner.Name != u.key.Name {
 			continue
@@ -193,12 +197,7 @@ func (u *reconciliation) act(ctx context.Context, d lifecycle.Decision) error {
 	if d.Bindings != nil {
 		u.scheduler.Open(u.key, u.state.Plan.ID, d.Bindings)
 	}
-	err := errors.Join(u.ungate(ctx), u.updateServices(ctx, d), u.nudgeRival(ctx, d.Record))
-	// A Job has to be shielded or concluded before its pods are touched.
-	if jobErr := u.updateJobs(ctx, d); jobErr != nil {
-		return errors.Join(err, jobErr)
-	}
-	return errors.Join(err, u.updatePods(ctx, d.Pods))
+	return errors.Join(u.ungate(ctx), u.updateServices(ctx, d), u.nudgeRival(ctx, d.Record), u.updateJobs(ctx, d.Jobs), u.updatePods(ctx, d.Pods))
 }
 
 func (u *reconciliation) againAt(at time.Time) {

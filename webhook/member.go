@@ -51,6 +51,9 @@ func (o Options) admit(pod *corev1.Pod) (*member, error) {
 	m.spec = spec
 	m.index, _ = workload.IndexOf(pod)
 	m.annotations[gang.AnnotationGang] = spec.Name
+	if m.ofJob() {
+		m.annotations[gang.AnnotationUntracked] = "true"
+	}
 	m.chooseNames()
 	if err := o.checkLists(m, spec.Size); err != nil {
 		return nil, err
@@ -184,6 +187,8 @@ func (m *member) wire(fresh *corev1.Pod) error {
 	}
 	return nil
 }
+
+func (m *member) ofJob() bool { return workload.IsBatch(workload.OwnerOf(m.pod)) }
 
 // bare reports whether a person, not a controller, gets the pod's warnings.
 func (m *member) bare() bool { return metav1.GetControllerOfNoCopy(m.pod) == nil }

@@ -1,9 +1,11 @@
 package webhook
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,11 +51,19 @@ func (m *member) patch(scheduler string, raw []byte) patch {
 	if gate := (corev1.PodSchedulingGate{Name: gang.Gate}); !slices.Contains(pod.Spec.SchedulingGates, gate) {
 		splice(p, "/spec/schedulingGates", pod.Spec.SchedulingGates, func(int) bool { return false }, nil, []corev1.PodSchedulingGate{gate})
 	}
+	if m.ofJob() {
+		m.untrack(p)
+	}
 	for i := range pod.Spec.InitContainers {
-		m.patchContainer(p, fmt.Sprintf("/spec/initContainers/%d", i), &pod.Spec.InitContainers[i])
+		path, c := fmt.Sprintf("/spec/initContainers/%d", i), &pod.Spec.InitContainers[i]
+		m.patchContainer(p, path, c)
+		reportLog(p, path, c)
 	}
 	for i := range pod.Spec.Containers {
-		m.patchContainer(p, fmt.Sprintf("/spec/containers/%d", i), &pod.Spec.Containers[i])
+		path, c := fmt.Sprintf("/spec/containers/%d", i), &pod.Spec.Containers[i]
+		if m.patchContainer(p, path, c); slices.Contains(m.spec.Containers, c.Name) {
+			reportLog(p, path, c)
+		}
 	}
 	var volumes []corev1.Volume
 	if volume := m.wired[m.spec.Containers[0]].Volume; volume != nil {
@@ -62,6 +72,24 @@ func (m *member) patch(scheduler string, raw []byte) patch {
 	splice(p, "/spec/volumes", pod.Spec.Volumes, func(i int) bool { return pod.Spec.Volumes[i].Name == wire.VolumeName }, volumes, nil)
 	m.patchMarker(p, raw)
 	return *p
+}
+
+// untrack keeps a Job from counting the pod's end or its containers' restarts: what those mean is for the gang to say.
+func (m *member) untrack(p *patch) {
+	if i := slices.Index(m.pod.Finalizers, batchv1.JobTrackingFinalizer); i >= 0 {
+		p.remove(fmt.Sprintf("/metadata/finalizers/%d", i))
+	}
+	if m.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
+		p.add("/spec/restartPolicy", corev1.RestartPolicyNever)
+	}
+}
+
+// reportLog has the kubelet copy the end of a container's log to the pod's status if it fails, which is
+// how Muster gets it. A container with a path of its own for that message has other plans for it.
+func reportLog(p *patch, path string, c *corev1.Container) {
+	if cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault) == corev1.TerminationMessagePathDefault {
+		p.setString(path+"/terminationMessagePolicy", string(c.TerminationMessagePolicy), string(corev1.TerminationMessageFallbackToLogsOnError))
+	}
 }
 
 // patchContainer also clears a container that an earlier admission wired and this one does not.

@@ -123,6 +123,26 @@ spec:
 	equal(t, "names and ports", fmt.Sprint(pod.Spec.Hostname, pod.Spec.Subdomain, pod.Spec.Containers[0].Ports), "[]")
 }
 
+func TestAJobDoesNotCountItsMembers(t *testing.T) {
+	const meta = `metadata: {finalizers: [example.com/keep, batch.kubernetes.io/job-tracking], ownerReferences: [{apiVersion: %s, kind: Job, name: j, uid: u, controller: true}]}`
+	for apiVersion, want := range map[string]string{
+		"batch/v1":                  "[example.com/keep] Never",
+		"batch.volcano.sh/v1alpha1": "[example.com/keep batch.kubernetes.io/job-tracking] OnFailure",
+	} {
+		pod, _ := mutated(t, basePod, fmt.Sprintf(meta, apiVersion), `spec: {restartPolicy: OnFailure}`)
+		equal(t, apiVersion, fmt.Sprint(pod.Finalizers, " ", pod.Spec.RestartPolicy), want)
+	}
+}
+
+func TestTheEndOfALogIsReportedUnlessTheMessageHasAnotherUse(t *testing.T) {
+	pod, _ := mutated(t, basePod, `spec: {initContainers: [{name: fetch}], containers: [{name: main}, {name: step, terminationMessagePath: /results}]}`)
+	var policies []corev1.TerminationMessagePolicy
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		policies = append(policies, c.TerminationMessagePolicy)
+	}
+	equal(t, "policies", policies, []corev1.TerminationMessagePolicy{"FallbackToLogsOnError", "FallbackToLogsOnError", ""})
+}
+
 func TestOnlyNamedContainersAreWired(t *testing.T) {
 	pod, _ := mutated(t, basePod, `
 metadata: {annotations: {muster.dev/containers: "fetch, main", muster.dev/host-ports: "2"}}
@@ -180,7 +200,8 @@ spec:
 	} {
 		got, _ := mutated(t, saved, bound, edit)
 		want, _ := mutated(t, basePod, original, edit)
-		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		// A container that is no longer wired may have had that policy from its user.
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(corev1.Container{}, "TerminationMessagePolicy")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -71,9 +71,6 @@ func TestRoutes(t *testing.T) {
 		"a member":             {"/mutate-pod", review("CREATE", "/Pod", merged(t, basePod)), "allowed", true},
 		"a wrong member":       {"/mutate-pod", review("CREATE", "/Pod", merged(t, basePod, `spec: {nodeName: a}`)), "denied", false},
 		"an update of a pod":   {"/mutate-pod", review("UPDATE", "/Pod", merged(t, basePod)), "allowed", false},
-		"a Job":                {"/mutate-job", review("CREATE", "batch/Job", merged(t, job)), "allowed", true},
-		"an update of a Job":   {"/mutate-job", review("UPDATE", "batch/Job", merged(t, job)), "allowed", false},
-		"another group's Job":  {"/mutate-job", review("CREATE", "batch.volcano.sh/Job", merged(t, job)), "allowed", false},
 		"a deadlock":           {"/validate-workload", review("CREATE", "apps/StatefulSet", merged(t, statefulSet, ordered)), "denied", false},
 		"deleting a workload":  {"/validate-workload", review("DELETE", "apps/StatefulSet", []byte("null")), "allowed", false},
 		"a kind that is other": {"/validate-workload", review("UPDATE", "autoscaling/Scale", []byte("{}")), "allowed", false},
@@ -92,7 +89,7 @@ func TestRoutes(t *testing.T) {
 func TestMalformedRequests(t *testing.T) {
 	handler := newHandler()
 	huge := bytes.Repeat([]byte(" "), webhook.MaxRequestBytes+1)
-	for path, kind := range map[string]string{"/mutate-pod": "/Pod", "/mutate-job": "batch/Job", "/validate-workload": "batch/Job"} {
+	for path, kind := range map[string]string{"/mutate-pod": "/Pod", "/validate-workload": "batch/Job"} {
 		for name, c := range map[string]struct {
 			body io.Reader
 			want int
@@ -129,7 +126,7 @@ func FuzzRoutes(f *testing.F) {
 	f.Add(review("UPDATE", "apps/Deployment", fmt.Appendf(nil, `%s,"oldObject":%s`, merged(f, deployment, replicas(1)), merged(f, deployment))))
 	handler := newHandler()
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, path := range []string{webhook.PathMutatePod, webhook.PathMutateJob, webhook.PathValidateWorkload} {
+		for _, path := range []string{webhook.PathMutatePod, webhook.PathValidateWorkload} {
 			if reply := post(handler, path, bytes.NewReader(body)); reply.Code != http.StatusOK && reply.Code/100 != 4 {
 				t.Fatalf("%s: %d %s", path, reply.Code, reply.Body)
 			}

@@ -47,24 +47,6 @@ func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload
 	return verdict
 }
 
-// MutateWorkload gives a workload that is being created the settings that its gang needs.
-// It never refuses: mistakes are for ValidateWorkload to name.
-func (o Options) MutateWorkload(w *workload.Workload) Verdict {
-	if !w.OptedIn() {
-		return Verdict{}
-	}
-	m, _ := o.admit(w.Pod(0))
-	if m == nil {
-		return Verdict{}
-	}
-	settings, warnings := w.Adjust(m.spec)
-	var p patch
-	for _, s := range settings {
-		p.add("/spec/"+s.Field, s.Value)
-	}
-	return Verdict{Patch: p, Warnings: warnings}
-}
-
 // inspection is what is found in one version of a workload.
 type inspection struct {
 	*workload.Workload
@@ -91,13 +73,7 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 		if err := o.checkLists(m, cmp.Or(m.spec.Size, w.Pods)); err != nil {
 			in.Note(workload.WrongCount, "%s", err)
 		}
-		warnings := o.advise(m)
-		if w.Nested != nil {
-			// Only its controller would hear these, when it creates the nested workload.
-			_, adjusted := w.Adjust(spec)
-			warnings = append(warnings, adjusted...)
-		}
-		for _, text := range warnings {
+		for _, text := range o.advise(m) {
 			in.Note(workload.Warning, "%s", text)
 		}
 	}

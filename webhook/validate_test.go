@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/workload"
@@ -119,17 +118,19 @@ func TestCreatingAWorkload(t *testing.T) {
 			"warning: muster.dev/gang is on the Job and not on its pod template, so its pods are no gang: move it to spec.template.metadata.labels"},
 		"the label on the job template": {layers(cronJob, `spec: {jobTemplate: {metadata: {labels: {muster.dev/gang: auto}}, `+unlabelled+`}}`),
 			"warning: muster.dev/gang is on the CronJob and not on its pod template, so its pods are no gang: move it to spec.jobTemplate.spec.template"},
-		"the label on both":          {layers(job, `metadata: {labels: {muster.dev/gang: auto}}`), ""},
-		"the label as an annotation": {layers(job, unlabelled, key("gang", "auto")), "warning: the muster.dev/ keys have no effect without the label"},
-		"a key on the workload":      {layers(job, `metadata: {annotations: {muster.dev/ttl: 1h}}`), "warning: muster.dev/ttl on the Job itself has no effect"},
-		"the Job's own deadline":     {layers(job, `spec: {activeDeadlineSeconds: 60}`), "warning: spec.activeDeadlineSeconds also runs while the gang is queued"},
-		"a CronJob's own limit":      {layers(cronJob, `spec: {jobTemplate: {spec: {backoffLimit: 2}}}`), "warning: backoffLimit: 2 counts pods"},
-		"no retries":                 {layers(job, `spec: {backoffLimit: 0}`), ""},
-		"no retries but restarts":    {layers(job, `spec: {backoffLimit: 0}`, key("on-failure", "restart")), "warning: backoffLimit: 0 ends the Job"},
-		"a limit for each index":     {layers(job, `spec: {backoffLimitPerIndex: 1}`), "warning: backoffLimitPerIndex: 1"},
-		"little shared memory":       {layers(job, podSpec(gpus+`}]`)), `warning: container "main" has 2 GPUs and the default 64 MiB of /dev/shm`},
-		"more shared memory":         {layers(job, podSpec(gpus+`, volumeMounts: [{name: v, mountPath: /dev/shm/}]}]`)), ""},
-		"one zone forgotten":         {layers(job, key("start", "CRON_TZ=Asia/Tokyo 0 9 * * *"), key("stop", "0 17 * * *")), "warning: muster.dev/start is in Asia/Tokyo but muster.dev/stop in UTC"},
+		"the label on both":            {layers(job, `metadata: {labels: {muster.dev/gang: auto}}`), ""},
+		"the label as an annotation":   {layers(job, unlabelled, key("gang", "auto")), "warning: the muster.dev/ keys have no effect without the label"},
+		"a key on the workload":        {layers(job, `metadata: {annotations: {muster.dev/ttl: 1h}}`), "warning: muster.dev/ttl on the Job itself has no effect"},
+		"the Job's own deadline":       {layers(job, `spec: {activeDeadlineSeconds: 60}`), "warning: spec.activeDeadlineSeconds also runs while the gang is queued"},
+		"a CronJob's own limit":        {layers(cronJob, `spec: {jobTemplate: {spec: {backoffLimit: 2}}}`), "warning: backoffLimit: 2 does not limit"},
+		"no retries":                   {layers(job, `spec: {backoffLimit: 0}`), ""},
+		"no retries but restarts":      {layers(job, `spec: {backoffLimit: 0}`, key("on-failure", "restart")), ""},
+		"a rule that a stop matches":   {layers(job, failJob("")), "warning: podFailurePolicy: a pod that Muster stops"},
+		"one that ignores disruptions": {layers(job, failJob("{action: Ignore, onPodConditions: [{type: DisruptionTarget}]},")), ""},
+		"a limit for each index":       {layers(job, `spec: {backoffLimitPerIndex: 1}`), "warning: backoffLimitPerIndex: 1"},
+		"little shared memory":         {layers(job, podSpec(gpus+`}]`)), `warning: container "main" has 2 GPUs and the default 64 MiB of /dev/shm`},
+		"more shared memory":           {layers(job, podSpec(gpus+`, volumeMounts: [{name: v, mountPath: /dev/shm/}]}]`)), ""},
+		"one zone forgotten":           {layers(job, key("start", "CRON_TZ=Asia/Tokyo 0 9 * * *"), key("stop", "0 17 * * *")), "warning: muster.dev/start is in Asia/Tokyo but muster.dev/stop in UTC"},
 	} {
 		expect(t, name, webhook.DefaultOptions().ValidateWorkload(t.Context(), workloadOf(t, c.layers...), nil), c.want)
 	}
@@ -178,38 +179,6 @@ func TestPodSecurityWarning(t *testing.T) {
 	}
 }
 
-func TestAJobsOwnLimits(t *testing.T) {
-	const both, total, untouched = "[/spec/backoffLimit /spec/backoffLimitPerIndex]", "[/spec/backoffLimit]", "[]"
-	for name, c := range map[string]struct {
-		layers        []string
-		want, warning string
-	}{
-		"an Indexed Job":                {layers(`spec: {backoffLimit: 6}`), both, ""},
-		"a limit of the user's":         {layers(`spec: {backoffLimit: 2}`), both, "warning: backoffLimit: 2 counts pods"},
-		"a Job that is not Indexed":     {layers(notIndexed), total, ""},
-		"containers restarted in place": {layers(podSpec(`restartPolicy: OnFailure`)), total, ""},
-		"a limit for each index":        {layers(`spec: {backoffLimitPerIndex: 2, backoffLimit: 2147483647}`), untouched, ""},
-		"no retries":                    {layers(`spec: {backoffLimit: 0}`, key("on-failure", "restart")), untouched, ""},
-		"a gang that fails":             {layers(key("on-failure", "fail")), untouched, ""},
-		"one that fails, in a window":   {layers(key("on-failure", "fail"), key("start", "@daily"), key("stop", "0 6 * * *")), both, ""},
-		"a wrong key":                   {layers(key("size", "x")), untouched, ""},
-		"no gang":                       {layers(unlabelled), untouched, ""},
-	} {
-		raw, created := merged(t, append(layers(job), c.layers...)...), &batchv1.Job{}
-		if err := json.Unmarshal(raw, created); err != nil {
-			t.Fatal(err)
-		}
-		verdict := webhook.DefaultOptions().MutateWorkload(workload.Of(created))
-		expect(t, name, verdict, c.warning)
-		var paths []string
-		for _, operation := range verdict.Patch {
-			paths = append(paths, operation.Path)
-			equal(t, name, fmt.Sprint(operation.Value), "1000000000")
-		}
-		equal(t, name, fmt.Sprint(paths), c.want)
-		if err := json.Unmarshal(applied(t, verdict, raw), created); err != nil {
-			t.Fatal(err)
-		}
-		equal(t, name+", again", len(webhook.DefaultOptions().MutateWorkload(workload.Of(created)).Patch), 0)
-	}
+func failJob(before string) string {
+	return `spec: {podFailurePolicy: {rules: [` + before + `{action: FailJob, onExitCodes: {operator: NotIn, values: [1]}}]}}`
 }

@@ -1,6 +1,6 @@
 // Package webhook is Muster at admission. It checks and wires member pods,
-// keeps a Job's own failure limits out of a gang's way, refuses workloads that
-// could never make a whole gang, and routes other GPU pods to the bundled scheduler.
+// refuses workloads that could never make a whole gang, and routes other GPU
+// pods to the bundled scheduler.
 //
 // It keeps no state and writes nothing, so any replica may answer, and a dry
 // run or a create that fails later leaves nothing behind.
@@ -27,7 +27,6 @@ import (
 // The routes that the webhook configurations name.
 const (
 	PathMutatePod        = "/mutate-pod"
-	PathMutateJob        = "/mutate-job"
 	PathRoutePod         = "/route-pod"
 	PathValidateWorkload = "/validate-workload"
 )
@@ -66,7 +65,6 @@ type Verdict struct {
 // Register adds the routes.
 func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
-	server.Register(PathMutateJob, newRoute(PathMutateJob, o.reviewCreation))
 	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
@@ -79,18 +77,6 @@ func (o Options) reviewPod(_ context.Context, request *admissionv1.AdmissionRequ
 		return Verdict{}, nil
 	}
 	return o.MutatePod(request.Namespace, request.Object.Raw)
-}
-
-func (o Options) reviewCreation(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
-	if kind := schema.GroupVersionKind(request.Kind); workload.New(kind) == nil || !creates(request, kind) {
-		return Verdict{}, nil
-	}
-	w, err := readWorkload(request, request.Object.Raw)
-	// A nested workload gets its settings when it is itself created.
-	if err != nil || w.Nested != nil {
-		return Verdict{}, err
-	}
-	return o.MutateWorkload(w), nil
 }
 
 func readWorkload(request *admissionv1.AdmissionRequest, raw []byte) (*workload.Workload, error) {

@@ -19,7 +19,8 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 		Use:   "logs GANG",
 		Short: "Print the logs of all ranks, or after a failure of the one that failed first",
 		Example: `  muster logs llama -f
-  muster logs llama --rank 0 --tail 100`,
+  muster logs llama --rank 0 --tail 100
+  muster logs llama --failed --attempt 0`,
 		Args: takes(1, "name one gang: `muster get` lists them"),
 	}
 	view := addViewFlags(cmd, streams)
@@ -27,7 +28,8 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntSliceVarP(&request.Ranks, "rank", "r", nil, "Only these ranks, such as 0 or 0,3")
 	flags.BoolVar(&request.AllRanks, "all-ranks", false, "All ranks, even after a failure")
-	flags.BoolVar(&request.Failed, "failed", false, "The member that failed first, even though the gang runs again")
+	flags.BoolVar(&request.Failed, "failed", false, "The log of the latest failure, time-out or preemption, even though the gang runs again")
+	attempt := flags.Int("attempt", 0, "This attempt, counted from 0 (default: the latest)")
 	flags.BoolVarP(&request.Options.Follow, "follow", "f", false, "Wait for the gang to start, and follow it through restarts to its end")
 	flags.StringVarP(&request.Options.Container, "container", "c", "", "The container (default: the one that counts for completion)")
 	flags.BoolVar(&request.Options.Timestamps, "timestamps", false, "Put the time before each line")
@@ -36,9 +38,13 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 	since := flags.Duration("since", 0, "Only lines newer than this, such as 10m")
 	raw := flags.Bool("raw", false, "Let the logs' colours and other control sequences through")
 	cmd.MarkFlagsMutuallyExclusive("rank", "all-ranks", "failed")
+	cmd.MarkFlagsMutuallyExclusive("attempt", "follow")
 	cmd.ValidArgsFunction = view.completeGangs()
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		request.Gang = names[0]
+		if flags.Changed("attempt") {
+			request.Attempt = attempt
+		}
 		if *tail >= 0 {
 			request.Options.TailLines = tail
 		}

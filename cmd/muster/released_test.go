@@ -28,8 +28,8 @@ import (
 	"github.com/muster/muster/webhook"
 )
 
-// TestReleasedSurface holds the product to testdata/released.txt, to which lines
-// are only ever added. The record's format is pinned in package gang.
+// TestReleasedSurface holds the product to testdata/released.txt, which loses a line
+// only with an upgrade step in CHANGELOG.md. The record's format is pinned in package gang.
 func TestReleasedSurface(t *testing.T) {
 	released := sets.New(strings.Split(strings.TrimSpace(readFile(t, "testdata/released.txt")), "\n")...)
 	s := surface{t, sets.New[string]()}
@@ -87,7 +87,7 @@ func (s surface) reasons() {
 // that is running keeps its references, so where they point is pinned too.
 func (s surface) variables() {
 	settings := []string{
-		"size=4", "size=4 min-size=2", "size=4 host-ports=20", "size=4 mode=direct", "roles=launcher=1,worker=2 role=launcher",
+		"size=4 max-runtime=1h", "size=4 min-size=2", "size=4 host-ports=20", "size=4 mode=direct", "roles=launcher=1,worker=2 role=launcher",
 		"roles=ps=1,worker=2 role=ps", "roles=ps=1,worker=2 role=ps mode=direct", "roles=ps=1,worker=2,heter=1 role=worker mode=direct",
 		"roles=ps=1,worker=2 role=ps mode=launcher",
 	}
@@ -147,7 +147,7 @@ func (s surface) commands(command *cobra.Command) {
 }
 
 func (s surface) routes() {
-	for _, route := range []string{webhook.PathMutatePod, webhook.PathMutateJob, webhook.PathRoutePod, webhook.PathValidateWorkload} {
+	for _, route := range []string{webhook.PathMutatePod, webhook.PathRoutePod, webhook.PathValidateWorkload} {
 		s.add("route %s", route)
 	}
 	handler := (&extender.Extender{Scheduler: func() *scheduler.Scheduler { return nil }}).Handler()

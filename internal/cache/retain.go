@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/queue"
 )
 
 // Observation is a gang's pods and nodes at one moment, to be decided on.
@@ -16,6 +17,7 @@ type Observation struct {
 	// Members are ordered by age, and include those that have left the API since the last decision.
 	Members []*member.Member
 	Nodes   map[string]lifecycle.Node
+	Budgets queue.Budgets
 
 	departed int
 	vacated  uint64
@@ -27,6 +29,7 @@ func (c *Cache) Observe(key gang.Key, assignments []place.Assignment) *Observati
 	defer func() { slices.SortFunc(o.Members, member.ByAge) }()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	o.Budgets = c.budgets
 	note := func(name string) {
 		if n := c.nodes[name]; n != nil {
 			o.Nodes[name] = n.state

@@ -19,6 +19,7 @@ func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
 	default:
 		spec.Containers = containerNames(pod.Spec.Containers)
 		spec.Counted = mainContainer(pod, d)
+		otherContainers(spec, pod, d)
 	}
 	gpus, claims := 0, false
 	for i := range pod.Spec.Containers {
@@ -95,6 +96,27 @@ func mainContainer(pod *corev1.Pod, d Defaults) []string {
 		}
 	}
 	return nil
+}
+
+// otherContainers guesses what the containers that do not count are for. One may be a second trainer, or upload the result.
+func otherContainers(spec *Spec, pod *corev1.Pod, d Defaults) {
+	for i, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		ordinary := i < len(pod.Spec.Containers)
+		if slices.Contains(spec.Counted, c.Name) || !ordinary && !IsSidecar(&c) {
+			continue
+		}
+		if d.GPUs(&c) > 0 || len(c.Resources.Claims) > 0 {
+			spec.Vital = append(spec.Vital, c.Name)
+		}
+		if ordinary && !isMeshProxy(c.Name) {
+			spec.Awaited = append(spec.Awaited, c.Name)
+		}
+	}
+}
+
+// IsSidecar reports whether an init container runs for as long as its pod does.
+func IsSidecar(c *corev1.Container) bool {
+	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 func isMeshProxy(name string) bool {

@@ -53,6 +53,7 @@ func (s *Spec) gangWide(rank int) []setting {
 		{KeyHosts, fmt.Sprint(host, " for rank ", rank)}, {KeyTopology, s.Topology}, {KeyPreferTopology, strings.Join(s.PreferTopology, ",")},
 		{KeySuccess, s.Success}, {KeyOnFailure, text(s.OnFailure)}, {KeyMaxRestarts, optional(s.MaxRestarts)},
 		{KeyCleanup, text(s.Cleanup)}, {KeyTTL, optional(s.TTL)}, {KeyMaxRuntime, text(runtime)}, {KeyAssembleTimeout, text(s.AssembleTimeout)},
+		{KeyOnTimeout, text(s.OnTimeout)}, {KeyCrashGrace, text(s.CrashGrace)}, {KeyStartTimeout, text(s.StartTimeout)},
 		{KeyStart, window.Start}, {KeyStop, window.Stop}, {KeyProgress, optional(s.Progress)}, {KeyStallTimeout, text(s.StallTimeout)},
 	}
 }

@@ -33,6 +33,9 @@ const (
 	KeyCleanup         = Prefix + "cleanup"
 	KeyTTL             = Prefix + "ttl"
 	KeyMaxRuntime      = Prefix + "max-runtime"
+	KeyOnTimeout       = Prefix + "on-timeout"
+	KeyCrashGrace      = Prefix + "crash-grace"
+	KeyStartTimeout    = Prefix + "start-timeout"
 	KeyAssembleTimeout = Prefix + "assemble-timeout"
 	KeyStart           = Prefix + "start"
 	KeyStop            = Prefix + "stop"
@@ -45,7 +48,7 @@ func Keys() []string {
 	return []string{
 		Label, KeySize, KeyMinSize, KeyRoles, KeyRole, KeyRank, KeyFramework, KeyMode, KeyProcs,
 		KeyContainers, KeyAddress, KeyHostPorts, KeyHosts, KeyTopology, KeyPreferTopology,
-		KeySuccess, KeyOnFailure, KeyMaxRestarts, KeyCleanup, KeyTTL, KeyMaxRuntime,
+		KeySuccess, KeyOnFailure, KeyMaxRestarts, KeyCleanup, KeyTTL, KeyMaxRuntime, KeyOnTimeout, KeyCrashGrace, KeyStartTimeout,
 		KeyAssembleTimeout, KeyStart, KeyStop, KeyProgress, KeyStallTimeout,
 	}
 }

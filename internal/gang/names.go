@@ -35,6 +35,8 @@ const (
 	AnnotationGang = StatusPrefix + "gang"
 	// AnnotationPorts holds the pod's block of host ports, comma-separated.
 	AnnotationPorts = StatusPrefix + "ports"
+	// AnnotationUntracked marks a pod from which Muster has taken its Job's tracking finalizer.
+	AnnotationUntracked = StatusPrefix + "untracked"
 	// LabelSubdomain is what the headless Services of Muster select on.
 	LabelSubdomain = StatusPrefix + "subdomain"
 )

@@ -169,10 +169,19 @@ func (s *settings) times(spec *Spec, pod *corev1.Pod) {
 		spec.TTL = new(s.duration(KeyTTL, 0, 0))
 	}
 	spec.MaxRuntime = s.duration(KeyMaxRuntime, time.Second, 0)
-	if deadline := pod.Spec.ActiveDeadlineSeconds; deadline != nil && !s.has(KeyMaxRuntime) {
+	if deadline := pod.Spec.ActiveDeadlineSeconds; deadline != nil && *deadline != StopDeadline && !s.has(KeyMaxRuntime) {
 		spec.MaxRuntime = time.Duration(min(*deadline, int64(maxDuration/time.Second))) * time.Second
 		spec.RuntimeFromPod = true
 	}
+	spec.OnTimeout = oneOf(s, KeyOnTimeout, TimeoutFails, TimeoutFails, TimeoutRequeues)
+	if spec.OnTimeout == TimeoutRequeues && !s.has(KeyMaxRuntime) && pod.Spec.ActiveDeadlineSeconds == nil {
+		s.fail(KeyOnTimeout, "requeue needs %s, the length of a turn", KeyMaxRuntime)
+	}
+	if s.has(KeyCrashGrace) {
+		// With a grace of 0 the API server would forget a pod while its containers still run.
+		spec.CrashGrace = max(s.duration(KeyCrashGrace, 0, 0).Truncate(time.Second), time.Second)
+	}
+	spec.StartTimeout = s.duration(KeyStartTimeout, time.Second, 0)
 	spec.AssembleTimeout = s.duration(KeyAssembleTimeout, time.Second, DefaultAssembleTimeout)
 	spec.Window = s.window()
 	spec.Progress = s.probe()
@@ -193,6 +202,9 @@ func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference, tellsSize
 	const why = "bare pods cannot come back once they are taken down: use a Job or a StatefulSet"
 	if spec.OnFailure == Restart {
 		s.fail(KeyOnFailure, "restart is refused because %s, or write fail", why)
+	}
+	if spec.OnTimeout == TimeoutRequeues {
+		s.fail(KeyOnTimeout, "requeue is refused because %s, or write fail", why)
 	}
 	if spec.Window != nil {
 		s.fail(KeyStart, "a window with %s is refused because %s", KeyStop, why)

@@ -96,7 +96,11 @@ func TestParseReads(t *testing.T) {
 			s.TTL, s.MaxRuntime, s.AssembleTimeout, s.StallTimeout = new(time.Duration(0)), 48*time.Hour, 90*time.Minute, 90*time.Second
 			s.Progress = &gang.Probe{Port: 8080, Path: "/v1/Steps?all=1"}
 		}},
-		"progress without a path": {keyed("progress: 80"), func(s *spec) { s.Progress = &gang.Probe{Port: 80, Path: "/"} }},
+		"time limits": {keyed("max-runtime: 1h", "on-timeout: Requeue", "crash-grace: 0", "start-timeout: 2h"), func(s *spec) {
+			s.MaxRuntime, s.OnTimeout, s.CrashGrace, s.StartTimeout = time.Hour, gang.TimeoutRequeues, time.Second, 2*time.Hour
+		}},
+		"the deadline that Muster stops a pod with": {changed(keyed(), func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(gang.StopDeadline)) }), func(*spec) {}},
+		"progress without a path":                   {keyed("progress: 80"), func(s *spec) { s.Progress = &gang.Probe{Port: 80, Path: "/"} }},
 		"the pod's deadline": {changed(keyed(), func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(60)) }),
 			func(s *spec) { s.MaxRuntime, s.RuntimeFromPod = time.Minute, true }},
 		"max-runtime over the pod's deadline": {changed(keyed("max-runtime: 1h"), func(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(60)) }),
@@ -104,14 +108,16 @@ func TestParseReads(t *testing.T) {
 		"a window": {keyed("start: CRON_TZ=Asia/Tokyo  0 22 * * MON-FRI", "stop: @daily"),
 			func(s *spec) { s.Window = &gang.Window{Start: "CRON_TZ=Asia/Tokyo 0 22 * * MON-FRI", Stop: "@daily"} }},
 		"the first container with GPUs counts": {holding(keyed(), corev1.Container{Name: "log"}, withGPUs("main", "amd.com/gpu", "8")),
-			func(s *spec) { s.Containers, s.Procs = []string{"log", "main"}, 8 }},
+			func(s *spec) { s.Containers, s.Awaited, s.Procs = []string{"log", "main"}, []string{"log"}, 8 }},
 		"procs-per-pod over GPUs": {holding(keyed("procs-per-pod: 1"), withGPUs("main", "nvidia.com/gpu", "8")), func(*spec) {}},
 		"a mesh proxy does not count": {holding(keyed(), corev1.Container{Name: "istio-proxy"}, corev1.Container{Name: "main"}),
 			func(s *spec) { s.Containers = []string{"istio-proxy", "main"} }},
 		"kubectl's default container counts": {
 			changed(holding(keyed(), withGPUs("helper", "nvidia.com/gpu", "1"), corev1.Container{Name: "main"}),
 				func(p *corev1.Pod) { p.Annotations["kubectl.kubernetes.io/default-container"] = "main" }),
-			func(s *spec) { s.Containers = []string{"helper", "main"} }},
+			func(s *spec) {
+				s.Containers, s.Vital, s.Awaited = []string{"helper", "main"}, []string{"helper"}, []string{"helper"}
+			}},
 		"only named containers bring GPUs, and init containers never count": {
 			changed(holding(keyed("containers: fetch, main"), withGPUs("other", "nvidia.com/gpu", "4"), withGPUs("main", "nvidia.com/gpu", "2")),
 				func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Name: "fetch"}} }),
@@ -121,6 +127,7 @@ func TestParseReads(t *testing.T) {
 			want := &spec{
 				Name: "train", Auto: true, Role: "worker", Procs: 1, Containers: []string{"main"}, Counted: []string{"main"},
 				Framework: "pytorch", Address: gang.PodIP, Success: "all", Cleanup: gang.CleanupRunning, AssembleTimeout: 10 * time.Minute,
+				OnTimeout: gang.TimeoutFails,
 			}
 			c.want(want)
 			got, err := parse(c.pod)
@@ -181,6 +188,8 @@ func TestParseRefuses(t *testing.T) {
 		`ttl: "1 30m" is not a duration`:                                         keyed("ttl: 1 30m"),
 		`ttl: "-1h" is not a duration from 0s`:                                   keyed("ttl: -1h"),
 		`ttl: "999999d" is not a duration`:                                       keyed("ttl: 999999d"),
+		"on-timeout: requeue needs muster.dev/max-runtime":                       keyed("on-timeout: requeue"),
+		"on-timeout: requeue is refused because bare pods":                       bare("size: 2", "on-timeout: requeue", "max-runtime: 1h"),
 		`max-runtime: "0" is not a duration from 1s`:                             keyed("max-runtime: 0"),
 		`progress: "http://host/x" is not port/path`:                             keyed("progress: http://host/x"),
 		`progress: "80@host/x" is not port/path`:                                 keyed("progress: 80@host/x"),
@@ -227,6 +236,7 @@ func TestDisagreementCoversEveryKey(t *testing.T) {
 		"address": {"dns", "pod-ip"}, "host-ports": {"1", "2"}, "hosts": {"a=500,b", "a=500,c"}, "topology": {"a", "b"}, "prefer-topology": {"a,b", "b,a"},
 		"success": {"all", "leader"}, "on-failure": {"fail", "replace"}, "max-restarts": {"0", "1"}, "cleanup": {"all", "none"}, "ttl": {"0", "1h"},
 		"max-runtime": {"1h", "2h"}, "assemble-timeout": {"1h", "2h"}, "start": {daily, hourly, "stop: 1 1 * * *"}, "stop": {daily, hourly, "start: 1 1 * * *"},
+		"on-timeout": {"fail", "requeue", "max-runtime: 1h"}, "crash-grace": {"1s", "2s"}, "start-timeout": {"1h", "2h"},
 		"progress": {"80/a", "80/b"}, "stall-timeout": {"1h", "2h", "progress: 80"},
 	}
 	for _, key := range gang.Keys() {

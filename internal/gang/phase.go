@@ -81,6 +81,7 @@ const (
 	ReasonStarted   Reason = "Started"
 	ReasonReplacing Reason = "Replacing"
 	ReasonResized   Reason = "Resized"
+	ReasonFinishing Reason = "Finishing"
 	ReasonCompleted Reason = "Completed"
 )
 

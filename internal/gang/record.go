@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,7 @@ type Record struct {
 	Progress string
 	// Failure is the fault that ended the last attempt.
 	Failure *Failure
+	History History
 	State   State
 	// Values are shared by all members. Their containers refer to them as required keys.
 	Values Values
@@ -63,8 +65,9 @@ type State struct {
 	Run    string     `json:"run"`
 	Owners []OwnerRef `json:"owners,omitempty"`
 
-	// Created orders the queue, so a gang that restarts keeps its place.
-	Created time.Time `json:"created,omitzero"`
+	// Created orders the queue, so a gang that restarts keeps its place. Requeued takes over once it has had a whole turn.
+	Created  time.Time `json:"created,omitzero"`
+	Requeued time.Time `json:"requeued,omitzero"`
 	// Since is when the phase last changed.
 	Since time.Time `json:"since,omitzero"`
 	// Started is when the gang got the room that it holds. max-runtime counts from it.
@@ -89,8 +92,12 @@ type State struct {
 	Assigned Assignments `json:"seats,omitempty"`
 	// Backoff is the scheduler's, kept here for the next leader.
 	Backoff Backoff `json:"backoff,omitzero"`
-	// Done ranks have succeeded, whether or not their pods still exist.
+	// Done ranks have nothing left to do, whether or not their pods still exist. Those of a Job that has completed stay so in later attempts.
 	Done []int `json:"done,omitempty"`
+	// Tallies are ordered by Job.
+	Tallies []Tally `json:"tallies,omitempty"`
+	// Finishing reports that the counted containers have succeeded, so that only other containers are waited for.
+	Finishing bool `json:"finishing,omitempty"`
 	// Vacancies wait for a replacement.
 	Vacancies []Vacancy `json:"vacancies,omitempty"`
 	// Streak counts the short-lived attempts in a row, which the delay grows with.
@@ -103,12 +110,38 @@ type State struct {
 	Services []string `json:"services,omitempty"`
 }
 
+// QueuedSince is the gang's place in the queue.
+func (s *State) QueuedSince() time.Time { return cmp.Or(s.Requeued, s.Created) }
+
+// Tally is what the pods of one Job have achieved. The Job does not count them itself until its outcome is final.
+type Tally struct {
+	Job       types.UID `json:"job"`
+	Attempt   int       `json:"attempt"`
+	Succeeded Ranks     `json:"succeeded"`
+	// First is the rank of the completion index 0.
+	First int `json:"first,omitempty"`
+	// Completed is when that was all that the Job asked for, or zero. Ranks are then all of the Job's.
+	Completed time.Time `json:"completed,omitzero"`
+	Ranks     Ranks     `json:"ranks,omitempty"`
+}
+
+// Indexes are the completion indexes that have succeeded. For a Job that is not Indexed, only their number means anything.
+func (t Tally) Indexes() Ranks {
+	indexes := make(Ranks, len(t.Succeeded))
+	for i, rank := range t.Succeeded {
+		indexes[i] = rank - t.First
+	}
+	return indexes
+}
+
 // Policy is the part of the members' Spec that outlives them, with the owner's defaults applied.
 type Policy struct {
 	OnFailure OnFailure `json:"onFailure,omitempty"`
 	// MaxRestarts is nil for no limit.
 	MaxRestarts *int           `json:"maxRestarts,omitempty"`
 	MaxRuntime  time.Duration  `json:"maxRuntime,omitempty"`
+	OnTimeout   OnTimeout      `json:"onTimeout,omitempty"`
+	CrashGrace  time.Duration  `json:"crashGrace,omitempty"`
 	TTL         *time.Duration `json:"ttl,omitempty"`
 	Priority    int32          `json:"priority,omitempty"`
 }
@@ -132,6 +165,8 @@ type Vacancy struct {
 	Since time.Time `json:"since"`
 	// Lost is the pod that held the rank, if it is known.
 	Lost types.UID `json:"lost,omitempty"`
+	// Spent reports that the loss was charged to max-restarts.
+	Spent bool `json:"spent,omitempty"`
 	// Fenced ranks stay empty in this attempt: the old pod may still run on a node that cannot be reached.
 	Fenced bool `json:"fenced,omitempty"`
 }

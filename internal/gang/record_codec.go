@@ -36,6 +36,7 @@ func (r *Record) jsonKeys() []jsonKey {
 	return []jsonKey{
 		{"size", &r.Size, true}, {"attempt", &r.Attempt, true}, {"restarts", &r.Restarts, true}, {"state", &r.State, true},
 		{"position", &r.Position, r.Position > 0}, {"demand", &r.Demand, len(r.Demand) > 0}, {"failure", &r.Failure, r.Failure != nil},
+		{"history", &r.History, len(r.History) > 0},
 	}
 }
 
@@ -84,6 +85,9 @@ func DecodeRecord(data map[string]string) (*Record, error) {
 				return nil, fmt.Errorf("record key %s: %w", key.name, err)
 			}
 		}
+	}
+	if r.History == nil {
+		r.History = historyOf(r.Failure)
 	}
 	if text, ok := data["next-start"]; ok {
 		if err := r.NextStart.UnmarshalText([]byte(text)); err != nil {

@@ -3,6 +3,7 @@ package gang_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -49,13 +51,43 @@ func TestRecordFormatOne(t *testing.T) {
 			Streak:    2, Suspects: []string{"b"}, YieldsTo: "other", Services: []string{"svc"},
 		},
 	}
+	data, err := want.Encode()
+	if diff := cmp.Diff(formatOne, data); err != nil || diff != "" {
+		t.Errorf("Encode: error %v, -want +got:\n%s", err, diff)
+	}
+	want.History = gang.History{{Attempt: 1, Reason: gang.ReasonMemberFailed, Message: "exited", Culprit: true, Rank: 1, Pod: "p", UID: "u", Container: "c"}}
 	got, err := gang.DecodeRecord(formatOne)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("DecodeRecord: error %v, -want +got:\n%s", err, diff)
 	}
-	data, err := want.Encode()
-	if diff := cmp.Diff(formatOne, data); err != nil || diff != "" {
-		t.Errorf("Encode: error %v, -want +got:\n%s", err, diff)
+}
+
+func TestRanksAreStoredAsRanges(t *testing.T) {
+	for text, want := range map[string]gang.Ranks{"": nil, "0": {0}, "0-2,5,7-8": {0, 1, 2, 5, 7, 8}} {
+		if got, err := gang.ParseRanks(text); err != nil || !cmp.Equal(got, want) || got.String() != text {
+			t.Errorf("%q is read as %v, with error %v", text, []int(got), err)
+		}
+	}
+	for _, text := range []string{"0-999999999", "3,2", "1-", "a"} {
+		if _, err := gang.ParseRanks(text); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
+
+func TestTheHistoryKeepsTheFirstAndTheLatest(t *testing.T) {
+	var history gang.History
+	for attempt := range 20 {
+		history = history.With(gang.Ending{Attempt: attempt, UID: types.UID(fmt.Sprint(attempt))})
+	}
+	var attempts, kept gang.Ranks
+	for _, e := range history {
+		if attempts = append(attempts, e.Attempt); history.Keeps(e.UID) {
+			kept = append(kept, e.Attempt)
+		}
+	}
+	if attempts.String() != "0,13-19" || kept.String() != "0,18-19" {
+		t.Errorf("it has the attempts %s, and keeps the pods of %s", attempts, kept)
 	}
 }
 

@@ -17,7 +17,7 @@ type Spec struct {
 	// Roles is empty when all members are workers. Ranks follow its order.
 	Roles []Role
 
-	// Role, Procs, Containers, Counted and HostPorts describe one pod, and may differ among members.
+	// The fields from Role to HostPorts describe one pod, and may differ among members.
 	Role  string
 	Procs int
 	// ClaimsProcs reports that Procs also counts the GPUs of ResourceClaims, and so is final only with the
@@ -27,7 +27,9 @@ type Spec struct {
 	// Containers are wired; the first declares the ports. Counted decide whether the pod is done.
 	Containers []string
 	Counted    []string
-	HostPorts  int
+	// Vital are the other containers whose crash is a loss, and Awaited those that may finish once the counted are done.
+	Vital, Awaited []string
+	HostPorts      int
 
 	Framework Framework
 	// Mode chooses among a framework's sets of variables, where it has several.
@@ -49,8 +51,11 @@ type Spec struct {
 	TTL        *time.Duration
 	MaxRuntime time.Duration
 	// RuntimeFromPod reports that MaxRuntime is this pod's activeDeadlineSeconds, not the gang's key.
-	RuntimeFromPod  bool
-	AssembleTimeout time.Duration
+	RuntimeFromPod bool
+	OnTimeout      OnTimeout
+	// CrashGrace is 0 for each pod's own grace period, and StartTimeout for the server's.
+	CrashGrace, StartTimeout time.Duration
+	AssembleTimeout          time.Duration
 	// Window is nil for a gang that may always run.
 	Window *Window
 	// Progress is nil for a gang that is not polled.
@@ -80,6 +85,9 @@ const DefaultFramework Framework = "pytorch"
 
 // DefaultAssembleTimeout is how long a gang waits for its members before it reports them missing.
 const DefaultAssembleTimeout = 10 * time.Minute
+
+// StopDeadline is the activeDeadlineSeconds with which Muster has the kubelet stop a pod and keep its logs.
+const StopDeadline = 1
 
 // DefaultRole is the role of every member of a gang that declares none.
 const DefaultRole = "worker"
@@ -117,6 +125,15 @@ const (
 	Fail    OnFailure = "fail"
 	Restart OnFailure = "restart"
 	Replace OnFailure = "replace"
+)
+
+// OnTimeout is what reaching max-runtime leads to.
+type OnTimeout string
+
+// The values of the on-timeout key.
+const (
+	TimeoutFails    OnTimeout = "fail"
+	TimeoutRequeues OnTimeout = "requeue"
 )
 
 // Cleanup says which pods are deleted at the end.

@@ -31,6 +31,8 @@ type follower struct {
 	// mu keeps lines and notes whole.
 	mu   sync.Mutex
 	emit func(LogLine) error
+	// attempt is that of the last line, or nil.
+	attempt *int
 }
 
 // incarnation is one start of a pod's container.
@@ -95,6 +97,12 @@ func (f *follower) read(ctx context.Context, source logSource) error {
 	err := f.source.read(ctx, source, func(line LogLine) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
+		if last := f.attempt; last != nil && *last != line.Attempt {
+			if err := f.emit(LogLine{Marker: true, Attempt: line.Attempt}); err != nil {
+				return err
+			}
+		}
+		f.attempt = &line.Attempt
 		return f.emit(line)
 	})
 	if !errors.As(err, new(unreadLog)) || ctx.Err() != nil || apierrors.IsForbidden(err) {

@@ -61,6 +61,8 @@ type Gang struct {
 
 	// record is where events go when there is neither an owner nor a pod.
 	record types.UID
+	// history is as it was stored, and not plain.
+	history gang.History
 }
 
 // Metadata is where tools made for kubectl's output look for a name.
@@ -152,7 +154,7 @@ func (g *Gang) readMembers() {
 
 func (g *Gang) readRecord(r *gang.Record) {
 	g.Phase, g.Reason, g.Message = r.Phase, gang.Reason(plain(string(r.Reason))), plain(r.Message)
-	g.Size, g.Attempt, g.Restarts = r.Size, r.Attempt, r.Restarts
+	g.Size, g.Attempt, g.Restarts, g.history = r.Size, r.Attempt, r.Restarts, r.History
 	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
 	g.Since, g.RetryAt, g.Moved = r.State.Since, r.State.RetryAt, r.State.Moved
 	g.OnFailure, g.MaxRestarts = gang.OnFailure(plain(string(r.State.Policy.OnFailure))), r.State.Policy.MaxRestarts

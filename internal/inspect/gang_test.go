@@ -3,6 +3,7 @@ package inspect
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -173,6 +174,7 @@ func TestMemberState(t *testing.T) {
 	setup := func(p *corev1.Pod) {
 		p.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "fetch", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}}}}
 	}
+	record := &gang.Record{Phase: gang.Running, State: gang.State{Done: []int{1}}}
 	for want, changes := range map[string][]podChange{
 		"Gated waiting":                             nil,
 		"Gated waiting also by kueue":               {kueue},
@@ -187,10 +189,12 @@ func TestMemberState(t *testing.T) {
 		"OOMKilled broken exit code 137":            {on, exited(corev1.PodFailed, 137, "OOMKilled")},
 		"Evicted broken low on memory":              {on, because("Evicted", "low on memory")},
 		// Muster stops a sidecar through the pod's deadline, which fails the pod.
-		"Completed done":               {on, exited(corev1.PodRunning, 0, "Completed"), because("DeadlineExceeded", "too long")},
-		"Stopped broken exit code 143": {on, exited(corev1.PodRunning, 143, "Error"), because("DeadlineExceeded", "too long")},
+		"Completed done":                                 {bound("now", 0, 1), exited(corev1.PodRunning, 0, "Completed"), because("DeadlineExceeded", "too long")},
+		"Stopped broken exit code 0":                     {on, exited(corev1.PodRunning, 0, "Completed"), because("DeadlineExceeded", "too long")},
+		"Standby waiting runs only if the gang restarts": {func(p *corev1.Pod) { p.Annotations[gang.KeyRank] = "1" }},
+		"Stopped broken exit code 143":                   {on, exited(corev1.PodRunning, 143, "Error"), because("DeadlineExceeded", "too long")},
 	} {
-		m := memberOf(pod("a", changes...), nil, gpus)
+		m := memberOf(pod("a", slices.Concat([]podChange{func(p *corev1.Pod) { p.Annotations[gang.KeyRank] = "0" }}, changes)...), record, gpus)
 		if got := strings.TrimSpace(fmt.Sprintf("%s %s %s", m.State, m.Health, m.Detail)); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,8 +21,10 @@ type LogRequest struct {
 	Ranks []int
 	// AllRanks reads all ranks even after a failure.
 	AllRanks bool
-	// Failed reads the member that failed first, even though the gang runs again.
+	// Failed reads the log that speaks for the latest failure, time-out or preemption, even though the gang runs again.
 	Failed bool
+	// Attempt is nil for the latest.
+	Attempt *int
 	// MaxStreams bounds how many logs are followed at once.
 	MaxStreams int
 	// Options go to each pod. With no Container, the one that counts for completion is read.
@@ -31,7 +34,9 @@ type LogRequest struct {
 // LogLine is one line of a member's log. Unlike all else in this package, Text
 // is as the workload wrote it, with its line ending.
 type LogLine struct {
-	Rank int
+	Rank, Attempt int
+	// Marker stands for no text of the workload's: it says that the next lines are of Attempt.
+	Marker bool
 	// Alone reports that no other rank's lines were asked for.
 	Alone bool
 	// Size is the gang's.
@@ -58,14 +63,14 @@ func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) erro
 	if err := r.check(g); err != nil {
 		return err
 	}
-	// A follower stays with a gang that will run again.
-	down := g.Phase == gang.Failed || g.Phase == gang.Restarting && !r.Options.Follow
-	if r.Failed || down && len(r.Ranks) == 0 && !r.AllRanks && g.Failure != nil && g.Failure.Pod != "" {
-		culprit, err := r.culprit(g)
-		if err == nil {
-			s.Note(fmt.Sprintf("Rank %d (%s) failed first, in attempt %d. This is its log; --all-ranks shows the others.", culprit.Rank, culprit.Pod, g.Failure.Attempt))
-			return s.read(ctx, culprit, emit)
-		} else if r.Failed {
+	ending := r.ending(g)
+	if r.Failed && ending == nil {
+		return r.noEnding(g)
+	}
+	triedEnding := r.Failed || r.meansCulprit(g, ending)
+	if triedEnding {
+		err := s.readEnding(ctx, r, g, ending, emit)
+		if r.Failed || !errors.Is(err, errNoLog) {
 			return err
 		}
 		s.Note("Showing all ranks: " + err.Error() + ".")
@@ -74,8 +79,17 @@ func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) erro
 		return s.follow(ctx, r, emit)
 	}
 	sources := r.sources(g)
-	if len(sources) == 0 {
+	switch {
+	case len(sources) > 0:
+	case ending != nil && !triedEnding && (r.Attempt != nil || !g.Phase.Active()) && (len(r.Ranks) == 0 || slices.Contains(r.Ranks, ending.Rank)):
+		return s.readEnding(ctx, r, g, ending, emit)
+	case r.Attempt != nil:
+		return fmt.Errorf("%s has no such log of attempt %d", g.Metadata.Name, *r.Attempt)
+	default:
 		return errors.New(silence(g))
+	}
+	if attempt := sources[0].Attempt; attempt != g.Attempt && r.Attempt == nil {
+		s.Note(fmt.Sprintf("These are the logs of attempt %d.", attempt))
 	}
 	if started := len(sources); started < len(r.Ranks) || len(r.Ranks) == 0 && started < g.Size && g.MinSize == 0 {
 		s.Note(fmt.Sprintf("Only %d of %d ranks have a log: the other pods have not started, or have gone.", started, cmp.Or(len(r.Ranks), g.Size)))
@@ -97,6 +111,9 @@ func (r *LogRequest) check(g *Gang) error {
 			return fmt.Errorf("%s has no rank %d: its ranks are 0 to %d", g.Metadata.Name, rank, max(g.Size-1, 0))
 		}
 	}
+	if r.Attempt != nil && (*r.Attempt < 0 || *r.Attempt > g.Attempt) {
+		return fmt.Errorf("%s has no attempt %d: its attempts are 0 to %d", g.Metadata.Name, *r.Attempt, g.Attempt)
+	}
 	names := sets.New[string]()
 	for _, m := range g.Members {
 		for _, c := range slices.Concat(m.pod.Spec.Containers, m.pod.Spec.InitContainers) {
@@ -109,38 +126,20 @@ func (r *LogRequest) check(g *Gang) error {
 	return nil
 }
 
-func (r *LogRequest) culprit(g *Gang) (logSource, error) {
-	f := g.Failure
-	if f == nil || f.Pod == "" {
-		return logSource{}, fmt.Errorf("no member of %s has failed", g.Metadata.Name)
-	}
-	for _, m := range g.Members {
-		if m.pod.UID != f.UID {
-			continue
-		}
-		source := logSource{Member: m, options: r.Options, line: LogLine{Rank: m.Rank, Alone: true, Size: g.Size}}
-		source.options.Container = cmp.Or(r.Options.Container, f.Container, m.container())
-		// If the kubelet has restarted the container, the failure is in the log before.
-		status := m.status(source.options.Container)
-		source.options.Previous = status.State.Terminated == nil && status.LastTerminationState.Terminated != nil
-		if hasLog(status) {
-			return source, nil
-		}
-		return logSource{}, fmt.Errorf("rank %d failed first, but its pod %s never ran (%s)", f.Rank, f.Pod, m.State)
-	}
-	return logSource{}, fmt.Errorf("rank %d failed first, but its pod %s has gone, and its log with it", f.Rank, f.Pod)
-}
-
-// sources gives one log a rank: that of its latest pod to have started.
+// sources gives one log a rank, all of one attempt: the one that was asked for, or else the
+// one that is under way, or else the latest of which a log is left. Members come latest first.
 func (r *LogRequest) sources(g *Gang) (sources []logSource) {
+	attempt := r.Attempt
+	if attempt == nil && (r.Options.Follow && !g.Phase.Ended() || g.Phase.Active()) {
+		attempt = &g.Attempt
+	}
 	taken := map[int]bool{}
 	for _, m := range g.Members {
-		source := logSource{Member: m, options: r.Options, line: LogLine{Rank: m.Rank, Alone: len(r.Ranks) == 1, Size: g.Size}}
+		source := logSource{Member: m, options: r.Options, line: LogLine{Rank: m.Rank, Attempt: m.Attempt, Alone: len(r.Ranks) == 1, Size: g.Size}}
 		source.options.Container = cmp.Or(r.Options.Container, m.container())
-		wanted := len(r.Ranks) == 0 || slices.Contains(r.Ranks, m.Rank)
-		superseded := m.Earlier && (r.Options.Follow || g.Phase.Active())
-		if wanted && !superseded && !taken[m.Rank] && hasLog(m.status(source.options.Container)) {
-			taken[m.Rank] = true
+		wanted := (len(r.Ranks) == 0 || slices.Contains(r.Ranks, m.Rank)) && (attempt == nil || m.Attempt == *attempt)
+		if wanted && !taken[m.Rank] && hasLog(m.status(source.options.Container)) {
+			taken[m.Rank], attempt = true, &m.Attempt
 			sources = append(sources, source)
 		}
 	}
@@ -182,7 +181,11 @@ func (s *Source) read(ctx context.Context, source logSource, emit func(LogLine) 
 		return unreadLog{source.Rank, err}
 	}
 	defer stream.Close()
-	lines := newLineScanner(stream)
+	return source.scan(stream, emit)
+}
+
+func (source logSource) scan(log io.Reader, emit func(LogLine) error) error {
+	lines := newLineScanner(log)
 	for lines.Scan() {
 		source.line.Text = lines.Bytes()
 		if err := emit(source.line); err != nil {

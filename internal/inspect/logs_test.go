@@ -3,12 +3,16 @@ package inspect
 import (
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -52,10 +56,11 @@ func TestWhichLogsAreRead(t *testing.T) {
 		request LogRequest
 		want    string
 	}{
-		"the current pod of each rank":          {gang.Running, pod("new-1", bound("now", 1, 1), running), LogRequest{}, "[new-0/train new-1/train]"},
-		"only the ranks that are asked for":     {gang.Running, pod("new-1", bound("now", 1, 1), running), LogRequest{Ranks: []int{1}}, "[new-1/train]"},
-		"two attempts are not mixed":            {gang.Starting, pod("new-1", bound("now", 1, 1)), LogRequest{}, "[new-0/train]"},
-		"a gang that is down shows what it has": {gang.Failed, pod("new-1"), LogRequest{}, "[new-0/train old-1/train]"},
+		"the current pod of each rank":      {gang.Running, pod("new-1", bound("now", 1, 1), running), LogRequest{}, "[new-0/train new-1/train]"},
+		"only the ranks that are asked for": {gang.Running, pod("new-1", bound("now", 1, 1), running), LogRequest{Ranks: []int{1}}, "[new-1/train]"},
+		"two attempts are not mixed":        {gang.Starting, pod("new-1", bound("now", 1, 1)), LogRequest{}, "[new-0/train]"},
+		"nor in a gang that is down":        {gang.Failed, pod("new-1"), LogRequest{}, "[new-0/train]"},
+		"an earlier attempt":                {gang.Running, pod("new-1", bound("now", 1, 1), running), LogRequest{Attempt: new(0)}, "[old-1/train]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
@@ -69,25 +74,43 @@ func TestWhichLogsAreRead(t *testing.T) {
 	}
 }
 
-func TestCulprit(t *testing.T) {
-	on := bound("now", 0, 1)
+func TestTheLogOfAnEnding(t *testing.T) {
+	kubelet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("container") == "lost" {
+			http.Error(w, "no route to host", http.StatusInternalServerError)
+		} else {
+			fmt.Fprint(w, "whole, previous=", r.URL.Query().Get("previous"))
+		}
+	}))
+	defer kubelet.Close()
+	source := &Source{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: kubelet.URL}), Note: func(string) {}}
+	on, crashed := bound("now", 0, 1), exited(corev1.PodFailed, 1, "Error")
 	restarted := func(p *corev1.Pod) {
 		p.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1}
 	}
-	for want, p := range map[string]*corev1.Pod{
-		"a, previous false": pod("a", on, exited(corev1.PodFailed, 1, "Error")),
-		"a, previous true":  pod("a", on, running, restarted),
-		"rank 1 failed first, but its pod a never ran (ImagePullBackOff)":  pod("a", on, waiting("ImagePullBackOff", "")),
-		"rank 1 failed first, but its pod a has gone, and its log with it": pod("a", on, running, func(p *corev1.Pod) { p.UID = "namesake" }),
+	namesake, unreadable := func(p *corev1.Pod) { p.UID = "namesake" }, func(p *corev1.Pod) { p.Status.ContainerStatuses[0].Name = "lost" }
+	for name, c := range map[string]struct {
+		pod        *corev1.Pod
+		tail, want string
+	}{
+		"its pod is kept":             {pod("a", on, crashed), "end", "whole, previous="},
+		"its container has restarted": {pod("a", on, running, restarted), "end", "whole, previous=true"},
+		"its pod has gone":            {pod("a", on, running, namesake), "cut\nend", "end"},
+		"its node is lost":            {pod("a", on, crashed, unreadable), "end", "end"},
+		"nothing is left":             {pod("a", on, running, namesake), "", "there is no log of rank 1 in attempt 0: its pod a has gone"},
+		"it never ran":                {pod("a", on, waiting("ImagePullBackOff", "")), "", "there is no log of rank 1 in attempt 0: its pod a never ran (ImagePullBackOff)"},
 	} {
-		g := joined(stored(t, gang.Record{Phase: gang.Failed, Failure: &gang.Failure{Rank: 1, Pod: "a", UID: "a"}}), p)
-		source, err := new(LogRequest).culprit(g)
-		got := fmt.Sprintf("%s, previous %t", source.Pod, source.options.Previous)
+		e := &gang.Ending{Rank: 1, Pod: "a", UID: "a", Container: c.pod.Status.ContainerStatuses[0].Name, Log: c.tail}
+		request, got := LogRequest{Options: corev1.PodLogOptions{TailLines: new(int64(1))}}, ""
+		err := source.readEnding(t.Context(), request, joined(stored(t, gang.Record{Phase: gang.Failed}), c.pod), e, func(line LogLine) error {
+			got += string(line.Text)
+			return nil
+		})
 		if err != nil {
 			got = err.Error()
 		}
-		if got != want {
-			t.Errorf("got %q, want %q", got, want)
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -36,6 +36,8 @@ type Member struct {
 	pod *corev1.Pod
 	// spec is nil if the pod's keys cannot be read.
 	spec *gang.Spec
+	// done reports that the record has its rank as done.
+	done bool
 }
 
 // Health sorts the open set of states into a few kinds.
@@ -73,11 +75,23 @@ func memberOf(pod *corev1.Pod, record *gang.Record, gpus []corev1.ResourceName) 
 	if attempt, err := strconv.Atoi(pod.Annotations[gang.AnnotationAttempt]); err == nil {
 		m.Attempt, m.Earlier = attempt, attempt < m.Attempt
 	}
+	m.done = record != nil && gang.Ranks(record.State.Done).Has(m.Rank)
 	m.Address = m.address()
 	state, health, detail := m.state()
+	if state == "Gated" && record != nil && record.Phase.Active() && m.replacesDone(record) {
+		state, detail = "Standby", "runs only if the gang restarts"
+	}
 	m.State, m.Health, m.Detail = plain(state), health, plain(detail)
 	m.Ready = pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning && member.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	return m
+}
+
+// replacesDone reports whether a pod that waits is the one that a Job makes in place of one that has succeeded.
+func (m *Member) replacesDone(record *gang.Record) bool {
+	if m.Rank == gang.NoIndex {
+		return len(record.State.Done) > 0 && len(record.State.Vacancies) == 0
+	}
+	return m.done
 }
 
 // compareMembers orders by rank, with the unranked after them and earlier attempts last.
@@ -130,7 +144,7 @@ func (m *Member) state() (state string, health Health, detail string) {
 	pod := m.pod
 	main := m.status(m.container()).State
 	switch {
-	case main.Terminated != nil && main.Terminated.ExitCode == 0:
+	case main.Terminated != nil && main.Terminated.ExitCode == 0 && !m.wasCutShort():
 		return "Completed", Done, ""
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason == "DeadlineExceeded":
 		// This is how Muster stops a pod whose log is to be kept.
@@ -159,6 +173,11 @@ func (m *Member) state() (state string, health Health, detail string) {
 		return "Error", Broken, pod.Status.Message
 	}
 	return "Starting", Waiting, ""
+}
+
+// wasCutShort reports whether the main container may have exited only because its pod was told to go.
+func (m *Member) wasCutShort() bool {
+	return !m.done && (m.pod.DeletionTimestamp != nil || m.pod.Status.Reason != "")
 }
 
 func unboundState(pod *corev1.Pod) (state string, health Health, detail string) {

@@ -21,6 +21,11 @@ func (d *decider) await() {
 	if cleared := d.tearDown(); !cleared || d.waitForRival() {
 		return
 	}
+	if d.isOutOfTime() {
+		if d.timeOut(); d.rec.Phase.Ended() {
+			return
+		}
+	}
 	d.resumeJobs()
 	d.ignoreForeignPods()
 	switch suspended, unable := d.suspendedJob(), d.jobThatCannotRerun(); {
@@ -55,7 +60,7 @@ func (d *decider) enqueue(assignments []place.Assignment) {
 		d.rec.NextStart = next
 	default:
 		d.out.Usage.Want = &Want{
-			Spec: d.spec, Assignments: assignments, Min: d.spec.MinSize, Since: d.rec.State.Created, Avoid: d.nodesToAvoid(),
+			Spec: d.spec, Assignments: assignments, Min: d.spec.MinSize, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid(),
 			Earlier: d.Earlier, Later: d.Later,
 		}
 		d.followQueue(assignments)
@@ -90,32 +95,24 @@ func (d *decider) waitForNewPods() (waiting bool) {
 	switch {
 	case d.rec.Phase != gang.Restarting || !d.waitUntil(d.rec.State.RetryAt.Add(d.ReplaceTimeout)):
 		return false
-	case d.HeldQuota != "":
-		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "it gave up its room: other pods hold the ResourceQuota %s, so its own cannot be created", d.HeldQuota)
+	case d.Quota.Held != "":
+		d.waitIn(gang.Assembling, gang.ReasonMembersMissing, "it gave up its room: other pods hold the ResourceQuota %s, so its own cannot be created", d.Quota.Held)
 	default:
 		d.watchQuota(d.rec.State.RetryAt)
 	}
 	return true
 }
 
-// keepReservation does the same for a head that has lost a pod. A Job takes ten seconds to replace one, and twice that the next time.
+// keepReservation does the same for a head that has lost a pod.
 func (d *decider) keepReservation() {
-	if d.Head && d.ownersCanFill() && d.HeldQuota == "" && !d.out.Contended && d.waitUntil(d.inPhase(d.ReplaceTimeout)) {
+	if d.Head && d.ownersCanFill() && d.Quota.Held == "" && !d.out.Contended && d.waitUntil(d.inPhase(d.ReplaceTimeout)) {
 		d.out.Usage.AwaitsPods = true
 		d.watchQuota(d.rec.State.Since)
 	}
 }
 
 // ownersCanFill reports whether the gang's owners mean to have all of its pods.
-func (v *view) ownersCanFill() bool {
-	size := 0
-	for _, owner := range v.liveOwners() {
-		if !v.isRetiring(owner) {
-			size += owner.Size
-		}
-	}
-	return size >= v.rec.Size
-}
+func (v *view) ownersCanFill() bool { return v.podsOwed()+len(v.rec.State.Done) >= v.rec.Size }
 
 // watchQuota asks who holds the gang's quota, once the pods that were due at some time are late.
 func (d *decider) watchQuota(due time.Time) {
@@ -196,7 +193,8 @@ func (d *decider) reportMissing(assignments []place.Assignment) {
 			return
 		}
 	}
-	d.waitIn(gang.Assembling, reason, "%d of %d pods exist: missing %s", len(assignments), d.rec.Size, missing(d.spec, d.rec.Size, assignments))
+	done := d.rec.State.Done
+	d.waitIn(gang.Assembling, reason, "%d of %d pods exist: missing %s", len(assignments)+len(done), d.rec.Size, missing(d.spec, d.rec.Size, assignments, done))
 	d.keepReservation()
 }
 

@@ -185,7 +185,7 @@ func TestAHeadAwaitsThePodsThatItsOwnerWillReplace(t *testing.T) {
 		"not a head":        {"Job", func(w *world) { w.Head = false }, false},
 		"scaled down":       {"StatefulSet", func(w *world) { w.owner.Size = 1 }, false},
 		"suspended":         {"Job", func(w *world) { w.owner.Suspension = workload.SuspendedByOther }, false},
-		"its quota is held": {"Job", func(w *world) { w.HeldQuota = "gpus" }, false},
+		"its quota is held": {"Job", func(w *world) { w.Quota.Held = "gpus" }, false},
 		"too late":          {"Job", func(w *world) { w.wait(settings.ReplaceTimeout) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -10,14 +9,10 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-const (
-	// recordLife is how long the record of an ended run outlives its last pod, without ttl.
-	recordLife = 24 * time.Hour
-	// jobPatience is how long a Job whose pods all succeeded gets to notice that itself.
-	jobPatience = 2 * time.Second
-)
+// recordLife is how long the record of an ended run outlives its last pod, without ttl.
+const recordLife = 24 * time.Hour
 
-// cleanUp frees the room of an ended run, makes its Jobs agree, and in the end forgets it.
+// cleanUp frees the room of an ended run, and in the end forgets it.
 func (d *decider) cleanUp() {
 	d.resumeJobs()
 	d.nameCulprit()
@@ -25,7 +20,7 @@ func (d *decider) cleanUp() {
 	expired := ttl != nil && !d.waitUntil(d.inPhase(*ttl))
 	sweep := expired || d.sweeps()
 
-	var stopping, survivors []*member.Member
+	var running []*member.Member
 	for _, m := range d.bound {
 		switch {
 		case !m.Occupies():
@@ -33,18 +28,16 @@ func (d *decider) cleanUp() {
 			if owner := d.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !workload.IsBatch(m.Owner) || owner.Finished) {
 				d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 			}
-		case m.Deleted:
-			d.waitForExit(m, d.rec.State.Since)
-		case d.decided(m.Owner) && d.waitUntil(d.inPhase(d.TerminationTimeout)):
+		case !m.Deleted && d.decided(m.Owner) && d.waitUntil(d.inPhase(d.TerminationTimeout)):
 			// That Job deletes what still runs. This pod may have ended unseen, and its log would be lost.
-		case d.endsInPlace(m, sweep):
-			stopping = append(stopping, m)
-			d.waitUntil(d.inPhase(m.Grace + d.TerminationTimeout))
 		default:
-			survivors = append(survivors, m)
+			running = append(running, m)
 		}
 	}
-	d.stop(stopping, survivors)
+	keepsAll := d.cleanup() == gang.CleanupNone
+	d.stop(running, d.rec.State.Since, func(m *member.Member) bool {
+		return !sweep && (keepsAll || m.HasFinished() || d.rec.History.Keeps(m.UID))
+	})
 	d.dropUnbound(sweep)
 	d.forget(expired)
 }
@@ -67,58 +60,6 @@ func (v *view) cleanup() gang.Cleanup {
 		return v.bound[i].Spec.Cleanup
 	}
 	return gang.CleanupRunning
-}
-
-// endsInPlace reports whether a pod that still takes room is to end without being deleted.
-func (v *view) endsInPlace(m *member.Member, sweep bool) bool {
-	culprit := v.rec.Phase == gang.Failed && v.rec.Failure != nil && v.rec.Failure.UID == m.UID
-	logMatters := m.Done || culprit || v.cleanup() == gang.CleanupNone
-	return (!m.Lingers || (logMatters && !sweep)) && !v.lost(m.Node) && !v.reached(v.inPhase(m.Grace+v.TerminationTimeout))
-}
-
-// stop ends the pods that still run. A Job that has its outcome deletes its
-// active pods, so it is given the outcome only when those whose logs matter have
-// stopped. Until then it is shielded from the failures that stopping causes.
-func (d *decider) stop(stopping, survivors []*member.Member) {
-	for _, m := range stopping {
-		if m.Lingers && !m.Stopping {
-			d.out.Pods.Stop = append(d.out.Pods.Stop, m)
-		}
-	}
-	if d.rec.Reason == gang.ReasonPreempted {
-		d.evict(survivors)
-		// The Job would delete them whatever their budgets say.
-		stopping = append(stopping, survivors...)
-	} else {
-		d.out.Pods.Delete = append(d.out.Pods.Delete, survivors...)
-	}
-	harmless := len(survivors) == 0 && !slices.ContainsFunc(stopping, func(m *member.Member) bool { return m.Lingers })
-	for _, job := range d.undecidedJobs() {
-		if !harmless && len(stopping) > 0 && job.BackoffLimit < math.MaxInt32 {
-			d.out.Jobs.Shield = append(d.out.Jobs.Shield, job)
-		}
-		if d.completesUnaided() {
-			d.waitUntil(d.inPhase(jobPatience))
-		} else if len(stopping) == 0 {
-			d.out.Jobs.Conclude = append(d.out.Jobs.Conclude, job)
-		}
-	}
-}
-
-// completesUnaided reports whether the Job controller can still be expected to end the Jobs itself.
-// One that lags, and finds an outcome on a Job whose pods it has not counted, may never finish that Job.
-func (v *view) completesUnaided() bool {
-	uncounted := func(m *member.Member) bool { return m.Tracked && !m.Gone }
-	return v.allSucceeded() && (slices.ContainsFunc(v.bound, uncounted) || !v.reached(v.inPhase(jobPatience)))
-}
-
-func (v *view) allSucceeded() bool {
-	return v.rec.Phase == gang.Succeeded && len(v.rec.State.Done) == v.rec.Size &&
-		!slices.ContainsFunc(v.bound, func(m *member.Member) bool { return m.Attempt == v.rec.Attempt && !m.Succeeded })
-}
-
-func (v *view) undecidedJobs() []*workload.Owner {
-	return slices.DeleteFunc(v.liveOwners(), func(o *workload.Owner) bool { return !workload.IsBatch(o.OwnerRef) || o.Outcome != "" })
 }
 
 // dropUnbound deletes the bare pods that were released with this run and never

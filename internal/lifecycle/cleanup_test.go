@@ -23,24 +23,63 @@ func TestAJobLearnsItsOutcomeOnlyWhenTheLogsAreSafe(t *testing.T) {
 	w.expect(gang.Succeeded, gang.ReasonCompleted)
 	equal(w, "stopped", names(w.Decision.Pods.Stop), "g-0")
 	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-1")
-	equal(w, "shielded and concluded", [2]int{len(w.Decision.Jobs.Shield), len(w.Decision.Jobs.Conclude)}, [2]int{1, 0})
-	w.pod(0).Terminal = true
+	equal(w, "concluded early", len(w.Decision.Jobs.Conclude), 0)
+	w.pod(0).Terminal, w.pod(1).Deleted = true, true
 	w.decide()
-	equal(w, "concluded", len(w.Decision.Jobs.Conclude), 1)
+	equal(w, "the indexes that the Job is told", w.Decision.Jobs.Conclude[0].Succeeded, gang.Ranks{0})
 }
 
 func TestAJobWhosePodsAllSucceededIsLeftToCountThem(t *testing.T) {
 	w := running(t, "Job", 2, nil)
 	w.finish(0)
+	w.decide()
+	equal(w, "tracked early", names(w.Decision.Pods.Track), "")
 	w.finish(1)
-	w.pod(1).Tracked = true
 	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	equal(w, "tracked", names(w.Decision.Pods.Track), "g-0 g-1")
+	w.pod(1).Tracked = true
 	w.wait(time.Minute)
+	equal(w, "writes before the count", len(w.Decision.Jobs.Conclude)+len(w.Decision.Pods.Track), 0)
+	w.pod(1).Tracked, w.owner.SucceededPods = false, 2
 	w.decide()
-	equal(w, "concluded before the count", len(w.Decision.Jobs.Conclude), 0)
-	w.pod(1).Tracked = false
-	w.decide()
-	equal(w, "concluded after it", len(w.Decision.Jobs.Conclude), 1)
+	equal(w, "concluded and tracked after it", [2]int{len(w.Decision.Jobs.Conclude), len(w.Decision.Pods.Track)}, [2]int{1, 0})
+}
+
+func TestOnlyACrashThatCameLaterLeavesALeadersSuccess(t *testing.T) {
+	for name, c := range map[string]struct {
+		reason gang.Reason
+		after  time.Duration
+		want   gang.Phase
+	}{
+		"a later crash":    {gang.ReasonMemberFailed, time.Second, gang.Succeeded},
+		"an earlier crash": {gang.ReasonMemberFailed, -time.Second, gang.Restarting},
+		"an eviction":      {gang.ReasonMemberEvicted, time.Second, gang.Restarting},
+	} {
+		w := running(t, "Job", 2, keys{"success": "leader"})
+		w.finish(0)
+		w.fault(1, c.reason).Fault.At = w.Now.Add(c.after)
+		w.decide()
+		equal(w, name, w.Record.Phase, c.want)
+	}
+}
+
+func TestMaxRuntimeOnlyCutsShortTheWaitForOtherContainers(t *testing.T) {
+	w := running(t, "Job", 1, keys{"max-runtime": "10m"})
+	w.pod(0).Awaits, w.pod(0).Finished = []string{"upload"}, w.Now
+	w.wait(9 * time.Minute)
+	w.expect(gang.Running, gang.ReasonFinishing)
+	w.wait(time.Minute)
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+}
+
+func TestNoAttemptStartsPastMaxRuntime(t *testing.T) {
+	for onTimeout, want := range map[string]gang.Phase{"fail": gang.Failed, "requeue": gang.Assembling} {
+		w := running(t, "Job", 1, keys{"max-runtime": "1h", "on-timeout": onTimeout})
+		w.fault(0, gang.ReasonMemberFailed)
+		w.decide()
+		w.wait(time.Hour)
+		equal(w, onTimeout, []any{w.Record.Phase, w.Decision.Usage.Holds}, []any{want, false})
+	}
 }
 
 func TestCleanupAfterAFailure(t *testing.T) {
@@ -123,5 +162,5 @@ func TestAJobsSuccessWaitsForTheNewsOfItsPods(t *testing.T) {
 	w.finish(0)
 	w.expect(gang.Running, gang.ReasonStarted)
 	w.pod(1).Deleted = true
-	w.expect(gang.Succeeded, gang.ReasonCompleted, "Job g completed")
+	w.expect(gang.Succeeded, gang.ReasonCompleted, "1 of 2")
 }

@@ -92,11 +92,10 @@ type Target struct {
 
 // JobActions are changes to Jobs.
 type JobActions struct {
-	// Shield raises backoffLimit, so that pods which Muster stops do not decide the Job's outcome.
-	Shield []*workload.Owner
-	// Conclude gives a Job the gang's outcome.
-	Conclude []*workload.Owner
-	Suspend  []*workload.Owner
+	RaiseLimit []*workload.Owner
+	Conclude   []workload.Conclusion
+	// Suspend is only for giving way in a quota deadlock.
+	Suspend []*workload.Owner
 	// Resume takes Muster's mark off, and resumes the Job unless somebody else wants it suspended.
 	Resume []*workload.Owner
 	// Wake sets gang.AnnotationWake to Token.
@@ -106,11 +105,16 @@ type JobActions struct {
 
 // PodActions are changes to members.
 type PodActions struct {
-	// Untrack keeps a Job from counting a pod. It comes before the pod's eviction.
-	Untrack []*member.Member
+	// Untrack keeps a Job from counting a pod, and Track has it counted after all.
+	Untrack, Track []*member.Member
+	// Disrupt sets the condition DisruptionTarget. Like Untrack, it comes before the pod is stopped in any way.
+	Disrupt []*member.Member
 	// Stop ends a pod through its deadline, which keeps its logs.
 	Stop          []*member.Member
 	Evict, Delete []*member.Member
+	// Kill deletes a pod with Grace in place of its own grace period.
+	Kill  []*member.Member
+	Grace time.Duration
 	// Abandon deletes a pod without waiting for its kubelet.
 	Abandon []*member.Member
 	// Expose ungates a pod that has no plan, so that an autoscaler sees it.

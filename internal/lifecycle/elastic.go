@@ -14,10 +14,12 @@ const settleTime = 2 * time.Second
 
 // enough reports whether the assignments make a gang that may start.
 func (v *view) enough(assignments []place.Assignment) bool {
-	if len(assignments) == v.rec.Size {
-		return len(assignments) > 0
-	}
-	if !v.spec.Elastic() || len(assignments) < v.spec.MinSize || assignments[0].Rank != 0 {
+	switch ranks := len(assignments) + len(v.rec.State.Done); {
+	case len(assignments) == 0:
+		return false
+	case ranks >= v.rec.Size:
+		return true
+	case !v.spec.Elastic() || ranks < v.spec.MinSize || assignments[0].Rank != 0 && !v.isDone(0):
 		return false
 	}
 	return v.Plan != nil || v.reached(v.settled())
@@ -46,18 +48,26 @@ func (d *decider) resize() {
 
 // shrink lets go of the pods that an owner removed to get below the declared size.
 func (d *decider) shrink() {
-	owners := d.liveOwners()
-	if d.spec == nil || !d.spec.Elastic() || len(owners) == 0 {
+	if d.spec == nil || !d.spec.Elastic() || len(d.liveOwners()) == 0 {
 		return
 	}
-	wanted := 0
-	for _, owner := range owners {
-		wanted += owner.Size
-	}
+	wanted := d.podsOwed()
 	for _, l := range slices.Backward(d.losses(true)) {
 		if l.rank > 0 && l.fault.Reason == gang.ReasonMemberDeleted && len(d.expected())+len(d.rec.State.Done) > max(wanted, d.spec.MinSize) {
 			d.dropRank(l.rank)
 		}
+	}
+}
+
+// belowMinimum reports whether an elastic gang has too few members left for their work to count.
+func (v *view) belowMinimum() bool {
+	return v.spec != nil && v.spec.Elastic() && len(v.expected())+len(v.rec.State.Done) < v.spec.MinSize
+}
+
+// keepMinimum is for a gang that has shed ranks just as it lost others.
+func (d *decider) keepMinimum() {
+	if d.rec.Phase == gang.Running && d.belowMinimum() {
+		d.handleFailure(d.gangFailure(gang.ReasonMemberDeleted, "fewer pods are left than its %s of %d", gang.KeyMinSize, d.spec.MinSize), true)
 	}
 }
 

@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
 )
 
 // loss is a rank whose pod no longer does its work.
@@ -86,13 +88,25 @@ func (d *decider) handleLosses() {
 		return
 	}
 	d.out.NeedsLiveOwner = true
+	fatal := slices.IndexFunc(losses, func(l *loss) bool { return d.verdictOn(l) == workload.Fatal })
 	switch first := losses[0]; {
+	case fatal >= 0:
+		d.fail(d.failureOf(losses[fatal]), "the Job's podFailurePolicy allows no restart")
 	case first.fault.Reason == gang.ReasonMemberDeleted && d.waitForOwnersReport():
 	case d.canReplace(losses):
 		d.vacate(losses)
 	default:
-		d.handleFailure(d.failureOf(first), first.fault.Infrastructure())
+		d.handleFailure(d.failureOf(first), d.isExcused(first))
 	}
+}
+
+// sameFault is how long after a loss the next may still be its consequence.
+const sameFault = 10 * time.Second
+
+// isExcused reports whether a loss spends no restart: the workload is not to blame, or has just been charged.
+func (v *view) isExcused(l *loss) bool {
+	return l.fault.Infrastructure() || v.verdictOn(l) == workload.Ignored ||
+		slices.ContainsFunc(v.rec.State.Vacancies, func(vacancy gang.Vacancy) bool { return vacancy.Spent && !v.reached(vacancy.Since.Add(sameFault)) })
 }
 
 func (v *view) failureOf(l *loss) *gang.Failure {
@@ -117,6 +131,7 @@ func (v *view) gangFailure(reason gang.Reason, format string, args ...any) *gang
 // fail ends the run. The remark, if any, says why there is no other attempt.
 func (d *decider) fail(f *gang.Failure, remark string) {
 	d.rec.Failure = f
+	d.noteEnding(f)
 	if remark != "" {
 		remark = "; " + remark
 	}
@@ -125,7 +140,7 @@ func (d *decider) fail(f *gang.Failure, remark string) {
 
 func (d *decider) end(outcome gang.Phase, reason gang.Reason, message string) {
 	d.enter(outcome, reason, "%s", message)
-	d.rec.State.Vacancies, d.rec.State.YieldsTo = nil, ""
+	d.rec.State.Vacancies, d.rec.State.YieldsTo, d.rec.State.Finishing = nil, "", false
 	d.out.Usage.Want, d.out.Poll = nil, nil
 	if outcome == gang.Failed {
 		// A member that has yet to start must not do so now.

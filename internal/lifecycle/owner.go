@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
@@ -18,12 +16,15 @@ const defaultJobRestarts = 3
 func (d *decider) adoptPolicy(members []*member.Member) {
 	policy := gang.Policy{
 		OnFailure: d.spec.OnFailure, MaxRestarts: d.spec.MaxRestarts,
-		MaxRuntime: d.spec.MaxRuntime, TTL: d.spec.TTL, Priority: members[0].Priority,
+		MaxRuntime: d.spec.MaxRuntime, OnTimeout: d.spec.OnTimeout, CrashGrace: d.spec.CrashGrace, TTL: d.spec.TTL, Priority: members[0].Priority,
 	}
-	recovers, services := true, true
+	recovers, services, restarts := true, true, defaultJobRestarts
 	for _, m := range members {
 		owner := d.Owners[m.Owner.UID]
-		recovers = recovers && owner != nil && (!workload.IsBatch(m.Owner) || owner.BackoffLimit > 0)
+		if recovers = recovers && owner != nil; recovers && workload.IsBatch(m.Owner) && owner.BackoffLimit == 0 && policy.OnFailure == "" {
+			// Such a Job is retried only for what its podFailurePolicy ignores.
+			recovers, restarts = owner.IgnoresSome(), 0
+		}
 		services = services && workload.IsService(m.Owner)
 		policy.Priority = min(policy.Priority, m.Priority)
 	}
@@ -37,7 +38,7 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 		policy.OnFailure = gang.Restart
 	}
 	if policy.MaxRestarts == nil && !services {
-		policy.MaxRestarts = ptr.To(defaultJobRestarts)
+		policy.MaxRestarts = &restarts
 	}
 	d.rec.State.Policy = policy
 }
@@ -103,9 +104,29 @@ func (v *view) suspendedJob() *workload.Owner {
 	return v.findOwner(func(o *workload.Owner) bool { return o.Suspension == workload.SuspendedByOther })
 }
 
-// jobThatCannotRerun keeps the gang from ever being whole again, because a Job never reruns a pod that succeeded.
+// jobThatCannotRerun has counted some pods that it tracked. It never reruns those, so the gang cannot be whole again.
 func (v *view) jobThatCannotRerun() *workload.Owner {
-	return v.findOwner(func(o *workload.Owner) bool { return o.SucceededPods > 0 && v.rec.Attempt > 0 })
+	return v.findOwner(func(o *workload.Owner) bool {
+		return o.SucceededPods > 0 && v.rec.Attempt > 0 && !v.hasCompleted(o.OwnerRef)
+	})
+}
+
+// podsOwed is how many pods the gang's owners mean to have.
+func (v *view) podsOwed() (pods int) {
+	for _, owner := range v.liveOwners() {
+		if !v.isRetiring(owner) && !v.hasCompleted(owner.OwnerRef) {
+			pods += owner.Size
+		}
+	}
+	return pods
+}
+
+// verdictOn is what the podFailurePolicy of its Job says of a loss.
+func (v *view) verdictOn(l *loss) workload.Verdict {
+	if l.pod == nil || v.Owners[l.pod.Owner.UID] == nil {
+		return workload.Counted
+	}
+	return v.Owners[l.pod.Owner.UID].Verdict(v.failureOf(l))
 }
 
 func (d *decider) suspendJobs() {

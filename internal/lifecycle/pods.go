@@ -55,7 +55,7 @@ func (d *decider) sortWaiting() {
 		d.byUID[m.UID] = m
 		owner := d.Owners[m.Owner.UID]
 		switch {
-		case !m.Waits() || d.gone(m.Owner) || (owner != nil && owner.Outcome != ""):
+		case !m.Waits() || d.gone(m.Owner) || (owner != nil && owner.Outcome != "") || !tallyOf(d.Record, m.Owner.UID).Completed.IsZero():
 		case d.isOutdated(m.Owner):
 			d.outdated = append(d.outdated, m)
 		default:
@@ -108,10 +108,12 @@ func (v *view) superseded() bool {
 		(newest.Spec != nil && len(fresh) >= newest.Spec.Size)
 }
 
-// survivor is a pod that still runs, from which a lost record can be rebuilt, or nil.
+// survivor is a pod from which a lost record can be rebuilt, or nil: one that still runs, or whose success its Job has yet to hear of.
 func (v *view) survivor() *member.Member {
 	for _, m := range slices.Backward(v.Members) {
-		if m.Rank != gang.NoIndex && m.Spec != nil && m.Occupies() && !m.Deleted && !m.Stopping && !v.gone(m.Owner) {
+		job := v.Owners[m.Owner.UID]
+		untold := m.Done && job != nil && job.Outcome == "" && workload.IsBatch(m.Owner)
+		if m.Rank != gang.NoIndex && m.Spec != nil && (untold || m.Occupies() && !m.Stopping) && !m.Deleted && !v.gone(m.Owner) {
 			return m
 		}
 	}
@@ -182,6 +184,7 @@ func cloneRecord(rec *gang.Record) *gang.Record {
 	c := *rec
 	c.State.Owners = slices.Clone(rec.State.Owners)
 	c.State.Done = slices.Clone(rec.State.Done)
+	c.State.Tallies = slices.Clone(rec.State.Tallies)
 	c.State.Vacancies = slices.Clone(rec.State.Vacancies)
 	c.State.Suspects = slices.Clone(rec.State.Suspects)
 	c.State.Services = slices.Clone(rec.State.Services)

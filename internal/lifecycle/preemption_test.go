@@ -16,7 +16,7 @@ func TestAPodThatCannotBeEvictedIsNeverDeleted(t *testing.T) {
 		"a Job":                      {"Job", false, gang.Restarting},
 		"a StatefulSet":              {"StatefulSet", false, gang.Restarting},
 		"bare pods":                  {"", false, gang.Failed},
-		"a Job with a finished rank": {"Job", true, gang.Failed},
+		"a Job with a finished rank": {"Job", true, gang.Restarting},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, tc.kind, 3, keys{"size": "3"})

@@ -12,7 +12,7 @@ const fastestPoll, slowestPoll = time.Second, 5 * time.Second
 // followProgress polls rank 0, and ends an attempt that has stalled.
 func (d *decider) followProgress() {
 	leader, limit := d.current[0], d.spec.StallTimeout
-	if d.spec.Progress == nil || leader == nil || leader.IP == "" || leader.Done {
+	if d.spec.Progress == nil || leader == nil || leader.IP == "" || leader.HasFinished() {
 		return
 	}
 	d.out.Poll = &Target{Pod: leader.UID, IP: leader.IP, Probe: *d.spec.Progress, Every: slowestPoll}

@@ -43,7 +43,8 @@ func (v *view) sizeFor(m *member.Member) (size int, ok bool) {
 }
 
 // rankWaiting ranks the waiting pods around those that hold a rank. The reference is
-// the member that the others have to agree with.
+// the member that the others have to agree with. A Job replaces a pod that has succeeded,
+// as it does not count it yet. That replacement is passed over until its rank runs again.
 func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Member) ranking {
 	var out ranking
 	layout := reference.Spec.Layout(v.rec.Size)
@@ -71,6 +72,7 @@ func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Mem
 			unranked = append(unranked, m)
 		case index < 0 || index >= count:
 			out.object(objectionf(gang.ReasonRankOutOfRange, "pod %s has rank %d, but there are only %d %s", m.Name, index, count, of(m.Spec)))
+		case v.isDone(first + index):
 		case taken[first+index] != nil:
 			out.object(objectionf(gang.ReasonDuplicateRank, "pods %s and %s both have rank %d", taken[first+index].Name, m.Name, first+index))
 		default:
@@ -81,12 +83,12 @@ func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Mem
 	for _, m := range unranked {
 		first, count := layout.Span(m.Spec.Role)
 		index := next[m.Spec.Role]
-		for index < count && taken[first+index] != nil {
+		for index < count && (taken[first+index] != nil || v.isDone(first+index)) {
 			index++
 		}
 		if next[m.Spec.Role] = index; index < count {
 			assign(m, first+index)
-		} else {
+		} else if len(v.rec.State.Done) == 0 {
 			out.object(objectionf(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec)))
 		}
 	}
@@ -135,7 +137,7 @@ func of(spec *gang.Spec) string {
 }
 
 // missing names the ranks that have no pod, by role if the gang has roles: "ranks 2, 5-7".
-func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
+func missing(spec *gang.Spec, size int, assignments []place.Assignment, done gang.Ranks) string {
 	present := make([]bool, size)
 	for _, a := range assignments {
 		present[a.Rank] = true
@@ -146,7 +148,7 @@ func missing(spec *gang.Spec, size int, assignments []place.Assignment) string {
 		first, count := layout.Span(role.Name)
 		var absent []int
 		for index := range count {
-			if !present[first+index] {
+			if !present[first+index] && !done.Has(first+index) {
 				absent = append(absent, index)
 			}
 		}

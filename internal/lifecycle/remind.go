@@ -49,9 +49,9 @@ func (v *view) waitsForJobsSince() time.Time {
 
 // lacksPods reports whether the gang's owners have yet to make a pod for some rank.
 func (v *view) lacksPods() bool {
-	pods := len(v.waiting)
+	pods := len(v.waiting) + len(v.rec.State.Done)
 	if v.rec.Phase.Active() {
-		pods += len(v.expected()) + len(v.rec.State.Done)
+		pods += len(v.expected())
 	}
 	return pods < v.rec.Size
 }

@@ -24,17 +24,25 @@ func (v *view) canReplace(losses []*loss) bool {
 	switch {
 	case slices.ContainsFunc(losses, essential):
 		return false
-	case v.spec.Elastic():
-		return len(v.expected())+len(v.rec.State.Done)-len(losses) >= v.spec.MinSize
+	case v.spec.Elastic() && len(v.expected())+len(v.rec.State.Done)-len(losses) < v.spec.MinSize:
+		return false
 	}
-	return losses[0].fault.Infrastructure() || v.hasRestartsLeft()
+	return v.isFreeToReplace(losses[0]) || v.hasRestartsLeft()
+}
+
+// isFreeToReplace is isExcused for a gang that carries on. An elastic one is meant to have pods taken away.
+func (v *view) isFreeToReplace(l *loss) bool {
+	return v.isExcused(l) || v.spec.Elastic() && l.fault.Reason == gang.ReasonMemberDeleted
 }
 
 // vacate declares lost ranks vacant.
 func (d *decider) vacate(losses []*loss) {
-	d.rec.State.RetryAt = d.Now.Add(d.noteFailure(d.failureOf(losses[0]), d.spec.Elastic() || losses[0].fault.Infrastructure()))
+	f := d.failureOf(losses[0])
+	if d.rec.State.RetryAt = d.Now.Add(d.noteFailure(f, d.isFreeToReplace(losses[0]))); f.Reason == gang.ReasonMemberFailed {
+		d.noteEnding(f)
+	}
 	for _, l := range losses {
-		vacancy := gang.Vacancy{Rank: l.rank, Since: d.Now}
+		vacancy := gang.Vacancy{Rank: l.rank, Since: d.Now, Spent: f.Spent}
 		if l.pod != nil {
 			vacancy.Lost = l.pod.UID
 		}
@@ -61,16 +69,16 @@ func (d *decider) fillVacancies() {
 // expireVacancies clears lost pods out of the way, and bounds the wait for their replacements.
 func (d *decider) expireVacancies() {
 	elastic := d.spec != nil && d.spec.Elastic()
-	starved := d.HeldQuota != "" && d.lacksPods()
+	starved := d.Quota.Held != "" && d.lacksPods()
 	for _, vacancy := range slices.Clone(d.rec.State.Vacancies) {
 		m := d.current[vacancy.Rank]
 		if m != nil && m.UID != vacancy.Lost && m.Fault == nil {
 			switch {
-			case d.waitUntil(vacancy.Since.Add(d.ReplaceTimeout + d.StartTimeout)):
+			case d.waitForStart(m, vacancy.Since.Add(d.ReplaceTimeout)):
 			case elastic:
 				d.rec.Failure, d.out.Pods.Delete = d.failureOf(d.lateStart(m)), append(d.out.Pods.Delete, m)
 			default:
-				d.handleFailure(d.failureOf(d.lateStart(m)), false)
+				d.failToStart(m)
 				return
 			}
 			continue
@@ -99,7 +107,7 @@ func (d *decider) expireVacancies() {
 			d.releaseRoom()
 			return
 		case starved:
-			d.handleFailure(d.gangFailure(gang.ReasonReplaceTimeout, "no pod can take rank %d: other pods hold the ResourceQuota %s", vacancy.Rank, d.HeldQuota), true)
+			d.handleFailure(d.gangFailure(gang.ReasonReplaceTimeout, "no pod can take rank %d: other pods hold the ResourceQuota %s", vacancy.Rank, d.Quota.Held), true)
 			d.releaseRoom()
 			return
 		}
@@ -148,6 +156,8 @@ func (d *decider) describeRunning(objection *objection) {
 		d.enter(gang.Running, gang.ReasonReplacing, "waiting for a pod to take %s: %s", rankList(vacant), d.rec.Failure.Message)
 	case objection != nil:
 		d.enter(gang.Running, objection.reason, "%s; the running pods carry on", objection.message)
+	case d.finishing() != nil:
+		d.describeFinishing(d.finishing())
 	default:
 		message := fmt.Sprintf("%d of %d pods are running", len(d.expected())+len(d.rec.State.Done), d.rec.Size)
 		reason := gang.ReasonStarted

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/workload"
 )
 
 const (
@@ -26,13 +25,11 @@ func (d *decider) handleFailure(f *gang.Failure, excused bool) {
 	case state.Policy.OnFailure == gang.Fail || len(state.Owners) == 0 || d.ownersGone():
 		d.fail(f, "")
 		return
-	case d.irreversible():
-		d.fail(f, irreversibleRemark)
-		return
 	case !excused && !d.hasRestartsLeft():
 		d.fail(f, fmt.Sprintf("max-restarts (%d) is spent", *state.Policy.MaxRestarts))
 		return
 	}
+	d.noteEnding(f)
 	d.nextAttempt(f.Reason, f.Message, d.noteFailure(f, excused))
 }
 
@@ -59,25 +56,28 @@ func (d *decider) noteFailure(f *gang.Failure, excused bool) time.Duration {
 
 // takeDown ends the attempt for a cause that is no failure.
 func (d *decider) takeDown(reason gang.Reason, message string, keepRoom bool) {
-	owners := d.rec.State.Owners
-	comesBack := len(owners) > 0 && !d.ownersGone() && (len(d.liveOwners()) == len(owners) || d.rec.State.Policy.OnFailure != gang.Fail)
-	switch {
-	case !comesBack:
+	if !d.canComeBack() {
 		d.fail(d.gangFailure(reason, "%s", message), "")
-	case d.irreversible():
-		d.fail(d.gangFailure(reason, "%s", message), irreversibleRemark)
-	default:
-		d.nextAttempt(reason, message, 0)
-		if !keepRoom {
-			d.releaseRoom()
-		}
+		return
+	}
+	if d.nextAttempt(reason, message, 0); !keepRoom {
+		d.releaseRoom()
 	}
 }
 
-const irreversibleRemark = "the gang cannot restart, because a Job never reruns a pod that succeeded"
+// interrupt is takeDown for a cause that the gang's user did not choose, and may want a log of.
+func (d *decider) interrupt(reason gang.Reason, message string) {
+	if d.canComeBack() {
+		d.noteEnding(d.gangFailure(reason, "%s", message))
+	}
+	d.takeDown(reason, message, false)
+}
 
-func (v *view) irreversible() bool {
-	return len(v.rec.State.Done) > 0 && slices.ContainsFunc(v.rec.State.Owners, workload.IsBatch)
+// canComeBack reports whether the gang's owners will make new pods.
+func (v *view) canComeBack() bool {
+	owners := v.rec.State.Owners
+	unwatched := func(o gang.OwnerRef) bool { return v.Owners[o.UID] == nil && !v.hasCompleted(o) }
+	return len(owners) > 0 && !v.ownersGone() && (v.rec.State.Policy.OnFailure != gang.Fail || !slices.ContainsFunc(owners, unwatched))
 }
 
 // nextAttempt raises the attempt at once. From here on the bound pods belong to
@@ -92,7 +92,8 @@ func (d *decider) nextAttempt(reason gang.Reason, message string, delay time.Dur
 func (d *decider) resetAttempt() {
 	state := &d.rec.State
 	d.rec.Values, d.rec.Progress = nil, ""
-	state.Done, state.Vacancies = nil, nil
+	state.Vacancies = nil
+	d.forgetSuccesses()
 	state.Wired, state.Moved, state.Mark = time.Time{}, time.Time{}, ""
 	d.out.Usage.Want, d.out.Poll = nil, nil
 }

@@ -1,10 +1,15 @@
 package lifecycle
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/workload"
 )
 
@@ -13,17 +18,14 @@ func TestManyCrashesAreOneRestart(t *testing.T) {
 	w.fault(2, gang.ReasonMemberFailed)
 	w.fault(0, gang.ReasonMemberFailed)
 	w.expect(gang.Restarting, gang.ReasonMemberFailed, "pod g-2")
-	equal(w, "suspends", len(w.Decision.Jobs.Suspend), 1)
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-1")
 	equal(w, "values", len(w.Record.Values), 0)
 
-	w.owner.Suspension, w.owner.SuspendedFor = workload.SuspendedByMuster, "g"
 	w.fault(1, gang.ReasonMemberFailed)
 	w.decide()
 	equal(w, "attempt and restarts", [2]int{w.Record.Attempt, w.Record.Restarts}, [2]int{1, 1})
 	equal(w, "retained", len(w.Decision.Usage.Retained), 3)
-	equal(w, "resumes before the delay", len(w.Decision.Jobs.Resume), 0)
-	w.wait(time.Second)
-	equal(w, "resumes", len(w.Decision.Jobs.Resume), 1)
+	equal(w, "changes to the Job", reflect.DeepEqual(w.Decision.Jobs, JobActions{}), true)
 }
 
 func TestTheBudgetAndTheDelay(t *testing.T) {
@@ -41,18 +43,21 @@ func TestTheBudgetAndTheDelay(t *testing.T) {
 	w.expect(gang.Failed, gang.ReasonMemberFailed, "max-restarts (2) is spent")
 }
 
-func TestAFailureIsFinalOnceAPodOfAJobHasSucceeded(t *testing.T) {
+func TestAJobThatHasCountedSomePodsCannotRestart(t *testing.T) {
 	w := running(t, "Job", 2, nil)
 	w.finish(0)
+	w.owner.SucceededPods = 1
 	w.fault(1, gang.ReasonMemberFailed)
-	w.expect(gang.Failed, gang.ReasonMemberFailed, "never reruns")
+	w.decide()
+	w.wait(time.Second)
+	w.expect(gang.Failed, gang.ReasonOwnerFailed, "never reruns")
 }
 
 func TestAJobThatSomebodyElseSuspendedStaysSo(t *testing.T) {
 	w := running(t, "Job", 2, nil)
 	w.owner.Suspension, w.Members = workload.SuspendedByOther, nil
 	w.expect(gang.Assembling, gang.ReasonSuspended)
-	equal(w, "jobs", w.Decision.Jobs, JobActions{})
+	equal(w, "resumes", len(w.Decision.Jobs.Resume), 0)
 	equal(w, "restarts", w.Record.Restarts, 0)
 	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }
@@ -99,7 +104,12 @@ func TestAPreemptedJobIsEvictedAndSpendsNothing(t *testing.T) {
 	w.Preemption, w.pod(0).Tracked = &Preemption{}, true
 	w.expect(gang.Restarting, gang.ReasonPreempted)
 	equal(w, "hidden from the Job", names(w.Decision.Pods.Untrack), "g-0")
-	equal(w, "evicted", names(w.Decision.Pods.Evict), "g-0 g-1")
+	equal(w, "stopped for its log, and evicted", []string{names(w.Decision.Pods.Stop), names(w.Decision.Pods.Evict)}, []string{"g-0", "g-1"})
+	w.Budgets = queue.Budgets{"ns": {queue.BudgetOf(&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
+	})}}
+	w.decide()
+	equal(w, "evicted under a budget", names(w.Decision.Pods.Evict), "g-0 g-1")
 	equal(w, "restarts", w.Record.Restarts, 0)
 	equal(w, "holds room", w.Decision.Usage.Holds, false)
 }

@@ -31,7 +31,7 @@ func (d *decider) reportUsage() {
 			usage.Retained = append(usage.Retained, a)
 		}
 	}
-	if d.rec.Phase == gang.Running && d.spec != nil && d.spec.Elastic() && state.Policy.OnFailure == gang.Replace {
+	if d.rec.Phase == gang.Running && d.spec != nil && d.spec.Elastic() && state.Policy.OnFailure == gang.Replace && !state.Finishing {
 		usage.Spare = d.spare()
 	}
 }

@@ -114,7 +114,7 @@ func (d *decider) join(newcomers []place.Assignment, grows bool) {
 	anchors := slices.DeleteFunc(d.boundAssignments(), func(a place.Assignment) bool { return d.current[a.Rank].Fault != nil })
 	assignments := slices.Concat(anchors, newcomers)
 	slices.SortFunc(assignments, place.ByRank)
-	want := &Want{Spec: d.spec, Assignments: assignments, Grows: grows, Since: d.rec.State.Created, Avoid: d.nodesToAvoid()}
+	want := &Want{Spec: d.spec, Assignments: assignments, Grows: grows, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid()}
 	if grows {
 		want.Min = len(anchors) + 1
 	}
@@ -122,30 +122,4 @@ func (d *decider) join(newcomers []place.Assignment, grows bool) {
 	if d.atBarrier(newcomers) {
 		d.open(slices.Concat(anchors, d.Plan.Assignments))
 	}
-}
-
-// awaitStart moves a bound gang on to Running, or gives up on it.
-func (d *decider) awaitStart() {
-	ranks := d.ranks()
-	i := slices.IndexFunc(ranks, func(rank int) bool { return !d.current[rank].Started && !d.written(d.current[rank]) })
-	switch {
-	case i < 0:
-		d.rec.State.Moved = d.Now
-		d.enter(gang.Running, gang.ReasonStarted, "%d of %d pods are running", len(ranks), d.rec.Size)
-	case !d.waitUntil(d.inPhase(d.StartTimeout)):
-		// A pod that only lacks its values is waiting for another.
-		late := d.current[ranks[i]]
-		if j := slices.IndexFunc(ranks, func(rank int) bool { m := d.current[rank]; return !m.Started && !m.AwaitsValues }); j >= 0 {
-			late = d.current[ranks[j]]
-		}
-		d.handleFailure(d.failureOf(d.lateStart(late)), false)
-	}
-}
-
-func (v *view) lateStart(m *member.Member) *loss {
-	what := "did not start within " + v.StartTimeout.String()
-	if m.Blocked != "" {
-		what += ": " + m.Blocked
-	}
-	return &loss{rank: m.Rank, pod: m, fault: &member.Fault{Reason: gang.ReasonStartTimeout, What: what}}
 }

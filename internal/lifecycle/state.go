@@ -17,7 +17,7 @@ import (
 type Settings struct {
 	// BindTimeout bounds how long a gang is partly bound, for each 1,024 members.
 	BindTimeout time.Duration
-	// StartTimeout bounds the time from the Bindings until every member runs.
+	// StartTimeout bounds how long a bound member makes no progress towards running.
 	StartTimeout time.Duration
 	// ReplaceTimeout bounds how long room is kept for a pod that does not exist.
 	ReplaceTimeout time.Duration
@@ -47,8 +47,8 @@ type State struct {
 	Report *Report
 	// Rival is the gang that this one should let assemble first, in a quota deadlock.
 	Rival string
-	// HeldQuota names a ResourceQuota of which other pods hold so much that the gang cannot be whole, or is empty.
-	HeldQuota string
+	// Quota is zero unless the last decision was Starved.
+	Quota QuotaUse
 	// QuotaLost reports that some gang of the namespace, maybe this one, is half created after a restart.
 	QuotaLost bool
 	Volumes   volumes.Needs
@@ -63,7 +63,8 @@ type Observed struct {
 	// Members are ordered by age, and include those that are Gone since the last decision.
 	Members []*member.Member
 	// Nodes has the nodes that exist, of those that members are bound or planned to.
-	Nodes map[string]Node
+	Nodes   map[string]Node
+	Budgets queue.Budgets
 	// Plan is the room reserved for waiting members, or nil.
 	Plan *Plan
 	// Wait is the queue's last answer, or nil.

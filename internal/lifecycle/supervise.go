@@ -10,9 +10,9 @@ import (
 // supervise watches over an attempt that is bound. The order of the cases
 // is their precedence: what explains a lost pod comes before the loss.
 func (d *decider) supervise() {
-	d.noteDone()
 	d.noteMoves()
 	d.fillVacancies()
+	d.noteSuccess()
 	open, next := d.window()
 	d.waitUntil(next)
 	switch suspended, rolled := d.suspendedJob(), d.rolledOwner(); {
@@ -31,17 +31,19 @@ func (d *decider) supervise() {
 	case d.Preemption != nil && d.Preemption.Replaced:
 		d.takeDown(gang.ReasonNewRevision, "the next revision needs the room", false)
 	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
-		d.takeDown(gang.ReasonPreempted, d.Preemption.Message(), false)
-	case !d.ends().IsZero() && d.reached(d.ends()):
-		d.fail(d.gangFailure(gang.ReasonMaxRuntime, "the gang ran for longer than its limit of %s", d.rec.State.Policy.MaxRuntime), "")
+		d.interrupt(gang.ReasonPreempted, d.Preemption.Message())
+	case d.isOutOfTime():
+		d.timeOut()
 	case !open:
 		d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
+	case d.rec.State.Finishing:
+		d.describeFinishing(d.finishing())
 	default:
 		d.waitUntil(d.ends())
 		d.resize()
 		d.shed()
 		d.shrink()
-		d.whileAttemptLasts(d.handleLosses, d.expireVacancies, d.carryOn)
+		d.whileAttemptLasts(d.handleLosses, d.expireVacancies, d.keepMinimum, d.stopCompletedJobs, d.carryOn)
 	}
 }
 
@@ -69,15 +71,6 @@ func (d *decider) carryOn() {
 	} else {
 		d.whileAttemptLasts(d.completeWiring, d.followProgress, d.admitNewcomers)
 	}
-}
-
-// ends is when max-runtime is up, on which backfill relies, or zero.
-func (v *view) ends() time.Time {
-	state := &v.rec.State
-	if state.Policy.MaxRuntime == 0 || state.Started.IsZero() {
-		return time.Time{}
-	}
-	return state.Started.Add(state.Policy.MaxRuntime)
 }
 
 // window reports whether the gang may run now, and until when that holds. It

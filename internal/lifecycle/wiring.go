@@ -24,7 +24,12 @@ const (
 
 // wiring describes the gang to the frameworks, with address giving each member's IP.
 func (v *view) wiring(assignments []place.Assignment, address func(place.Assignment) string) *wire.Gang {
-	g := &wire.Gang{Spec: v.spec, Run: v.rec.State.Run, Attempt: v.rec.Attempt, Size: v.rec.Size, Peers: make([]*wire.Peer, v.rec.Size)}
+	g := &wire.Gang{Spec: v.spec, Run: v.rec.State.Run, Attempt: v.rec.Attempt, Size: v.rec.Size, Deadline: v.ends(), Peers: make([]*wire.Peer, v.rec.Size)}
+	for _, rank := range v.rec.State.Done {
+		if rank < g.Size && v.rec.State.Assigned.Node(rank) == "" {
+			g.Peers[rank] = &wire.Peer{Spec: v.spec, Address: wire.CompletedAddress}
+		}
+	}
 	peers := make([]wire.Peer, len(assignments))
 	for i, a := range assignments {
 		m := v.byUID[a.Pod]

@@ -66,7 +66,7 @@ func (w *world) uid() types.UID {
 func (w *world) newOwner(kind string, size int) {
 	w.owner = &workload.Owner{OwnerRef: gang.OwnerRef{APIVersion: "apps/v1", Kind: kind, Name: "g", UID: w.uid()}, Size: size}
 	if kind == "Job" {
-		w.owner.APIVersion, w.owner.BackoffLimit = "batch/v1", 6
+		w.owner.APIVersion, w.owner.Rules = "batch/v1", workload.Rules{Indexed: true, Completions: size, BackoffLimit: 6}
 	}
 	w.Owners[w.owner.UID] = w.owner
 }
@@ -206,7 +206,7 @@ func (w *world) fault(index int, reason gang.Reason) *member.Member {
 
 func (w *world) finish(index int) {
 	m := w.pod(index)
-	m.Done, m.Terminal, m.Succeeded, m.Lingers = true, true, true, false
+	m.Done, m.Finished, m.Terminal, m.Succeeded, m.Lingers = true, w.Now, true, true, false
 }
 
 // recreate replaces every pod, as an owner does.

@@ -23,9 +23,11 @@ import (
 
 // Member is one version of a gang's pod. It is never changed once it is shared.
 type Member struct {
-	Gang    gang.Key
-	Name    string
-	UID     types.UID
+	Gang gang.Key
+	Name string
+	UID  types.UID
+	// Version is the pod's resource version.
+	Version string
 	Created time.Time
 	// Owner is zero for a bare pod.
 	Owner gang.OwnerRef
@@ -44,8 +46,10 @@ type Member struct {
 	// Peer lacks its address, which depends on where the pod runs.
 	Peer                wire.Peer
 	Hostname, Subdomain string
-	// Tracked reports that a Job will count the pod when it ends.
-	Tracked bool
+	// Tracked reports that a Job will count the pod when it ends, and HandedBack that this is so although Muster had untracked it.
+	Tracked, HandedBack bool
+	// RestartsInPlace reports that the kubelet starts some of its containers again if they fail.
+	RestartsInPlace bool
 	// Woken is the value of gang.AnnotationWake.
 	Woken string
 
@@ -92,6 +96,7 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Gang:          GangOf(pod),
 		Name:          pod.Name,
 		UID:           pod.UID,
+		Version:       pod.ResourceVersion,
 		Created:       pod.CreationTimestamp.Time,
 		Owner:         workload.OwnerOf(pod),
 		Demand:        place.DemandOf(pod),
@@ -104,17 +109,19 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Binding:       bindingOf(pod),
 	}
 	m.Index, m.IndexIsOrdinal = workload.IndexOf(pod)
-	var counted []string
+	m.HandedBack = m.Tracked && pod.Annotations[gang.AnnotationUntracked] != ""
+	m.RestartsInPlace = pod.Spec.RestartPolicy != corev1.RestartPolicyNever ||
+		slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return gang.IsSidecar(&c) })
 	if spec, err := wire.Parse(pod, defaults); err != nil {
 		m.Problem = err.Error()
 	} else {
 		m.Spec = shared(spec)
-		m.Peer, counted = wire.PeerOf(pod, m.Spec), spec.Counted
+		m.Peer = wire.PeerOf(pod, m.Spec)
 	}
 	if !m.Bound() {
 		m.Pending = pendingOf(pod)
 	}
-	m.Status = statusOf(pod, counted, workload.IsService(m.Owner))
+	m.Status = statusOf(pod, cmp.Or(m.Spec, &gang.Spec{}), workload.IsService(m.Owner))
 	return m
 }
 

@@ -2,7 +2,6 @@ package member
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -14,29 +13,19 @@ import (
 	"github.com/muster/muster/internal/queue"
 )
 
-// StopDeadline is the activeDeadlineSeconds that makes the kubelet stop a pod and keep its logs.
-const StopDeadline = 1
-
-// detailLimit bounds the text that a kubelet or a workload contributes to a message.
-const detailLimit = 300
-
 // Status is how far a member has come.
 type Status struct {
 	IP string
-	// Started reports that every counted container has run.
+	// Started reports that every counted container has run. Startup is zero from then on.
 	Started bool
-	// Blocked says why a container cannot start.
-	Blocked string
-	// AwaitsValues reports that the kubelet found a required key missing.
-	AwaitsValues bool
-	// Done reports that every counted container has exited with 0.
-	Done bool
-	// Fault is nil for a member that is healthy or done.
-	Fault *Fault
+	Startup
+	Outcome
+	// Log is the end of the log of the container that crashed, or else of the first counted one if that failed.
+	Log string
 	// Lingers reports that a container runs, or will, unless the pod is stopped.
 	Lingers bool
-	// Stopping reports that the pod has the StopDeadline.
-	Stopping bool
+	// Stopping reports that the pod has gang.StopDeadline, and Disrupted that it has the condition DisruptionTarget.
+	Stopping, Disrupted bool
 	// Terminal is the phase Succeeded or Failed.
 	Terminal  bool
 	Succeeded bool
@@ -49,27 +38,19 @@ type Status struct {
 	Health queue.Health
 }
 
-// Fault is the first thing that went wrong with a member.
-type Fault struct {
-	Reason gang.Reason
-	// What continues a sentence about the pod: "exited with code 1".
-	What      string
-	Container string
-	ExitCode  int32
-	At        time.Time
-	// Order is the resource version that first showed the fault. It orders faults within one second.
-	Order uint64
+// Outcome is zero while a member works. Otherwise it is done, awaits other containers, or has a fault.
+type Outcome struct {
+	// Done reports that every counted container has exited with 0 by itself, and that no other is waited for.
+	Done bool
+	// Awaits names the containers that may still finish, now that the counted ones have.
+	Awaits []string
+	// Finished is when the last counted container exited with 0, if that is known.
+	Finished time.Time
+	Fault    *Fault
 }
 
-// Infrastructure reports whether the workload is not to blame.
-func (f *Fault) Infrastructure() bool {
-	return f.Reason == gang.ReasonMemberEvicted || f.Reason == gang.ReasonMemberRejected || f.Reason == gang.ReasonNodeLost
-}
-
-// Compare orders faults from the first.
-func (f *Fault) Compare(other *Fault) int {
-	return cmp.Or(f.At.Compare(other.At), cmp.Compare(f.Order, other.Order))
-}
+// HasFinished reports whether the counted containers have done their work.
+func (o *Outcome) HasFinished() bool { return o.Done || len(o.Awaits) > 0 }
 
 // After is m as the successor of an earlier version of its pod. The first
 // outcome stands: a trainer that crashed is not "deleted" because it was then
@@ -79,7 +60,7 @@ func (m *Member) After(earlier *Member) *Member {
 		return m
 	}
 	next := *m
-	next.Fault, next.Done = earlier.Fault, earlier.Done
+	next.Outcome, next.Log = earlier.Outcome, cmp.Or(earlier.Log, m.Log)
 	return &next
 }
 
@@ -88,15 +69,17 @@ func (m *Member) Departed(now time.Time) *Member {
 	next := *m
 	next.Gone, next.Deleted = true, true
 	if next.Fault == nil && !next.Done {
-		next.Fault = &Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted", At: now.Truncate(time.Second)}
+		next.Outcome = Outcome{Fault: &Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted", At: now.Truncate(time.Second)}}
 	}
 	return &next
 }
 
-func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
+func statusOf(pod *corev1.Pod, spec *gang.Spec, service bool) Status {
 	s := Status{
 		IP:        pod.Status.PodIP,
-		Stopping:  ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == StopDeadline,
+		Stopping:  ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == gang.StopDeadline,
+		Disrupted: Condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue,
+		Terminal:  hasEnded(pod),
 		Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 		Deleted:   pod.DeletionTimestamp != nil,
 		Grace:     time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second,
@@ -104,140 +87,53 @@ func statusOf(pod *corev1.Pod, counted []string, service bool) Status {
 	if s.Health = queue.HealthOf(pod); s.Deleted {
 		s.GraceEnds = pod.DeletionTimestamp.Time
 	}
-	s.Terminal = s.Succeeded || pod.Status.Phase == corev1.PodFailed
-	s.Blocked, s.AwaitsValues = blocked(pod)
 	s.Lingers = !s.Terminal && lingers(pod)
 
-	exits := exitsOf(pod, counted, service)
-	s.Started = exits.started || s.Succeeded || (pod.Status.Phase == corev1.PodRunning && len(pod.Status.ContainerStatuses) == 0)
-	removal := removalOf(pod)
-	// An exit after the pod was told to go is a consequence, whatever its code.
-	// The kubelet reports its own evictions only afterwards, so their time says nothing.
-	byKubelet := Condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet
-	if removal != nil && (byKubelet || exits.at.IsZero() || !exits.at.Before(removal.At)) {
-		s.Fault = removal
-	} else if s.Fault = exits.crash; s.Fault == nil {
-		s.Done = exits.done || (s.Succeeded && !service)
-		if !s.Done && s.Terminal {
-			s.Fault = failureOf(pod, exits.started)
-		}
+	exits := exitsOf(pod, spec, service)
+	if s.Started = exits.started || s.Succeeded || (pod.Status.Phase == corev1.PodRunning && len(pod.Status.ContainerStatuses) == 0); !s.Started {
+		s.Startup = startupOf(pod)
 	}
+	s.Outcome, s.Log = s.outcomeOf(pod, exits, service), exits.log
 	if s.Fault != nil {
 		s.Fault.Order, _ = strconv.ParseUint(pod.ResourceVersion, 10, 64) // Only a tie-break: 0 will do.
 	}
 	return s
 }
 
-// exits sums up the counted containers.
-type exits struct {
-	started, done bool
-	crash         *Fault
-	// at is when the first crashed or the last finished.
-	at time.Time
+// outcomeOf never takes an exit with 0 for success in a pod that was told to go. Its time cannot
+// show that it came first, as the node's clock may be behind. If it did, After has the version that says so.
+func (s *Status) outcomeOf(pod *corev1.Pod, exits exits, service bool) Outcome {
+	removal := removalOf(pod)
+	// The kubelet reports its own evictions only afterwards, so their time says nothing.
+	byKubelet := Condition(pod, corev1.DisruptionTarget).Reason == corev1.PodReasonTerminationByKubelet
+	switch endedByKubelet := s.Terminal && pod.Status.Reason != ""; {
+	case exits.crash != nil && (removal == nil || !byKubelet && !exits.crash.At.IsZero() && exits.crash.At.Before(removal.At)):
+		return Outcome{Fault: exits.crash}
+	case removal != nil:
+		return Outcome{Fault: removal}
+	case s.Stopping:
+		return Outcome{Fault: &Fault{Reason: gang.ReasonMemberDeleted, What: "was stopped"}}
+	case exits.done && !s.Terminal:
+		return Outcome{Done: len(exits.running) == 0, Awaits: exits.running, Finished: exits.finished}
+	case (exits.done || s.Succeeded && !service) && !endedByKubelet:
+		return Outcome{Done: true, Finished: exits.finished}
+	case s.Terminal:
+		return Outcome{Fault: failureOf(pod, exits.started)}
+	}
+	return Outcome{}
 }
 
-func exitsOf(pod *corev1.Pod, counted []string, service bool) exits {
-	var e exits
-	var started, finished int
-	for _, c := range pod.Status.ContainerStatuses {
-		if !slices.Contains(counted, c.Name) {
-			continue
-		}
-		end := cmp.Or(c.LastTerminationState.Terminated, c.State.Terminated)
-		if end == nil && c.RestartCount > 0 {
-			end = &corev1.ContainerStateTerminated{ExitCode: -1}
-		}
-		if end != nil || c.State.Running != nil {
-			started++
-		}
-		switch {
-		case end == nil:
-		case end.ExitCode == 0 && !service:
-			finished++
-			if end.FinishedAt.After(e.at) {
-				e.at = end.FinishedAt.Time
-			}
-		case e.crash == nil || end.FinishedAt.Time.Before(e.crash.At):
-			e.crash = crashOf(c.Name, end)
-		}
-	}
-	e.started = started > 0 && started == len(counted)
-	e.done = finished > 0 && finished == len(counted)
-	if e.crash != nil {
-		e.at = e.crash.At
-	} else if !e.done {
-		e.at = time.Time{}
-	}
-	return e
-}
-
-func crashOf(container string, end *corev1.ContainerStateTerminated) *Fault {
-	what := fmt.Sprintf("exited with code %d", end.ExitCode)
-	switch {
-	case end.ExitCode < 0:
-		what = "restarted its container"
-	case end.Reason != "" && end.Reason != "Error" && end.Reason != "Completed":
-		what += " (" + gang.PlainText(end.Reason, detailLimit) + ")"
-	}
-	return &Fault{Reason: gang.ReasonMemberFailed, What: what, Container: container, ExitCode: end.ExitCode, At: end.FinishedAt.Time}
-}
-
-// removalOf is the fault of a pod that was evicted or deleted, or nil.
-func removalOf(pod *corev1.Pod) *Fault {
-	// An eviction that went no further leaves its condition behind, so the condition alone is no loss.
-	leaving := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	if c := Condition(pod, corev1.DisruptionTarget); leaving && c.Status == corev1.ConditionTrue {
-		what := "was evicted (" + gang.PlainText(c.Reason, detailLimit) + ")"
-		return &Fault{Reason: gang.ReasonMemberEvicted, What: what, At: c.LastTransitionTime.Time}
-	}
-	if pod.DeletionTimestamp == nil {
-		return nil
-	}
-	asked := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
-	return &Fault{Reason: gang.ReasonMemberDeleted, What: "was deleted", At: asked}
-}
-
-// failureOf explains a pod that has ended although no counted container says why.
-func failureOf(pod *corev1.Pod, started bool) *Fault {
-	for _, c := range pod.Status.InitContainerStatuses {
-		if end := c.State.Terminated; end != nil && end.ExitCode != 0 && pod.Status.Reason == "" {
-			return crashOf(c.Name, end)
-		}
-	}
-	detail := gang.PlainText(pod.Status.Reason+" "+pod.Status.Message, detailLimit)
-	switch reason := pod.Status.Reason; {
-	case reason == "":
-		return &Fault{Reason: gang.ReasonMemberFailed, What: "ended in phase " + string(pod.Status.Phase)}
-	case reason == "Evicted":
-		return &Fault{Reason: gang.ReasonMemberEvicted, What: "was evicted by the kubelet: " + detail}
-	case reason != "DeadlineExceeded" && !started:
-		return &Fault{Reason: gang.ReasonMemberRejected, What: "was rejected by the kubelet: " + detail}
-	default:
-		return &Fault{Reason: gang.ReasonMemberFailed, What: "failed: " + detail}
-	}
-}
-
-// blocked says what holds a container back, and whether it is a missing key.
-func blocked(pod *corev1.Pod) (why string, awaitsValues bool) {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting := c.State.Waiting
-		if waiting == nil || waiting.Reason == "PodInitializing" {
-			continue
-		}
-		awaitsValues = awaitsValues || waiting.Reason == "CreateContainerConfigError"
-		if why == "" {
-			why = gang.PlainText(fmt.Sprintf("container %s: %s %s", c.Name, waiting.Reason, waiting.Message), detailLimit)
-		}
-	}
-	return why, awaitsValues
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func lingers(pod *corev1.Pod) bool {
-	if len(pod.Status.ContainerStatuses) < len(pod.Spec.Containers) || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
-		return true
-	}
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-		end := c.State.Terminated
-		return end == nil || (end.ExitCode != 0 && pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure)
-	})
+	return len(pod.Status.ContainerStatuses) < len(pod.Spec.Containers) ||
+		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return willRun(pod, &c) })
+}
+
+// willRun reports whether an ordinary container runs, or has yet to.
+func willRun(pod *corev1.Pod, c *corev1.ContainerStatus) bool {
+	end, policy := c.State.Terminated, pod.Spec.RestartPolicy
+	return end == nil || policy == corev1.RestartPolicyAlways || end.ExitCode != 0 && policy == corev1.RestartPolicyOnFailure
 }

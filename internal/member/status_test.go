@@ -49,6 +49,18 @@ func failed(reason string) edit {
 	return func(p *corev1.Pod) { p.Status.Phase, p.Status.Reason = corev1.PodFailed, reason }
 }
 
+func stopped(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(gang.StopDeadline)) }
+
+func initCrashed(restarts int32) edit {
+	return func(p *corev1.Pod) {
+		c := corev1.ContainerStatus{Name: "fetch", RestartCount: restarts}
+		c.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 3}
+		p.Status = corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{c}}
+	}
+}
+
+var countsTrain = &gang.Spec{Counted: []string{"train"}}
+
 func neverRan(p *corev1.Pod) { p.Status.ContainerStatuses = nil }
 
 func podWith(edits ...edit) *corev1.Pod {
@@ -74,8 +86,11 @@ func TestOutcome(t *testing.T) {
 	}{
 		"a running pod has none":                            {},
 		"a trainer that exits 0 is done beside its sidecar": {edits: []edit{exited(0, 1)}, done: true},
-		"it stays done when the sidecar is stopped":         {edits: []edit{exited(0, 1), failed("DeadlineExceeded")}, done: true},
-		"it stays done when it is deleted later":            {edits: []edit{exited(0, 1), deleted(2)}, done: true},
+		"exiting 0 at the pod's deadline is no success":     {edits: []edit{exited(0, 1), failed("DeadlineExceeded")}, reason: gang.ReasonMemberFailed},
+		"nor is it when Muster has stopped the pod":         {edits: []edit{exited(0, 1), stopped}, reason: gang.ReasonMemberDeleted},
+		"nor if the node's clock is behind":                 {edits: []edit{exited(0, 1), deleted(2)}, reason: gang.ReasonMemberDeleted},
+		"an init container may crash twice":                 {edits: []edit{initCrashed(1)}},
+		"but not three times":                               {edits: []edit{initCrashed(2)}, reason: gang.ReasonMemberFailed},
 		"exiting 0 on SIGTERM is no success":                {edits: []edit{deleted(1), exited(0, 2)}, reason: gang.ReasonMemberDeleted},
 		"a crash stays a crash when the pod is deleted":     {edits: []edit{exited(3, 1), deleted(2)}, reason: gang.ReasonMemberFailed},
 		"a container that restarted has failed":             {edits: []edit{restarted(1)}, reason: gang.ReasonMemberFailed},
@@ -88,7 +103,7 @@ func TestOutcome(t *testing.T) {
 		"a phase is enough without container statuses":      {edits: []edit{neverRan, failed("")}, reason: gang.ReasonMemberFailed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			status := statusOf(podWith(c.edits...), []string{"train"}, c.service)
+			status := statusOf(podWith(c.edits...), countsTrain, c.service)
 			if reason := ptr.Deref(status.Fault, Fault{}).Reason; status.Done != c.done || reason != c.reason {
 				t.Errorf("done %t, fault %q; want %t, %q", status.Done, reason, c.done, c.reason)
 			}
@@ -98,11 +113,14 @@ func TestOutcome(t *testing.T) {
 
 func TestTheFirstOutcomeStands(t *testing.T) {
 	read := func(edits ...edit) *Member {
-		return &Member{Status: statusOf(podWith(edits...), []string{"train"}, false)}
+		return &Member{Status: statusOf(podWith(edits...), countsTrain, false)}
 	}
 	// Within one second, the times cannot tell which came first.
 	last := read(exited(3, 1), deleted(1)).After(read(exited(3, 1))).Departed(time.Time{})
 	if last.Fault.ExitCode != 3 || !last.Gone {
 		t.Errorf("got %+v", last.Fault)
+	}
+	if last := read(exited(0, 1), deleted(2)).After(read(exited(0, 1))); !last.Done || last.Fault != nil {
+		t.Errorf("a pod that was deleted after it had finished has %+v", last.Outcome)
 	}
 }

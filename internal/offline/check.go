@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -45,8 +44,6 @@ type Result struct {
 	Verdict   Verdict  `json:"verdict"`
 	Problems  []string `json:"problems,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
-	// Changes are those to the workload itself.
-	Changes []string `json:"changes,omitempty"`
 	// Pod is the object's first pod as it would be injected.
 	Pod json.RawMessage `json:"pod,omitempty"`
 
@@ -98,13 +95,6 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	}
 	w := workload.Of(object)
 	w.Meta.Namespace, r.pods = r.Namespace, w.Pods
-	mutation := o.MutateWorkload(w)
-	if w.Nested == nil { // Otherwise ValidateWorkload gives them.
-		r.Warnings = append(r.Warnings, mutation.Warnings...)
-	}
-	for _, change := range mutation.Patch {
-		r.Changes = append(r.Changes, fmt.Sprintf("%s: %v", path.Base(change.Path), change.Value))
-	}
 	verdict := o.ValidateWorkload(ctx, w, nil)
 	r.Warnings = append(r.Warnings, verdict.Warnings...)
 	if verdict.Refusal != nil {
@@ -177,7 +167,7 @@ func apply(verdict webhook.Verdict, object []byte) ([]byte, error) {
 }
 
 func (r *Result) refuse(err error) {
-	r.Verdict, r.Changes, r.Pod = Refused, nil, nil
+	r.Verdict, r.Pod = Refused, nil
 	for _, problem := range gang.ProblemsOf(err) {
 		r.Problems = append(r.Problems, problem.Error())
 	}

@@ -33,9 +33,6 @@ func (report Report) WriteText(w io.Writer) error {
 		for _, warning := range r.Warnings {
 			comment("warning: %s", warning)
 		}
-		for _, change := range r.Changes {
-			comment("the Job gets %s", change)
-		}
 		if afterPod = r.Pod != nil; afterPod {
 			pod, err := yaml.JSONToYAML(r.Pod)
 			if err != nil {

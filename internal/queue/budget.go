@@ -113,6 +113,11 @@ func (all Budgets) FirstForbidden(evictions []Eviction) ID {
 	return ""
 }
 
+// Cover reports whether some budget selects a pod.
+func (all Budgets) Cover(namespace string, pod *place.Traits) bool {
+	return slices.ContainsFunc(all[namespace], func(b *Budget) bool { return b.selector.Selects(pod) })
+}
+
 // covering lists the budgets that select the pod of an assignment.
 func (all Budgets) covering(h *Holder, a place.Assignment) (budgets []*Budget) {
 	for _, b := range all[h.Namespace] {

@@ -35,7 +35,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 		assignments = slices.Concat(assignments, o.Plan.Assignments)
 	}
 	o.cached = s.config.Cache.Observe(key, assignments)
-	o.Members, o.Nodes = o.cached.Members, o.cached.Nodes
+	o.Members, o.Nodes, o.Budgets = o.cached.Members, o.cached.Nodes, o.cached.Budgets
 	o.awaitClaims()
 	return o
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,6 +14,9 @@ import (
 
 // DefaultPort is what a member without host ports listens on.
 const DefaultPort = 29500
+
+// CompletedAddress stands in lists for a member whose Job completed in an earlier attempt. No such name resolves.
+const CompletedAddress = "completed.invalid"
 
 // Annotations of a Binding, besides those in package gang and the frameworks' own.
 const (
@@ -85,6 +89,8 @@ type Gang struct {
 	Spec          *gang.Spec
 	Run           string
 	Attempt, Size int
+	// Deadline is when max-runtime is up, or zero.
+	Deadline time.Time
 	// Peers is indexed by rank, and nil for a rank that an elastic gang lacks.
 	Peers []*Peer
 }
@@ -95,6 +101,11 @@ func (g *Gang) peer(rank int) *Peer {
 		return nil
 	}
 	return g.Peers[rank]
+}
+
+// master is rank 0, or the lowest rank that is left once its Job has completed.
+func (g *Gang) master() *Peer {
+	return g.peer(slices.IndexFunc(g.Peers, func(p *Peer) bool { return p == nil || p.Address != CompletedAddress }))
 }
 
 // Annotations are a member's own values, for its Binding. Their size does not

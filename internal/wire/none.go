@@ -20,7 +20,7 @@ func init() {
 	register(none, &framework{
 		variables: []string{
 			"MUSTER_GANG", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_ROLE", "MUSTER_ROLE_INDEX", "MUSTER_ATTEMPT",
-			"MUSTER_PROCS", "MUSTER_MASTER_ADDR", masterPortVariable, "MUSTER_PORTS", runVariable,
+			"MUSTER_PROCS", "MUSTER_MASTER_ADDR", masterPortVariable, "MUSTER_PORTS", "MUSTER_DEADLINE", runVariable,
 		},
 		elastic: true,
 		env:     func(*env) {},
@@ -39,6 +39,10 @@ func commonEnv(e *env) {
 	e.set(masterPortVariable, e.shared(keyMasterPort))
 	if len(e.Ports) > 0 {
 		e.set("MUSTER_PORTS", literal(FormatPorts(e.Ports)))
+	}
+	if e.Spec.MaxRuntime > 0 {
+		// It is optional because a pod's own activeDeadlineSeconds need not be the gang's.
+		e.set("MUSTER_DEADLINE", e.optional(keyDeadline))
 	}
 }
 

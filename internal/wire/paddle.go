@@ -187,7 +187,7 @@ func paddleShare(v *values) {
 }
 
 func paddleAnnotate(g *Gang, rank int, annotations map[string]string) {
-	master := g.peer(0)
+	master := g.master()
 	if master == nil || g.Spec.Address != gang.DNS || paddleHasLists(g.Spec) {
 		return
 	}

@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/gang"
 )
 
-// Keys of the record that every gang has.
+// Keys of the record that do not depend on the framework.
 const (
 	keyRun            = gang.ValuePrefix + "run"
 	keySize           = gang.ValuePrefix + "size"
+	keyDeadline       = gang.ValuePrefix + "deadline"
 	keyMasterAddr     = gang.ValuePrefix + "master-addr"
 	keyMasterPort     = gang.ValuePrefix + "master-port"
 	keyMasterEndpoint = gang.ValuePrefix + "master-endpoint"
@@ -33,10 +35,14 @@ func (g *Gang) Values() (shared gang.Values, complete bool, err error) {
 	v := &values{Gang: g, known: gang.Values{}}
 	v.put(keyRun, g.Run)
 	v.put(keySize, strconv.Itoa(g.Size))
-	if master := g.peer(0); master != nil {
+	if !g.Deadline.IsZero() {
+		v.put(keyDeadline, g.Deadline.UTC().Format(time.RFC3339))
+	}
+	master := g.master()
+	if master != nil {
 		v.put(keyMasterPort, master.port())
 	}
-	if master := g.peer(0); master != nil && master.Address != "" {
+	if master != nil && master.Address != "" {
 		v.put(keyMasterAddr, master.Address)
 		v.put(keyMasterEndpoint, master.endpoint())
 	} else {

@@ -32,7 +32,7 @@ type Kind struct {
 	Service bool
 	// Template is set for a kind that is watched and makes pods.
 	Template func(Object) *corev1.PodTemplateSpec
-	// Batch is nil for a kind whose pods Muster stops by deleting them.
+	// Batch is nil for a kind that has no outcome.
 	Batch Batch
 
 	// read is nil for a kind that admission does not see.
@@ -46,17 +46,29 @@ type Kind struct {
 	revision func(*corev1.Pod) string
 }
 
-// Batch controls a kind that runs to an outcome. Its controller counts the pods that end
-// and never reruns one that succeeded, so Muster stops its pods by suspending it.
+// Batch controls a kind that runs to an outcome. Its controller would count each pod that ends, and never rerun one
+// that succeeded. So its pods are admitted without their tracking finalizer, and it learns the outcome from Muster.
 type Batch interface {
 	// Suspend leaves a mark with the gang's name. Resume takes that off, and resumes unless somebody else wants it suspended.
 	Suspend(o *Owner, gangName string) Patch
 	Resume(o *Owner) Patch
-	// Shield keeps the pods that Muster stops from deciding the outcome, and Conclude gives it the gang's.
-	Shield(o *Owner) Patch
-	Conclude(o *Owner, rec *gang.Record, now time.Time) Patch
+	// RaiseLimit ends Rules.LimitsRestarts.
+	RaiseLimit(o *Owner) Patch
+	Conclude(c Conclusion, now time.Time) Patch
 	// Wake sets gang.AnnotationWake.
 	Wake(ref gang.OwnerRef, token string) Patch
+}
+
+// Conclusion is what an owner has to be told of its pods.
+type Conclusion struct {
+	Owner *Owner
+	// Succeeded are completion indexes.
+	Succeeded gang.Ranks
+	// Outcome is empty for an owner that is to carry on.
+	Outcome gang.Phase
+	Message string
+	// Failure may be nil.
+	Failure *gang.Failure
 }
 
 // Patch is a strategic merge patch for an owner.

@@ -26,12 +26,13 @@ type Owner struct {
 	ScaledDown bool
 
 	// The remaining fields are for a kind with Batch.
+	Rules
 	Suspension Suspension
 	// SuspendedFor is the gang named in the mark that Muster left when it suspended the owner.
 	SuspendedFor string
-	BackoffLimit int32
-	// SucceededPods will never run again.
-	SucceededPods int32
+	// SucceededPods will never run again. Uncounted of them have yet to be added to the status's count.
+	SucceededPods, Uncounted, FailedPods int32
+	CompletedIndexes                     string
 	// Outcome is Succeeded or Failed once the controller has decided, and Why is its message.
 	Outcome gang.Phase
 	Why     string

@@ -36,9 +36,7 @@ type Workload struct {
 	suffix string
 	// number is set if Indexed, and gives a pod its name and index.
 	number func(pod *corev1.Pod, owner string, n int)
-	// check and adjust answer Check and Adjust. adjust may be nil.
 	check  func(f *Findings, spec *gang.Spec)
-	adjust func(spec *gang.Spec) ([]Setting, []string)
 }
 
 // New is an empty object of a kind that Of reads, or nil.
@@ -95,20 +93,6 @@ func (w *Workload) Pod(n int) *corev1.Pod {
 // Check notes the controller's settings that get in a gang's way, such as those under which it waits for
 // one pod before it makes the next. The spec is that of the first pod, or nil if that would be refused.
 func (w *Workload) Check(f *Findings, spec *gang.Spec) { w.check(f, spec) }
-
-// Setting is a new value for a field of a workload's spec.
-type Setting struct {
-	Field string
-	Value int
-}
-
-// Adjust gives the settings that a workload gets when it is created, and warnings about them.
-func (w *Workload) Adjust(spec *gang.Spec) ([]Setting, []string) {
-	if w.adjust == nil {
-		return nil, nil
-	}
-	return w.adjust(spec)
-}
 
 // Severity is how grave a finding is.
 type Severity int

@@ -190,11 +190,11 @@ spec:
     reason: Forbidden
     message: of a Job's spec Muster may change only suspend and backoffLimit
   - expression: |-
-      dyn(object.status).transformMap(f, value, !(f in ['conditions']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions']), value) &&
+      dyn(object.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes']), value) &&
       object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
       oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
     reason: Forbidden
-    message: of a Job's status Muster may change only the conditions SuccessCriteriaMet and FailureTarget
+    message: of a Job's status Muster may change only the counts of ended pods, and the conditions SuccessCriteriaMet and FailureTarget
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -321,14 +321,13 @@ spec:
         k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     reason: Forbidden
     message: of a member's metadata Muster may change only its own annotations
-  # Without its finalizer a Job does not count a pod that Muster stops, which may exit with 0, as done.
+  # A Job counts the end of a pod only while that has its finalizer.
   - expression: |-
       !variables.muster ||
-      object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) &&
-      oldObject.metadata.?finalizers.orValue([]).all(f,
-        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
+      object.metadata.?finalizers.orValue([]).filter(f, f != 'batch.kubernetes.io/job-tracking') ==
+      oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'batch.kubernetes.io/job-tracking')
     reason: Forbidden
-    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
+    message: of a member's finalizers Muster may only add or remove batch.kubernetes.io/job-tracking
   - expression: |-
       !variables.muster || variables.removedGates.all(g, g == 'muster.dev/gang') &&
       dyn(object.spec).transformMap(f, value, !(f in ['schedulingGates', 'activeDeadlineSeconds']), value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['schedulingGates', 'activeDeadlineSeconds']), value)
@@ -336,9 +335,11 @@ spec:
     message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
   - expression: |-
       !variables.muster || object.status == oldObject.status ||
-      dyn(object.status).transformMap(f, value, !(f in ['nominatedNodeName']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['nominatedNodeName']), value)
+      dyn(object.status).transformMap(f, value, !(f in ['nominatedNodeName', 'conditions']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['nominatedNodeName', 'conditions']), value) &&
+      object.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
+      oldObject.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
     reason: Forbidden
-    message: of a member's status Muster may change only nominatedNodeName
+    message: of a member's status Muster may change only nominatedNodeName and the condition DisruptionTarget
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -998,24 +999,6 @@ webhooks:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions: [{key: muster.dev/gang, operator: Exists}]
-- name: jobs.muster.dev
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  clientConfig:
-    service: {name: muster, namespace: "muster-system", path: /mutate-job, port: 443}
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values: ["muster-system","kube-system"]
-  timeoutSeconds: 10
-  failurePolicy: Fail
-  reinvocationPolicy: IfNeeded
-  rules:
-  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
-  matchConditions:
-  - name: opted-in
-    expression: object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -41,6 +42,17 @@ func TestObserverCatchesABrokenBuild(t *testing.T) {
 			s.Consistently(brief, s.Undisturbed(s.Members("low")...))
 			s.Create(cluster.NewVolumeClaim(s.Namespace, "data", "typo"))
 			s.CreatePods(members(s, "high", 1).GPUs(8).Mount("data").Priority(s.PriorityClass(100)).Pods(1)...)
+		}},
+		{NoFalseSuccess, binaries.Edit{File: "internal/member/status.go", Old: "case removal != nil:", New: "case false:"}, func(s *ct.Scope) {
+			s.WithNodes(1).Create(members(s, "train", 1).Shell("trap 'exit 0' TERM; echo ready; sleep 3600 & wait").Job(1))
+			pod := s.WaitRunning("train", 1)[0]
+			s.Eventually(func() error {
+				if s.Log(pod) == "" {
+					return errors.New("it has yet to set its trap")
+				}
+				return nil
+			})
+			s.Delete(pod)
 		}},
 		{NoIdleDevice, binaries.Edit{File: "controller/claims.go", Old: "each(t.cache.Releases(),", New: "each(t.cache.Releases()[:0],"}, func(s *ct.Scope) {
 			// One node, because kube-scheduler itself releases a claim that keeps its pod off some other node.

@@ -214,12 +214,13 @@ gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; 
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
 observed: %d changes with %d gaps, %d environments, %d pods outside gangs, %d pods that the garbage collector left
 judged: %d evictions, of which a fault came near %d; %d starts behind a head; %d allocated claims; %d unrouted pods
+outcomes: %d Complete Jobs judged; %d pods exited with 0 after they were told to stop
 longest, without outages: partly bound %s, a pod outside gangs unscheduled %s, devices without a node %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
 		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
 		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others, r.orphans.swept.Load(),
-		verdict.Evictions, verdict.Excused, verdict.Backfills, verdict.Allocations, verdict.Unrouted,
+		verdict.Evictions, verdict.Excused, verdict.Backfills, verdict.Allocations, verdict.Unrouted, verdict.Completions, verdict.PoliteExits,
 		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond), verdict.LongestHeld.Round(time.Millisecond))
 	if r.T.Failed() {
 		r.keepEvidence(history)

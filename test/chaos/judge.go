@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -36,6 +38,7 @@ const (
 	NoVainEviction
 	NoIdleDevice
 	HeadIsNotPassed
+	NoFalseSuccess
 )
 
 // Violation is a broken invariant.
@@ -89,6 +92,8 @@ type Verdict struct {
 	Attempts, Environments, Others, Allocations int
 	// Excused counts the Evictions that a fault came near. Backfills are the gangs that started behind a head with a reservation.
 	Evictions, Excused, Backfills int
+	// Completions are the Jobs whose success was judged, and PoliteExits their pods that exited with 0 after they were told to stop.
+	Completions, PoliteExits int
 	// Unrouted counts the GPU pods that the cluster's own scheduler bound.
 	Unrouted                                       int
 	LongestPartlyBound, LongestOthers, LongestHeld time.Duration
@@ -124,6 +129,8 @@ type judge struct {
 	claims    map[types.UID]*heldClaim
 	head      *head
 	granted   map[string][]grant
+	outcomes  map[types.UID]*outcome
+	stopped   sets.Set[types.UID]
 }
 
 // Judge checks every state in a history. NothingLeft is about the end of a run, and is the caller's to check.
@@ -133,6 +140,7 @@ func Judge(h History, limits Limits) Verdict {
 		pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{}, records: map[string]*corev1.ConfigMap{},
 		open: map[attemptKey]*attempt{}, workloads: map[string]string{}, pending: map[types.UID]time.Time{},
 		decoded: map[string]*gang.Record{}, contenders: map[string]contender{}, claims: map[types.UID]*heldClaim{}, granted: map[string][]grant{},
+		outcomes: map[types.UID]*outcome{}, stopped: sets.New[types.UID](),
 	}
 	for _, change := range h.Changes {
 		j.version = change.Version
@@ -141,6 +149,9 @@ func Judge(h History, limits Limits) Verdict {
 			j.now = change.At
 		}
 		j.apply(change)
+		if job, ok := change.Object.(*batchv1.Job); ok {
+			j.checkOutcome(job, h.Gaps)
+		}
 		j.checkTimes()
 	}
 	j.now = h.End
@@ -148,7 +159,7 @@ func Judge(h History, limits Limits) Verdict {
 	for uid := range j.pending {
 		j.timeOther(j.pods[uid], true)
 	}
-	j.Attempts = len(j.attempts)
+	j.Attempts, j.PoliteExits = len(j.attempts), len(j.stopped)
 	return j.Verdict
 }
 
@@ -184,6 +195,7 @@ func (j *judge) apply(change Change) {
 			j.noteUngating(before, j.pods[object.UID])
 			if object.Spec.NodeName != "" {
 				j.checkMember(object)
+				j.noteExit(object)
 			}
 		}
 		j.checkNode(object.Spec.NodeName)

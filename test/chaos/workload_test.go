@@ -72,7 +72,10 @@ func drawWorkload(random *rand.Rand, id int) workload {
 		w.minSize = w.size / 2
 	} else if random.IntN(6) == 0 {
 		// The last rank crashes in the first attempt, and the others wait for it as they would in a collective.
-		w.script = fmt.Sprintf("if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK = %d ] && sleep 0.5 && exit 1; exec sleep 3600; fi; %s", w.size-1, w.script)
+		w.script = fmt.Sprintf("if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK = %d ] && sleep 0.5 && exit 1; sleep 3600; fi; %s", w.size-1, w.script)
+	}
+	if w.kind == job && id%3 > 0 {
+		w.script = "trap 'exit 0' TERM; " + w.script
 	}
 	if w.kind == service || w.kind == deployment {
 		w.script += "; exec sleep 3600"

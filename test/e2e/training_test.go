@@ -18,7 +18,10 @@ import (
 // TestBundledScheduler runs on the chart's defaults.
 func TestBundledScheduler(t *testing.T) {
 	install(t, bundledScheduler)
+	// It cordons a node, so it runs before the others.
+	t.Run("the checkpoint example survives a drain", func(t *testing.T) { drainIsSurvived(newScenario(t)) })
 	inParallel(t, []namedScenario{
+		{"the end of a crashed rank's log outlives its pod", logEndIsKept},
 		{"an elastic job carries on with one pod fewer", elasticJobShrinks},
 		{"a job that loses a pod resumes from its checkpoint", jobRestarts},
 		{"renewed certificates are picked up", certificatesRenew},
@@ -93,7 +96,7 @@ func gangsShareNodes(s *scenario) {
 }
 
 func sidecarIsStopped(s *scenario) {
-	first := s.trainer("first", everyScarceGPU, endlessSidecar, held).start()
+	first := s.trainer("first", everyScarceGPU, endlessSidecar, key("containers", "train"), held).start()
 	first.awaitHolding(2, 0)
 
 	next := s.trainer("next", everyScarceGPU).start()

@@ -10,11 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
-// TestUninstall has Helm run the chart's hook on a real kubelet, while a routed pod is pending.
+// TestUninstall has Helm run the chart's hook on a real kubelet, while a routed pod is pending and a gang is half finished.
 func TestUninstall(t *testing.T) {
 	install(t, bundledScheduler)
 	s := newScenario(t)
@@ -34,14 +35,28 @@ func TestUninstall(t *testing.T) {
 	_, err := pods.Create(s.Context(), pod, metav1.CreateOptions{})
 	s.must(err)
 
+	gangJob := s.trainer("train", held, shell(`[ $MUSTER_RANK = 1 ] || until [ -e $HOLD ]; do sleep 0.2; done`)).start()
+	s.await("rank 1 to finish", func() error {
+		record, err := s.record("train")
+		if err == nil && len(record.State.Done) == 0 {
+			err = fmt.Errorf("the gang is %s", record.Phase)
+		}
+		return err
+	})
+
 	out, err := cluster.Tool("helm", "uninstall", "muster", "--namespace", manifests.DefaultNamespace).CombinedOutput()
 	s.Log(string(out))
 	s.must(err)
 	installed = ""
 	log, err := rig.Run(cluster.Tool("kubectl", "logs", "--namespace", manifests.DefaultNamespace, "job/muster-uninstall"))
 	s.must(err)
-	if !strings.Contains(log, "Stopped routing") || !strings.Contains(log, s.namespace+"/notebook: ") {
+	if !strings.Contains(log, "Stopped routing") || !strings.Contains(log, "Stopped Muster") || !strings.Contains(log, s.namespace+"/notebook: ") {
 		s.Errorf("the hook says: %s", log)
+	}
+	gangJob.release()
+	s.kubectl("wait", "job/train", "--for=condition=Complete", "--timeout=2m")
+	if pods := s.pods("train"); len(pods) != 2 || pods[0].Annotations[gang.AnnotationRank]+pods[1].Annotations[gang.AnnotationRank] != "01" {
+		s.Errorf("the Job has run other pods than the gang's two: %s", s.kubectl("get", "pods"))
 	}
 	s.awaitReplicas("muster", 0)
 	s.awaitReplicas("muster-scheduler", 0)

@@ -16,6 +16,10 @@ import (
 // LogLine prints a line of a log, after its rank unless that is the only one.
 // With raw, the workload's control sequences pass.
 func LogLine(s *screen.Screen, line inspect.LogLine, raw bool) error {
+	if line.Marker {
+		_, err := fmt.Fprintf(s.Out, "--- attempt %d ---\n", line.Attempt)
+		return err
+	}
 	if raw && line.Alone {
 		_, err := s.Out.Write(line.Text)
 		return err

@@ -22,11 +22,11 @@
     reason: Forbidden
     message: of a Job's spec Muster may change only suspend and backoffLimit
   - expression: |-
-      {{ include "muster.sameExcept" (list "status" "['conditions']") }} &&
+      {{ include "muster.sameExcept" (list "status" "['conditions', 'succeeded', 'failed', 'completedIndexes']") }} &&
       object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
       oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
     reason: Forbidden
-    message: of a Job's status Muster may change only the conditions SuccessCriteriaMet and FailureTarget
+    message: of a Job's status Muster may change only the counts of ended pods, and the conditions SuccessCriteriaMet and FailureTarget
 ---
 {{ include "muster.policy" "muster-own-objects" }}
   matchConstraints:

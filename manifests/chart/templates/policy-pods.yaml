@@ -45,14 +45,13 @@
         k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     reason: Forbidden
     message: of a member's metadata Muster may change only its own annotations
-  # Without its finalizer a Job does not count a pod that Muster stops, which may exit with 0, as done.
+  # A Job counts the end of a pod only while that has its finalizer.
   - expression: |-
       !variables.muster ||
-      object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([])) &&
-      oldObject.metadata.?finalizers.orValue([]).all(f,
-        f == 'batch.kubernetes.io/job-tracking' || f in object.metadata.?finalizers.orValue([]))
+      object.metadata.?finalizers.orValue([]).filter(f, f != 'batch.kubernetes.io/job-tracking') ==
+      oldObject.metadata.?finalizers.orValue([]).filter(f, f != 'batch.kubernetes.io/job-tracking')
     reason: Forbidden
-    message: of a member's finalizers Muster may only remove batch.kubernetes.io/job-tracking
+    message: of a member's finalizers Muster may only add or remove batch.kubernetes.io/job-tracking
   - expression: |-
       !variables.muster || variables.removedGates.all(g, g == 'muster.dev/gang') &&
       {{ include "muster.sameExcept" (list "spec" "['schedulingGates', 'activeDeadlineSeconds']") }}
@@ -60,9 +59,11 @@
     message: of a member's spec Muster may change only its own gate and activeDeadlineSeconds
   - expression: |-
       !variables.muster || object.status == oldObject.status ||
-      {{ include "muster.sameExcept" (list "status" "['nominatedNodeName']") }}
+      {{ include "muster.sameExcept" (list "status" "['nominatedNodeName', 'conditions']") }} &&
+      object.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
+      oldObject.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
     reason: Forbidden
-    message: of a member's status Muster may change only nominatedNodeName
+    message: of a member's status Muster may change only nominatedNodeName and the condition DisruptionTarget
 ---
 {{ include "muster.policy" "muster-other-pods" }}
   matchConstraints:

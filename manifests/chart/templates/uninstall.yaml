@@ -1,4 +1,4 @@
-{{- /* helm uninstall runs this first. Its rights exist only while it runs. `muster manifests` leaves hooks out. */}}
+{{- /* helm uninstall runs this first, as Muster and so under its admission policies. The rights added here exist only while it runs. `muster manifests` leaves hooks out. */}}
 {{- define "muster.uninstallRights" -}}
 name: muster-uninstall
 labels: {app.kubernetes.io/name: muster-uninstall}
@@ -7,12 +7,6 @@ annotations:
   helm.sh/hook-weight: "-1"
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
 {{- end }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "muster.uninstallRights" . | nindent 2 }}
-  namespace: {{ .Release.Namespace | quote }}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -22,9 +16,6 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [muster-routing]
   verbs: [delete]
-- apiGroups: [""]
-  resources: [pods]
-  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -32,7 +23,27 @@ metadata:
   {{- include "muster.uninstallRights" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-uninstall}
 subjects:
-- {kind: ServiceAccount, name: muster-uninstall, namespace: {{ .Release.Namespace | quote }}}
+- {kind: ServiceAccount, name: muster, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "muster.uninstallRights" . | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+- apiGroups: [apps]
+  resources: [deployments/scale]
+  resourceNames: [muster]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "muster.uninstallRights" . | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-uninstall}
+subjects:
+- {kind: ServiceAccount, name: muster, namespace: {{ .Release.Namespace | quote }}}
 ---
 # Its log names the pods to create again. The Job stays afterwards, as not every Helm prints that.
 apiVersion: batch/v1
@@ -55,12 +66,20 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      {{- include "muster.podSpec" (list . "muster-uninstall") | nindent 6 }}
+      {{- include "muster.podSpec" (list . "muster") | nindent 6 }}
       restartPolicy: Never
       containers:
       - name: muster
         {{- include "muster.image" . | nindent 8 }}
-        args: [prepare-uninstall, --scheduler-name={{ .Values.scheduler.name }}]
+        args:
+        - prepare-uninstall
+        - --namespace={{ .Release.Namespace }}
+        - --scheduler-name={{ .Values.scheduler.name }}
+        {{- range .Values.extraArgs }}
+        {{- if hasPrefix "--gpu-resources=" . }}
+        - {{ quote . }}
+        {{- end }}
+        {{- end }}
         {{- with .Values.resources }}
         resources:
           {{- toYaml . | nindent 10 }}

@@ -54,15 +54,6 @@ webhooks:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions: [{key: muster.dev/gang, operator: Exists}]
-- name: jobs.muster.dev
-  {{- include "muster.webhook" (list . "/mutate-job") | nindent 2 }}
-  failurePolicy: Fail
-  reinvocationPolicy: IfNeeded
-  rules:
-  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
-  matchConditions:
-  - name: opted-in
-    expression: object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue()
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -37,8 +37,10 @@ const (
 type container struct {
 	worker *worker
 	kind   kind
-	status corev1.ContainerStatus
-	starts int
+	// reportsLog is for the terminationMessagePolicy FallbackToLogsOnError.
+	reportsLog bool
+	status     corev1.ContainerStatus
+	starts     int
 	// restartAt ends the back-off after an exit.
 	restartAt time.Time
 	env       Env
@@ -50,6 +52,7 @@ type container struct {
 
 func newContainer(w *worker, spec corev1.Container, kind kind) *container {
 	c := &container{worker: w, kind: kind, status: corev1.ContainerStatus{Name: spec.Name, Image: spec.Image}}
+	c.reportsLog = spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
 	c.wait("PodInitializing", "")
 	return c
 }
@@ -220,6 +223,9 @@ func (c *container) terminate(code int) {
 	}
 	if c.child == nil {
 		c.log.close()
+	}
+	if code != 0 && c.reportsLog {
+		state.Message = c.log.end()
 	}
 	c.status.State, c.child = corev1.ContainerState{Terminated: state}, nil
 	// As on a kubelet the first restart is immediate. Later ones wait less than there.

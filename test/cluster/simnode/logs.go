@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -43,6 +44,13 @@ func (b *logBuffer) read() (text []byte, done bool, changed <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text, b.done, b.changed
+}
+
+// end is as much as a kubelet puts in a termination message.
+func (b *logBuffer) end() string {
+	const lines, size = 80, 2048
+	text, _, _ := b.read()
+	return strings.ToValidUTF8(string(text[max(tailOffset(text, lines), len(text)-size):]), "?")
 }
 
 func (b *logBuffer) closed() bool {

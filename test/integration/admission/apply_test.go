@@ -85,7 +85,7 @@ func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 		"also runs while the gang is queued":            b.Job(2, func(j *batchv1.Job) { j.Spec.ActiveDeadlineSeconds = new(int64(60)) }),
 		"64 MiB of /dev/shm":                            b.GPUs(8).StatefulSet(2),
 		"enforces the Pod Security level baseline":      b.Set("host-ports", "1").Job(2),
-		"backoffLimit: 2 counts pods":                   b.Job(2, func(j *batchv1.Job) { j.Spec.BackoffLimit = new(int32(2)) }),
+		"backoffLimit: 2 does not limit":                b.Job(2, func(j *batchv1.Job) { j.Spec.BackoffLimit = new(int32(2)) }),
 	} {
 		*heard = nil
 		if s.Must(c.Create(t.Context(), object, client.DryRunAll)); len(*heard) != 1 || !strings.Contains((*heard)[0], want) {

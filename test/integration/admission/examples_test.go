@@ -21,7 +21,7 @@ import (
 	"github.com/muster/muster/test/cluster/clustertest"
 )
 
-// TestExamples applies each manifest as it is shipped, and then runs it without its command.
+// TestExamples applies each manifest as it is shipped, and then runs it without its command and its user's claims.
 func TestExamples(t *testing.T) {
 	t.Parallel()
 	const root = "../../../examples/"
@@ -90,5 +90,10 @@ func runnable(s *clustertest.Scope, object client.Object) (_ client.Object, pods
 		spec, pods = &w.Template.Spec, w.Pods
 	}
 	spec.NodeSelector, spec.Containers[0].Command = map[string]string{clustertest.PoolLabel: s.Namespace}, nil
+	for i, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			spec.Volumes[i].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		}
+	}
 	return object, pods
 }

@@ -40,7 +40,7 @@ func TestJobs(t *testing.T) {
 			s := clustertest.Parallel(t).WithNodes(1)
 			job := s.Gang("train").Job(3, edit)
 			s.Create(job)
-			if perIndex := job.Spec.BackoffLimitPerIndex; *job.Spec.BackoffLimit < 1e6 || (perIndex != nil) != (name == "indexed") {
+			if perIndex := job.Spec.BackoffLimitPerIndex; *job.Spec.BackoffLimit != 6 || perIndex != nil {
 				t.Errorf("backoffLimit is %d, and for each index %v", *job.Spec.BackoffLimit, perIndex)
 			}
 			for rank, pod := range expectGang(s, "train", 3) {

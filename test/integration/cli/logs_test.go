@@ -76,9 +76,12 @@ func TestFollowWaitsForTheStartAndOutlastsARestart(t *testing.T) {
 	follow.awaits(`^\[1\] resumed$`)
 	sh.succeeds("logs", "llama").printsExactly("[1] resumed\n")
 	sh.succeeds("logs", "llama", "--failed").printsExactly("NaN\n")
+	sh.succeeds("logs", "llama", "--attempt", "0").printsExactly("NaN\n").notes("failed first, in attempt 0")
+	sh.fails("logs", "llama", "--attempt", "2").notes("its attempts are 0 to 1")
+	sh.fails("logs", "llama", "--attempt", "1", "--failed").notes("no failure on record for attempt 1, only for 0")
 	say(s, second[0], "done, with no newline")
 	for _, pod := range second {
 		s.Exit(pod, 0)
 	}
-	follow.exits(0).printsExactly("[0] epoch 1\n[1] NaN\n[1] resumed\n[0] done, with no newline\n")
+	follow.exits(0).printsExactly("[0] epoch 1\n[1] NaN\n--- attempt 1 ---\n[1] resumed\n[0] done, with no newline\n")
 }

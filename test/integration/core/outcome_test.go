@@ -105,15 +105,15 @@ func TestSidecarDoesNotKeepTheGangRunning(t *testing.T) {
 		sidecar func(builder) builder
 		edits   []func(*batchv1.Job)
 	}{
-		"ordinary container": {sidecar: func(b builder) builder { return b.Container("exporter", "sleep", "1000") }},
-		"with no retries":    {func(b builder) builder { return b.Container("exporter") }, []func(*batchv1.Job){noRetries}},
-		"native sidecar":     {sidecar: func(b builder) builder { return b.Sidecar("exporter", "sleep", "1000") }},
+		"left out of containers":        {sidecar: func(b builder) builder { return b.Container("exporter", "sleep", "1000").Set("containers", "main") }},
+		"a mesh proxy, with no retries": {func(b builder) builder { return b.Container("istio-proxy") }, []func(*batchv1.Job){noRetries}},
+		"native sidecar":                {sidecar: func(b builder) builder { return b.Sidecar("exporter", "sleep", "1000") }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := ct.Parallel(t).WithNodes(2)
 			s.Create(tc.sidecar(s.Gang("train").GPUs(8).Shell("echo trained $RANK")).Job(2, tc.edits...))
 			s.WaitPhase("train", gang.Succeeded)
-			s.WaitJob("train", batchv1.JobComplete)
+			s.Equal("completions", s.WaitJob("train", batchv1.JobComplete).Status.Succeeded, int32(2))
 			members := s.WaitMembers("train", 2, ct.Ended)
 			s.Consistently(moment, onlyThese(s, members))
 			s.Equal("logs", each(members, s.Log), []string{"trained 0\n", "trained 1\n"})

@@ -63,7 +63,7 @@ func TestMalformedRequestsGetA4xx(t *testing.T) {
 		"oversized":     `{"Pod": {"metadata": {"name": "` + strings.Repeat("x", 9<<20) + `"}}}`,
 	}
 	for server, paths := range map[string][]string{
-		replica.WebhookURL:  {"/mutate-pod", "/mutate-job", "/validate-workload"},
+		replica.WebhookURL:  {"/mutate-pod", "/validate-workload"},
 		replica.ExtenderURL: {"/v1/filter", "/v1/preempt", "/v1/bind"},
 	} {
 		expect4xx := func(what, method, path, body string) {

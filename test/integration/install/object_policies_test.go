@@ -41,7 +41,8 @@ func TestMusterIsConfinedOnJobs(t *testing.T) {
 		`{"spec":{"template":{"spec":{"nodeSelector":{"a":"b"}}}}}`:           "Job's spec",
 		`{"metadata":{"labels":{"a":"b"}}}`:                                   "Job's metadata",
 		`status {"metadata":{"annotations":{"a":"b"}}}`:                       "Job's metadata",
-		`status {"status":{"failed":1}}`:                                      "Job's status",
+		`status {"status":{"failed":1,"succeeded":1,"completedIndexes":"0"}}`: allowed,
+		`status {"status":{"active":1}}`:                                      "Job's status",
 		`status {"status":{"conditions":[{"type":"Other","status":"True"}]}}`: "Job's status",
 	})
 	const onlyOptedIn = "only Jobs whose pod template has the label"

@@ -71,16 +71,18 @@ func TestMusterIsConfinedOnPods(t *testing.T) {
 		removeTheirGate:                       spec,
 		swapImage:                             spec,
 		`{"spec":{"nodeSelector":{"a":"b"}}}`: spec,
-		`{"metadata":{"labels":{"app":"database"}}}`:                            metadata,
-		`{"metadata":{"annotations":{"a":"b"}}}`:                                metadata,
-		`{"metadata":{"annotations":{"muster.dev/size":"1"}}}`:                  metadata,
-		`{"metadata":{"annotations":{"status.muster.dev/gang":"another"}}}`:     metadata,
-		`{"metadata":{"finalizers":["example.com/keep"]}}`:                      "member's finalizers",
-		`status {"metadata":{"labels":{"app":"database"}}}`:                     metadata,
-		`status {"status":{"nominatedNodeName":"n"}}`:                           allowed,
-		`status {"status":{"podIP":"127.0.0.9","podIPs":[{"ip":"127.0.0.9"}]}}`: status,
-		`status {"status":{"phase":"Failed"}}`:                                  status,
-		`{"metadata":{"labels":{"muster.dev/gang":null}}}`:                      "Muster may",
+		`{"metadata":{"labels":{"app":"database"}}}`:                                     metadata,
+		`{"metadata":{"annotations":{"a":"b"}}}`:                                         metadata,
+		`{"metadata":{"annotations":{"muster.dev/size":"1"}}}`:                           metadata,
+		`{"metadata":{"annotations":{"status.muster.dev/gang":"another"}}}`:              metadata,
+		`{"metadata":{"finalizers":["example.com/keep"]}}`:                               "member's finalizers",
+		`status {"metadata":{"labels":{"app":"database"}}}`:                              metadata,
+		`status {"status":{"nominatedNodeName":"n"}}`:                                    allowed,
+		`status {"status":{"podIP":"127.0.0.9","podIPs":[{"ip":"127.0.0.9"}]}}`:          status,
+		`status {"status":{"conditions":[{"type":"DisruptionTarget","status":"True"}]}}`: allowed,
+		`status {"status":{"conditions":[{"type":"Ready","status":"True"}]}}`:            status,
+		`status {"status":{"phase":"Failed"}}`:                                           status,
+		`{"metadata":{"labels":{"muster.dev/gang":null}}}`:                               "Muster may",
 	})
 
 	const outsider = "in no gang"
@@ -101,7 +103,7 @@ func TestMusterIsConfinedOnPods(t *testing.T) {
 	expect(t, "reading Secrets", muster.List(t.Context(), &corev1.SecretList{}, client.InNamespace(cluster.Namespace)), "cannot list")
 }
 
-func TestMusterRemovesOnlyAMembersJobFinalizer(t *testing.T) {
+func TestMusterChangesOnlyAMembersJobFinalizer(t *testing.T) {
 	s := clustertest.Parallel(t)
 	muster := clientFor(s.Muster.Config)
 	// The Job controller would take its finalizer off a pod that has no Job.
@@ -120,6 +122,7 @@ func TestMusterRemovesOnlyAMembersJobFinalizer(t *testing.T) {
 	tryAll(s, muster, other, map[change]string{untrack: "in no gang"})
 	tryAll(s, muster, member, map[change]string{
 		untrack: allowed,
+		`{"metadata":{"finalizers":["batch.kubernetes.io/job-tracking"]}}`:          allowed,
 		`{"metadata":{"$deleteFromPrimitiveList/finalizers":["example.com/keep"]}}`: "member's finalizers",
 		`{"metadata":{"finalizers":null}}`:                                          "member's finalizers",
 	})

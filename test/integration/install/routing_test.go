@@ -42,7 +42,7 @@ func TestRouting(t *testing.T) {
 		}},
 		{"pods run while Muster is down", func(s *clustertest.Scope) { runPodsDespite(s, s.Muster.Kill) }},
 		{"nothing is routed while the scheduler is down", routeOnlyToALiveScheduler},
-		{"the uninstall hook stops it", runUninstallHook},
+		{"the uninstall hook stops it, and hands Jobs back", runUninstallHook},
 	} {
 		t.Run(stage.name, func(t *testing.T) {
 			s := clustertest.SerialIn(t, c).WithNodes(1)
@@ -156,6 +156,7 @@ func runUninstallHook(s *clustertest.Scope) {
 	s.Create(s.Pod("bare").GPUs(1).Pod(), s.Pod("owned").GPUs(1).StatefulSet(1))
 	s.WaitPod("owned-0", clustertest.Exists)
 
+	finish := jobsAtUninstall(s)
 	hook := uninstallHook(s)
 	var out string
 	s.Eventually(func() error { // Its rights reach the API server's cache a moment after they are made.
@@ -171,9 +172,10 @@ func runUninstallHook(s *clustertest.Scope) {
 	if again := string(must(hook().CombinedOutput())); !strings.Contains(again, "off already") || !strings.HasSuffix(again, list) {
 		s.T.Errorf("a second run says: %s", again)
 	}
+	finish()
 }
 
-// uninstallHook creates the rights of the chart's hook, and gives the command of its Job, which has those rights alone.
+// uninstallHook creates the rights of the chart's hook, and gives the command of its Job, which has only those and Muster's own.
 func uninstallHook(s *clustertest.Scope) func() *exec.Cmd {
 	chart := must(loader.LoadDir("../../../manifests/chart"))
 	files := must(engine.Render(chart, must(util.ToRenderValues(chart, nil, common.ReleaseOptions{Namespace: cluster.Namespace}, nil))))

@@ -6,7 +6,6 @@ import (
 	"github.com/muster/muster/internal/gang"
 )
 
-// These use StatefulSets, whose pods come back with no delay but Muster's.
 var budgets = scenarios{
 	"the delay doubles and starts afresh after a long run": func(s *scene) {
 		s.nodes("n", 2)

@@ -76,7 +76,32 @@ var elasticity = scenarios{
 		s.released(train)
 		s.nodes("spare", 1)
 		s.running(train, 1, 2)
+		s.Must(unless(s.record(train).Restarts > 0, "the crashes spent no restart"))
+	},
+
+	"crashes in an elastic gang spend max-restarts": func(s *scene) {
+		s.nodes("n", 3)
+		s.Create(s.members(train).Set("min-size", "2").Set("max-restarts", "1").Job(3))
+		pod := s.running(train, 0, 3)[2]
+		s.unwatched(func() { s.crash(pod) })
+		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
+		pod = s.running(train, 0, 3)[2]
+		s.WaitRecord(train, func(r *gang.Record) error { return unless(len(r.State.Vacancies) == 0, "a rank is vacant") })
 		s.spent(1)
+		s.unwatched(func() { s.crash(pod) })
+		s.says(s.reached(train, 0, gang.Failed, gang.ReasonMemberFailed), "spent")
+	},
+
+	"an elastic gang does not succeed on the exit of a remnant": func(s *scene) {
+		s.nodes("n", 3)
+		s.Create(s.stubborn(train).Set("min-size", "2").Set("success", "leader").Job(3))
+		pods := s.running(train, 0, 3)
+		s.unwatched(func() {
+			s.evict(pods[1])
+			s.evict(pods[2])
+			s.finish(pods[0])
+		})
+		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
 	},
 
 	"an elastic gang restarts on losing rank 0": func(s *scene) {

@@ -134,7 +134,7 @@ func (s *scene) audit() {
 	for _, violation := range violations {
 		s.T.Error(violation)
 	}
-	if s.stage.kills {
+	if s.stage.kills || s.eventsAreGone {
 		// Counters, and the events that were on their way, die with the process.
 		return
 	}

@@ -38,7 +38,7 @@ func TestOwnScheduler(t *testing.T) { perform(t, &stage{kills: true, ownSchedule
 
 func everyScenario() scenarios {
 	all := scenarios{}
-	for _, some := range []scenarios{restarts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas, unlabelled} {
+	for _, some := range []scenarios{restarts, outcomes, jobPolicies, containers, logs, timeouts, budgets, replacements, nodeFaults, elasticity, services, windows, progress, quotas, unlabelled} {
 		maps.Copy(all, some)
 	}
 	return all

@@ -42,23 +42,6 @@ var nodeFaults = scenarios{
 		s.spent(0)
 	},
 
-	"a Job whose members save a checkpoint and exit with 0 survives a drain": func(s *scene) {
-		s.nodes("n", 3)
-		s.Create(s.stubborn(train).Job(2))
-		before := s.running(train, 0, 2)
-		s.cordon(before[1].Spec.NodeName)
-		s.evict(before[1])
-		// With its finalizer, a pod would count as an index that has succeeded.
-		s.WaitMembers(train, 2, func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil && len(p.Finalizers) == 0 })
-		s.unwatched(func() {
-			for _, pod := range before {
-				s.Exit(pod, 0)
-			}
-		})
-		s.running(train, 1, 2)
-		s.spent(0)
-	},
-
 	"a drain that leaves no pod to tell of it spends no restart": func(s *scene) {
 		s.nodes("n", 3)
 		s.Create(s.members(train).StatefulSet(2))

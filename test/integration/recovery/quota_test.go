@@ -41,9 +41,7 @@ var quotas = scenarios{
 		s.limitPods(0)
 		s.evict(pods[1])
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
-		s.waitSuspended(job, true)
 		s.letGo(pods...)
-		s.waitSuspended(job, false)
 		s.advance(40 * time.Minute)
 		s.Eventually(func() error {
 			s.Refresh(job)
@@ -53,13 +51,11 @@ var quotas = scenarios{
 
 	"a gang gives up its room to a rival that has taken its quota": func(s *scene) {
 		s.nodes("n", 2)
-		job := s.stubborn(train).Job(2)
-		s.Create(job)
+		s.Create(s.stubborn(train).Job(2))
 		pods := s.running(train, 0, 2)
 		s.queueRival(2)
 		s.limitPods(2)
 		s.evict(pods[1])
-		s.waitSuspended(job, true)
 		s.letGo(pods...)
 		s.says(s.reached(train, 1, gang.Assembling, gang.ReasonMembersMissing), "ResourceQuota pods")
 		s.running(rival, 0, 2)

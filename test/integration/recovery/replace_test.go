@@ -83,7 +83,7 @@ var replacements = scenarios{
 		s.Create(s.members(train).Set("on-failure", "replace").StatefulSet(2))
 		pods := s.running(train, 0, 2)
 		s.queueRival(2)
-		s.limitPods(0)
+		s.refusePods()
 		s.crash(pods[1])
 		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
 		s.advance(replaceTimeout - nodeTimeout)

@@ -1,13 +1,10 @@
 package recovery
 
 import (
-	"time"
-
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	batchapply "k8s.io/client-go/applyconfigurations/batch/v1"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster/clustertest"
@@ -18,7 +15,7 @@ var restarts = scenarios{
 		reason: gang.ReasonMemberFailed, spends: 1,
 		strike: func(s *scene, pod *corev1.Pod) { s.crash(pod) },
 	}),
-	"a container that restarts restarts the gang once": restartsOnce(cause{
+	"a container that fails with restartPolicy OnFailure restarts the gang once": restartsOnce(cause{
 		reason: gang.ReasonMemberFailed, spends: 1, policy: corev1.RestartPolicyOnFailure,
 		strike: func(s *scene, pod *corev1.Pod) { s.crash(pod) },
 	}),
@@ -36,7 +33,6 @@ var restarts = scenarios{
 		},
 	}),
 
-	// A Job's finalizer would keep the pod there.
 	"a member that vanishes restarts the gang once": func(s *scene) {
 		s.nodes("n", 2)
 		s.Create(s.members(train).StatefulSet(2))
@@ -58,24 +54,8 @@ var restarts = scenarios{
 		s.spent(0)
 	},
 
-	// The Job controller delays each index by 10, 20 and 40 s, which makes this the longest scenario.
-	"16 ranks that crash together get every restart": func(s *scene) {
-		const size, allowed = 16, 3
-		s.nodes("n", 2)
-		s.Create(s.stubborn(train).GPUs(1).Job(size))
-		pods := s.running(train, 0, size)
-		for attempt := 1; attempt <= allowed; attempt++ {
-			s.unwatched(func() { s.crash(pods...) })
-			crashed := time.Now()
-			pods = s.running(train, attempt, size)
-			s.T.Logf("restart %d took %s", attempt, time.Since(crashed).Round(100*time.Millisecond))
-			s.spent(attempt)
-		}
-		s.unwatched(func() { s.crash(pods...) })
-		s.says(s.reached(train, allowed, gang.Failed, gang.ReasonMemberFailed), "spent")
-		s.WaitJob(train, batchv1.JobFailed)
-		s.released(train)
-	},
+	"16 ranks that crash together get every restart": crashesTogether(indexed),
+	"so do those of a Job that is not Indexed":       crashesTogether(notIndexed),
 
 	"a restarting gang keeps its room": func(s *scene) {
 		s.nodes("n", 2)
@@ -123,41 +103,37 @@ var restarts = scenarios{
 		s.spent(0)
 	},
 
-	"a Job that somebody also suspends during a restart is not resumed": func(s *scene) {
-		job, pods := s.halfRestarted()
-		s.unwatched(func() {
-			suspend := batchapply.Job(train, s.Namespace).WithSpec(batchapply.JobSpec().WithSuspend(true))
-			_, err := s.Client.BatchV1().Jobs(s.Namespace).Apply(s.T.Context(), suspend, metav1.ApplyOptions{FieldManager: "somebody"})
-			s.Must(err)
-		})
+	"a Job that somebody suspends during a restart stays so": func(s *scene) {
+		s.nodes("n", 2)
+		job := s.stubborn(train).Job(2)
+		s.Create(job)
+		pods := s.running(train, 0, 2)
+		s.crash(pods[1])
+		s.WaitMembers(train, 0, clustertest.Running)
+		s.unwatched(func() { s.Patch(job, func() { job.Spec.Suspend = new(true) }) })
 		s.letGo(pods[0])
 		s.reached(train, 1, gang.Assembling, gang.ReasonSuspended)
 		s.stays(train, 1, gang.Assembling)
 		s.waitSuspended(job, true)
 	},
+}
 
-	"a Job that Muster suspended is resumed even if the record is lost": func(s *scene) {
-		job, pods := s.halfRestarted()
-		s.unwatched(func() {
-			s.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: gang.RecordName(train)}})
-			s.letGo(pods[0])
-		})
-		s.waitSuspended(job, false)
-		s.Equal("Muster's mark on the Job", job.Annotations[gang.AnnotationSuspended], "")
-		s.WaitRunning(train, 2)
-	},
-
-	"a failure after a rank has succeeded is final": func(s *scene) {
-		s.nodes("n", 3)
-		s.Create(s.members(train).Job(3))
-		pods := s.running(train, 0, 3)
-		s.Exit(pods[1], 0)
-		s.WaitPod(pods[1].Name, clustertest.Ended)
-		s.unwatched(func() { s.crash(pods[2]) })
-		s.says(s.reached(train, 0, gang.Failed, gang.ReasonMemberFailed), pods[2].Name, "never reruns")
+func crashesTogether(edit func(*batchv1.Job)) func(*scene) {
+	return func(s *scene) {
+		const size, allowed = 16, 3
+		s.nodes("n", 2)
+		s.Create(s.stubborn(train).GPUs(1).Job(size, edit))
+		pods := s.running(train, 0, size)
+		for attempt := 1; attempt <= allowed; attempt++ {
+			s.unwatched(func() { s.crash(pods...) })
+			pods = s.running(train, attempt, size)
+			s.spent(attempt)
+		}
+		s.unwatched(func() { s.crash(pods...) })
+		s.says(s.reached(train, allowed, gang.Failed, gang.ReasonMemberFailed), "spent")
 		s.WaitJob(train, batchv1.JobFailed)
 		s.released(train)
-	},
+	}
 }
 
 // cause is a way to lose a member.
@@ -182,7 +158,6 @@ func restartsOnce(c cause) func(*scene) {
 		s.unwatched(func() { c.strike(s, before[1]) })
 		failure := s.reached(train, 1, gang.Restarting, c.reason).Failure
 		s.Equal("the rank that failed first", failure.Rank, 1)
-		s.waitSuspended(job, true)
 		s.interrupt()
 		s.letGo(before...)
 
@@ -194,21 +169,8 @@ func restartsOnce(c cause) func(*scene) {
 		for _, pod := range after {
 			s.Exit(pod, 0)
 		}
-		s.reached(train, 1, gang.Succeeded, gang.ReasonCompleted)
-		s.WaitJob(train, batchv1.JobComplete)
+		s.completed(3)
 	}
-}
-
-// halfRestarted gives a Job of two that Muster has suspended, and whose rank 0 has yet to stop.
-func (s *scene) halfRestarted() (*batchv1.Job, []*corev1.Pod) {
-	s.nodes("n", 2)
-	job := s.stubborn(train).Job(2)
-	s.Create(job)
-	pods := s.running(train, 0, 2)
-	s.crash(pods[1])
-	s.waitSuspended(job, true)
-	s.WaitMembers(train, 0, clustertest.Running)
-	return job, pods
 }
 
 func (s *scene) waitSuspended(job *batchv1.Job, want bool) {

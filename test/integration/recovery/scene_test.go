@@ -145,17 +145,28 @@ func (s *scene) spent(restarts int) {
 	s.Equal("restarts spent", s.record(train).Restarts, restarts)
 }
 
-// crash makes pods exit with an error, and waits until the API shows it.
-func (s *scene) crash(pods ...*corev1.Pod) {
+func (s *scene) crash(pods ...*corev1.Pod)  { s.exit(1, pods...) }
+func (s *scene) finish(pods ...*corev1.Pod) { s.exit(0, pods...) }
+
+func (s *scene) exit(code int, pods ...*corev1.Pod) { s.exitIn(cluster.MainContainer, code, pods...) }
+
+// exitIn ends a container of some pods, and waits until the API shows it.
+func (s *scene) exitIn(container string, code int, pods ...*corev1.Pod) {
 	s.T.Helper()
+	statusIn := func(p *corev1.Pod) corev1.ContainerStatus {
+		all := p.Status.ContainerStatuses
+		return all[slices.IndexFunc(all, func(c corev1.ContainerStatus) bool { return c.Name == container })]
+	}
 	for _, pod := range pods {
-		s.Must(s.Kubelet.Exit(pod, "", 1))
+		// Muster may have stopped the last pod already, for the sake of the first.
+		if err := s.Kubelet.Exit(pod, container, code); code == 0 || pod == pods[0] {
+			s.Must(err)
+		}
 	}
 	for _, pod := range pods {
 		s.Eventually(func() error {
 			unharmed := s.past.pods(pod.Annotations[gang.AnnotationGang], func(p *corev1.Pod) bool {
-				status := p.Status.ContainerStatuses
-				return p.UID == pod.UID && status[0].State.Running != nil && status[0].RestartCount == pod.Status.ContainerStatuses[0].RestartCount
+				return p.UID == pod.UID && statusIn(p).State.Running != nil && statusIn(p).RestartCount == statusIn(pod).RestartCount
 			})
 			return unless(len(unharmed) == 0, "%s still runs", pod.Name)
 		})
@@ -190,16 +201,30 @@ func (s *scene) setHealth(node string, health simnode.Health) {
 	s.Must(s.Kubelet.SetHealth(s.T.Context(), node, health))
 }
 
-// limitPods puts a quota on the namespace, and waits until it is enforced. It must be used up already.
-func (s *scene) limitPods(n int64) {
+func (s *scene) limitPods(n int64) { s.limit(corev1.ResourcePods, n) }
+
+// limit puts a quota on the namespace's pods, and waits until it is enforced. It must be used up already.
+func (s *scene) limit(name corev1.ResourceName, n int64) {
 	s.T.Helper()
 	s.Create(&corev1.ResourceQuota{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "pods"},
-		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(n, resource.DecimalSI)}},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{name: *resource.NewQuantity(n, resource.DecimalSI)}},
 	})
 	s.Eventually(func() error {
 		err := s.Objects.Create(s.T.Context(), s.Pod("probe").Pod(), client.DryRunAll)
 		return unless(err != nil && strings.Contains(err.Error(), "exceeded quota"), "the quota is not enforced: %v", err)
+	})
+}
+
+// refusePods keeps any more pods from being created in the namespace.
+func (s *scene) refusePods() {
+	s.T.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
+	s.Patch(namespace, func() {
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, "pod-security.kubernetes.io/enforce", "restricted")
+	})
+	s.Eventually(func() error {
+		return unless(s.Objects.Create(s.T.Context(), s.Pod("probe").Pod(), client.DryRunAll) != nil, "pods are still admitted")
 	})
 }
 

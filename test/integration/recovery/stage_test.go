@@ -18,7 +18,7 @@ const mostActing = 16
 // stage runs scenarios side by side, although they share one Muster and one
 // clock. It moves the clock or kills Muster only when every scenario has paused,
 // and then only up to the first moment that one of them waits for. So each sees
-// what it would see alone, and the Job controller's real delays overlap.
+// what it would see alone.
 type stage struct {
 	cluster             *cluster.Cluster
 	kills, ownScheduler bool
@@ -133,6 +133,8 @@ type scene struct {
 	*clustertest.Scope
 	stage *stage
 	past  *history
+	// eventsAreGone is set by a scenario that deletes its namespace.
+	eventsAreGone bool
 }
 
 func newScene(t *testing.T, st *stage) *scene {

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"fmt"
+	"os/exec"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -33,6 +34,27 @@ var scenarios = map[string]func(*scene){
 		pods := s.runs("train", 0)
 		s.acrossUpgrade()
 		s.completes("train", s.restarts("train", pods, 1), 1)
+	},
+
+	"a running Job reruns a rank that finishes after the upgrade": func(s *scene) {
+		s.Create(s.members("train").Job(size))
+		pods := s.runs("train", 0)
+		s.acrossUpgrade()
+		s.Exit(pods[0], 0)
+		s.WaitMembers("train", 1, clustertest.Gated)
+		s.completes("train", s.restarts("train", pods, 1), 1)
+	},
+
+	"the log of a crash before the upgrade can be read after it": func(s *scene) {
+		s.Create(s.members("train").Job(size))
+		pods := s.runs("train", 0)
+		s.Must(s.Kubelet.Print(pods[1], "", "Traceback\n"))
+		pods = s.restarts("train", pods, 1)
+		s.acrossUpgrade()
+		s.restarts("train", pods, 2)
+		log, err := exec.CommandContext(s.T.Context(), s.Muster.Binary, "logs", "train", "--attempt=0", "--kubeconfig", s.Kubeconfig, "-n", s.Namespace).Output()
+		s.Must(err)
+		s.Equal("the log", string(log), "Traceback\n")
 	},
 
 	"a queued Job starts and then crashes and restarts": func(s *scene) {

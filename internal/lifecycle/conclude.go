@@ -1,0 +1,81 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
+	"github.com/muster/muster/internal/workload"
+)
+
+// untrack takes the Job's finalizer off the pods that were admitted with it. A pod that
+// prepare-uninstall has given it back to keeps it for as long as it is left to run.
+func (d *decider) untrack() {
+	if d.rec == nil || d.abandoned() {
+		return
+	}
+	for _, m := range slices.Concat(d.waiting, d.bound) {
+		leaving := m.Deleted || m.Bound() && (m.Attempt != d.rec.Attempt || d.rec.Phase.Ended())
+		if m.Tracked && !m.Terminal && (!m.HandedBack || leaving) {
+			d.out.Pods.Untrack = append(d.out.Pods.Untrack, m)
+		}
+	}
+}
+
+// raiseLimits keeps the restarts of sidecars from failing a Job whose gang could recover. Those count whatever the finalizer.
+func (d *decider) raiseLimits() {
+	if d.rec == nil || d.rec.Phase.Ended() || d.rec.State.Policy.OnFailure == gang.Fail || d.rec.State.Policy.OnFailure == "" {
+		return
+	}
+	for _, job := range d.undecidedJobs() {
+		if job.LimitsRestarts && slices.ContainsFunc(d.Members, func(m *member.Member) bool { return m.Owner.UID == job.UID && m.RestartsInPlace }) {
+			d.out.Jobs.RaiseLimit = append(d.out.Jobs.RaiseLimit, job)
+		}
+	}
+}
+
+// concludeJobs tells each Job its outcome, once that is final.
+//
+// A Job with an outcome deletes every pod that it takes for active, and its log with it. So it is told only when Muster has
+// seen to those pods. Those that succeeded first get their finalizer back: the Job controller learns of that through its
+// watch of pods, and so cannot be behind on them. Most Jobs then complete by themselves.
+func (d *decider) concludeJobs() {
+	if d.rec == nil {
+		return
+	}
+	for _, job := range d.undecidedJobs() {
+		c := d.conclusionOf(job)
+		if c.Outcome == "" {
+			continue
+		}
+		pods := slices.DeleteFunc(slices.Clone(d.bound), func(m *member.Member) bool { return m.Owner.UID != job.UID || m.Deleted })
+		if slices.ContainsFunc(pods, func(m *member.Member) bool { return m.Occupies() || m.Tracked && m.Succeeded }) {
+			continue
+		}
+		t := tallyOf(d.rec, job.UID)
+		countable := slices.DeleteFunc(pods, func(m *member.Member) bool {
+			return !m.Done || !m.Succeeded || m.Attempt != t.Attempt || !t.Succeeded.Has(m.Rank)
+		})
+		if c.Outcome == gang.Succeeded && job.SucceededPods == 0 && len(countable) > 0 {
+			// The Job may have counted them already, and its watch be behind.
+			d.out.NeedsLiveOwner, d.out.Pods.Track = true, append(d.out.Pods.Track, countable...)
+		} else {
+			d.out.Jobs.Conclude = append(d.out.Jobs.Conclude, c)
+		}
+	}
+}
+
+func (v *view) conclusionOf(job *workload.Owner) workload.Conclusion {
+	c := workload.Conclusion{Owner: job, Succeeded: tallyOf(v.rec, job.UID).Indexes()}
+	switch {
+	case v.hasCompleted(job.OwnerRef) && v.rec.Phase != gang.Succeeded:
+		c.Outcome, c.Message = gang.Succeeded, gang.Plural(len(c.Succeeded), "pod")+" succeeded"
+	case v.rec.Phase.Ended():
+		c.Outcome, c.Message, c.Failure = v.rec.Phase, v.rec.Message, v.rec.Failure
+	}
+	return c
+}
+
+func (v *view) undecidedJobs() []*workload.Owner {
+	return slices.DeleteFunc(v.liveOwners(), func(o *workload.Owner) bool { return !workload.IsBatch(o.OwnerRef) || o.Outcome != "" })
+}
