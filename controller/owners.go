@@ -30,9 +30,22 @@ const (
 type owners struct {
 	client rest.Interface
 	caches map[*workload.Kind]store[*cachedOwner]
-	gone   *lru.Cache
+	// gone has the identity of each workload that is known to be no more.
+	gone *lru.Cache
 	// interest has the gangs that have asked for a workload. Its lists are never changed in place.
-	interest *xsync.Map[types.UID, []gang.Key]
+	interest *xsync.Map[identity, []gang.Key]
+}
+
+// identity is all of a reference to a workload. Anybody can write a pod that names another's
+// UID with the wrong namespace or name, and that it is not found there says nothing of the real one.
+type identity struct {
+	kind            *workload.Kind
+	namespace, name string
+	uid             types.UID
+}
+
+func identityOf(namespace string, ref gang.OwnerRef) identity {
+	return identity{workload.KindOf(ref), namespace, ref.Name, ref.UID}
 }
 
 // cachedOwner is all that is cached of a workload.
@@ -40,6 +53,8 @@ type cachedOwner struct {
 	metav1.ObjectMeta
 	owner workload.Owner
 }
+
+func (w *cachedOwner) identity() identity { return identityOf(w.Namespace, w.owner.OwnerRef) }
 
 func reduceOwner(k *workload.Kind, object workload.Object) *cachedOwner {
 	w := &cachedOwner{cache.Identity(object), k.Observe(object)}
@@ -63,10 +78,10 @@ func (c kindClient) Get() *rest.Request { return c.request(c.client.Get()) }
 func (c *Controller) watchOwners() *owners {
 	o := &owners{
 		client: c.Client.CoreV1().RESTClient(), caches: map[*workload.Kind]store[*cachedOwner]{},
-		gone: lru.New(goneMemory), interest: xsync.NewMap[types.UID, []gang.Key](),
+		gone: lru.New(goneMemory), interest: xsync.NewMap[identity, []gang.Key](),
 	}
 	changed := func(w *cachedOwner) {
-		keys, _ := o.interest.Load(w.UID)
+		keys, _ := o.interest.Load(w.identity())
 		for _, key := range slices.Concat(keys, w.suspendedFor()) {
 			c.changed(key)
 		}
@@ -82,9 +97,9 @@ func (c *Controller) watchOwners() *owners {
 				indexParent: func(w *cachedOwner) string { return string(w.owner.Parent.UID) },
 			},
 			remove: func(w *cachedOwner) {
-				o.gone.Add(w.UID, nil)
+				o.gone.Add(w.identity(), nil)
 				changed(w)
-				o.interest.Delete(w.UID)
+				o.interest.Delete(w.identity())
 			},
 		})
 	}
@@ -149,24 +164,24 @@ func (o *owners) resolve(ctx context.Context, key gang.Key, ref gang.OwnerRef, l
 // find gives a copy, or nil for a workload that is gone or going. A miss in the
 // cache proves nothing, because a pod can be seen before its owner.
 func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live bool) (*workload.Owner, error) {
-	if _, gone := o.gone.Get(ref.UID); gone {
+	id := identityOf(key.Namespace, ref)
+	if _, gone := o.gone.Get(id); gone {
 		return nil, nil
 	}
-	o.interest.Compute(ref.UID, func(keys []gang.Key, _ bool) ([]gang.Key, xsync.ComputeOp) {
+	o.interest.Compute(id, func(keys []gang.Key, _ bool) ([]gang.Key, xsync.ComputeOp) {
 		return sets.New(keys...).Insert(key).UnsortedList(), xsync.UpdateOp
 	})
-	k := workload.KindOf(ref)
-	w, cached := o.caches[k].get(key.Namespace, ref.Name)
+	w, cached := o.caches[id.kind].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {
 		object, err := o.read(ctx, key.Namespace, ref)
 		if err != nil {
 			return nil, err
 		}
-		w = reduceOwner(k, object)
+		w = reduceOwner(id.kind, object)
 	}
 	if w.UID != ref.UID || w.DeletionTimestamp != nil {
-		o.gone.Add(ref.UID, nil)
-		o.interest.Delete(ref.UID)
+		o.gone.Add(id, nil)
+		o.interest.Delete(id)
 		return nil, nil
 	}
 	return new(w.owner), nil

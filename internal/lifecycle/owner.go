@@ -122,8 +122,12 @@ func (v *view) podsOwed() (pods int) {
 }
 
 // verdictOn is what the podFailurePolicy of its Job says of a loss.
+// A pod that vanished unseen may have been evicted, and gets the benefit of the doubt.
 func (v *view) verdictOn(l *loss) workload.Verdict {
-	if l.pod == nil || v.Owners[l.pod.Owner.UID] == nil {
+	switch {
+	case l.pod == nil && slices.ContainsFunc(v.liveOwners(), (*workload.Owner).IgnoresDisruptions):
+		return workload.Ignored
+	case l.pod == nil || v.Owners[l.pod.Owner.UID] == nil:
 		return workload.Counted
 	}
 	return v.Owners[l.pod.Owner.UID].Verdict(v.failureOf(l))

@@ -4,11 +4,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/workload"
 )
 
-// firstReminder is just over the five minutes for which the Job controller waits to see a pod that it made.
-const firstReminder = 5*time.Minute + 10*time.Second
+const (
+	// nudgeAfter is when new pods are late. A Job whose pods were refused while Muster was down waits up to a minute before it tries again.
+	nudgeAfter = 5 * time.Second
+	// firstReminder is just over the five minutes for which the Job controller waits to see a pod that it made.
+	firstReminder = 5*time.Minute + 10*time.Second
+)
 
 // remindJobs wakes the Jobs that the gang has long waited for, at doubling intervals.
 //
@@ -25,6 +30,9 @@ func (d *decider) remindJobs() {
 			continue
 		}
 		var due time.Time
+		if d.rec.Phase == gang.Restarting && len(d.waiting) == 0 && !d.waitUntil(since.Add(nudgeAfter)) {
+			due = since.Add(nudgeAfter)
+		}
 		for wait := firstReminder; wait > 0 && !d.waitUntil(since.Add(wait)); wait *= 2 {
 			due = since.Add(wait)
 		}

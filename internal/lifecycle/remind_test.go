@@ -38,7 +38,7 @@ func TestAJobThatDoesNothingIsReminded(t *testing.T) {
 		then func(*world)
 		want []int
 	}{
-		"no new pod":        {kind: "Job", then: restart, want: doubling},
+		"no new pod":        {kind: "Job", then: restart, want: append([]int{0}, doubling...)},
 		"too few new pods":  {kind: "Job", then: func(w *world) { restart(w); w.create(0) }, want: doubling},
 		"no outcome":        {kind: "Job", then: succeed, want: doubling},
 		"no pod for a rank": {kind: "Job", keys: keys{"min-size": "1"}, then: func(w *world) { w.fault(1, gang.ReasonMemberFailed) }, want: doubling},

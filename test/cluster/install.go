@@ -33,8 +33,8 @@ const (
 	startLimit    = 2 * time.Minute
 )
 
-// output runs the muster command as an administrator.
-func (m *Muster) output(ctx context.Context, args ...string) ([]byte, error) {
+// Output runs the muster command as an administrator.
+func (m *Muster) Output(ctx context.Context, args ...string) ([]byte, error) {
 	var complaints bytes.Buffer
 	command := exec.CommandContext(ctx, m.Binary, args...)
 	command.Env, command.Stderr = append(command.Environ(), "KUBECONFIG="+m.cluster.Kubeconfig), &complaints
@@ -56,7 +56,7 @@ func (m *Muster) applyManifests(ctx context.Context) error {
 	if m.cluster.options.OwnScheduler {
 		args = []string{"manifests", "--set=scheduler.bundled=false"}
 	}
-	text, err := m.output(ctx, append(args, m.cluster.options.ManifestFlags...)...)
+	text, err := m.Output(ctx, append(args, m.cluster.options.ManifestFlags...)...)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (m *Muster) bundledConfig(ctx context.Context) ([]byte, error) {
 
 // ownConfig is what an operator gives the cluster's own scheduler.
 func (m *Muster) ownConfig(ctx context.Context) ([]byte, error) {
-	return m.output(ctx, "scheduler-config", "--url="+m.ExtenderURL, "--server-name=",
+	return m.Output(ctx, "scheduler-config", "--url="+m.ExtenderURL, "--server-name=",
 		"--ca-file="+m.certFile("ca.crt"), "--cert-file="+m.certFile("client.crt"), "--key-file="+m.certFile("client.key"))
 }
 

@@ -259,6 +259,11 @@ func Running(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
 }
 
+// Stopping is the state of a pod that has been told to end, by a deletion or a deadline.
+func Stopping(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || pod.Spec.ActiveDeadlineSeconds != nil
+}
+
 // Ended is the state of a pod that has succeeded or failed.
 func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

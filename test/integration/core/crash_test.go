@@ -112,12 +112,14 @@ func TestWhileMusterIsDown(t *testing.T) {
 	s.Consistently(moment, s.NoneBound("released"))
 	s.ExitAll(finishes, 0)
 	s.Exit(fails[1], 3)
-	s.WaitJob("fails", batchv1.JobFailed)
+	s.WaitMembers("fails", 1, ct.Ended)
 
 	s.Must(s.Muster.Start(t.Context()))
 	checkWiring(s, s.WaitRunning("released", 2))
 	s.WaitPhase("finishes", gang.Succeeded)
 	s.WaitReason("fails", gang.Failed, gang.ReasonMemberFailed, fails[1].Name, "3")
+	s.WaitJob("finishes", batchv1.JobComplete)
+	s.WaitJob("fails", batchv1.JobFailed)
 }
 
 func TestNothingIsServedBeforeTheCachesAreFull(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,8 +18,8 @@ func TestDeletingAJobAndApplyingItAgain(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*ct.Scope, []*corev1.Pod){
 		"while it runs": func(*ct.Scope, []*corev1.Pod) {},
-		"after success": func(s *ct.Scope, pods []*corev1.Pod) { s.ExitAll(pods, 0); s.WaitPhase("train", gang.Succeeded) },
-		"after failure": func(s *ct.Scope, pods []*corev1.Pod) { s.Exit(pods[0], 1); s.WaitPhase("train", gang.Failed) },
+		"after success": func(s *ct.Scope, pods []*corev1.Pod) { s.ExitAll(pods, 0); s.WaitJob("train", batchv1.JobComplete) },
+		"after failure": func(s *ct.Scope, pods []*corev1.Pod) { s.Exit(pods[0], 1); s.WaitJob("train", batchv1.JobFailed) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := ct.Parallel(t).WithNodes(4)

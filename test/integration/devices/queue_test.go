@@ -108,7 +108,9 @@ func TestAClassThatProvidesGPUs(t *testing.T) {
 		s.AddNodes(s.Node("cpu").GPUs(0).Node(), s.Node("plugin").Node(), s.Node("dra").GPUs(0).Node())
 		s.Create(driver.Slice(s.NodeName("dra"), 8))
 
-		s.run(s.Gang("low").GPUs(8), 2)
+		// Kubernetes 1.34 frees the devices behind an extended resource only when their pod is deleted, as a service's all are.
+		s.Create(s.Gang("low").GPUs(8).StatefulSet(2))
+		s.WaitRunning("low", 2)
 		s.enqueue(s.Gang("big").GPUs(8), 3, gang.ReasonNeverFits)
 		s.enqueue(s.Gang("claims").Claim("eight"), 1, gang.ReasonNoRoom)
 		s.run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(100)), 2)

@@ -127,7 +127,7 @@ func callWebhooks(s *clustertest.Scope) {
 		{"suspending", update(&batchv1.Job{ObjectMeta: named(s, "running")}, `{"spec":{"suspend":true}}`), none},
 		{"scaling a misplaced label down", update(misplaced, `{"spec":{"replicas":0}}`), none},
 		{"a member", create(optedIn.Pods(1)[0]), "pods"},
-		{"a gang's Job", create(optedIn.Job(2)), "jobs"},
+		{"a gang's Job", create(optedIn.Job(2)), "workloads"},
 		{"a gang's CronJob", create(cron(optedIn.Job(2))), "workloads"},
 		{"a gang's Deployment", create(optedIn.Deployment(2)), "workloads"},
 		{"scaling up", update(service, `{"spec":{"replicas":3}}`), "updates"},
@@ -165,6 +165,8 @@ func callWebhooks(s *clustertest.Scope) {
 }
 
 func uninstall(s *clustertest.Scope) {
+	_, err := s.Muster.Output(s.T.Context(), "prepare-uninstall")
+	s.Must(err)
 	s.MusterScheduler.Kill()
 	for _, object := range must(rendered.Objects(manifests.Options{})) {
 		if scheme.Scheme.Recognizes(object.GroupVersionKind()) {

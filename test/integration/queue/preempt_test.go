@@ -36,10 +36,10 @@ func TestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 	s := parallel(t, 3)
 	spared := s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
 	victims := s.run(s.Gang("wide").GPUs(8).Set("max-restarts", "0"), 2)
-	release := s.linger(victims[0])
+	release := s.linger(victims[1])
 
 	urgent := s.run(s.urgent(), 1)
-	if !slices.ContainsFunc(s.WaitPod(victims[0].Name, clustertest.Ended).Status.Conditions, func(c corev1.PodCondition) bool {
+	if !slices.ContainsFunc(s.WaitPod(victims[1].Name, clustertest.Ended).Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
 	}) {
 		t.Error("the victim did not go through the Eviction API")
@@ -74,7 +74,7 @@ func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
 		s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
 		s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
 		s.turnAway("ordinary")
-		s.WaitPod(slow[0].Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		s.WaitPod(slow[0].Name, clustertest.Stopping)
 		s.Exit(slow[0], 143)
 		s.expectOn(s.WaitRunning("urgent", 2), "n-1 n-2")
 		s.Must(s.Undisturbed(spared...)())
@@ -142,7 +142,7 @@ func TestAFinishedRankDoesNotMakeAGangImmune(t *testing.T) {
 		}
 		return nil
 	})
-	s.run(s.urgent(), 2)
-	s.WaitReason("low", gang.Failed, gang.ReasonPreempted, "priority 100")
-	s.WaitJob("low", batchv1.JobFailed)
+	s.ExitAll(s.run(s.urgent(), 2), 0)
+	s.ExitAll(s.WaitRunning("low", 2), 0)
+	s.WaitJob("low", batchv1.JobComplete)
 }

@@ -19,7 +19,7 @@ func TestAGangWhoseClearedRoomWasTakenEvictsNoMore(t *testing.T) {
 	victim := s.run(slowToExit(s.Gang("victim").GPUs(8)), 1)[0]
 	s.waitUntilDeaf(victim)
 	s.enqueue(s.urgent(), 1, gang.ReasonPreempting)
-	s.WaitPod(victim.Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	s.WaitPod(victim.Name, clustertest.Stopping)
 	s.Create(s.Pod("intruder").GPUs(8).On(victim.Spec.NodeName).Pod())
 	s.WaitReason("urgent", gang.Queued, gang.ReasonNoRoom, "evicts no more")
 	s.Exit(victim, 143)
