@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -17,7 +18,9 @@ import (
 
 // Options are the controller's dependencies and settings.
 type Options struct {
-	Client   kubernetes.Interface
+	Client kubernetes.Interface
+	// Dynamic is for the objects of operators.
+	Dynamic  dynamic.Interface
 	Clock    clock.WithTicker
 	Log      logr.Logger
 	Settings lifecycle.Settings

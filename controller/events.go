@@ -33,8 +33,12 @@ func (e *events) announce(state lifecycle.State, s *stored) {
 	if len(subjects) == 0 {
 		subjects = append(subjects, &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.Namespace, Name: s.Name, UID: s.UID})
 	}
+	message := rec.Message
+	if slices.ContainsFunc(rec.State.Owners, func(o gang.OwnerRef) bool { return o.Part != "" }) {
+		message = "gang " + rec.Gang + ": " + message
+	}
 	for _, subject := range subjects {
-		e.recorder.Event(subject, eventType(rec), string(rec.Reason), rec.Message)
+		e.recorder.Event(subject, eventType(rec), string(rec.Reason), message)
 	}
 }
 
@@ -68,7 +72,7 @@ func precedence(m *member.Member, rec *gang.Record) int {
 	case m.Spec == nil || m.Index == gang.NoIndex:
 		return 2 * gang.MaxSize
 	}
-	first, _ := m.Spec.Layout(0).Span(m.Spec.Role)
+	first, _ := m.Spec.Layout(gang.MaxSize).Span(m.Spec.Role)
 	return first + m.Index
 }
 

@@ -27,7 +27,7 @@ import (
 // HandBack leaves every gang's Jobs able to finish without Muster, which must have stopped.
 // It gives the number of pods that got their finalizer back, and can be repeated.
 func HandBack(ctx context.Context, client kubernetes.Interface, defaults gang.Defaults) (pods int, err error) {
-	c := &Controller{Options: Options{Client: client, Defaults: defaults}, owners: &owners{client: client.CoreV1().RESTClient()}}
+	c := &Controller{Options: Options{Client: client, Defaults: defaults}, owners: &owners{workloads: workloads{client: client.CoreV1().RESTClient()}}}
 	records, err := client.CoreV1().ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: gang.LabelManagedBy + "=" + gang.Manager})
 	if err != nil {
 		return 0, fmt.Errorf("listing records: %w", err)
@@ -89,12 +89,12 @@ func (c *Controller) handBack(ctx context.Context, state lifecycle.State, tracke
 		if !workload.IsBatch(ref) || state.Owners[ref.UID] != nil {
 			continue
 		}
-		object, err := c.owners.read(ctx, state.Key.Namespace, ref)
+		object, err := c.owners.read(ctx, workload.KindOf(ref), state.Key.Namespace, ref.Name)
 		if err != nil {
 			return fmt.Errorf("reading %s: %w", ref.Title(), err)
 		}
 		if object.GetUID() == ref.UID {
-			state.Owners[ref.UID] = new(workload.KindOf(ref).Observe(object))
+			state.Owners[ref.UID] = workload.KindOf(ref).Observe(object).For(ref.Part)
 		}
 	}
 	track, conclusions := lifecycle.HandBack(state)

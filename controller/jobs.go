@@ -18,8 +18,8 @@ func (u *reconciliation) updateJobs(ctx context.Context, a lifecycle.JobActions)
 	return errors.Join(
 		u.owners.conclude(ctx, u.key.Namespace, a.Conclude, u.state.Now),
 		patch(a.RaiseLimit, workload.Batch.RaiseLimit),
-		patch(a.Suspend, func(b workload.Batch, o *workload.Owner) workload.Patch { return b.Suspend(o, u.key.Name) }),
-		patch(a.Resume, workload.Batch.Resume),
+		patch(a.Suspend, func(_ workload.Batch, o *workload.Owner) workload.Patch { return o.Suspend(u.key.Name) }),
+		patch(a.Resume, func(_ workload.Batch, o *workload.Owner) workload.Patch { return o.Resume() }),
 		patch(a.Wake, func(b workload.Batch, o *workload.Owner) workload.Patch { return b.Wake(o.OwnerRef, a.Token) }),
 	)
 }

@@ -7,11 +7,9 @@ import (
 	"strings"
 
 	"github.com/puzpuzpuz/xsync/v4"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"github.com/muster/muster/internal/cache"
@@ -28,7 +26,7 @@ const (
 
 // owners finds the workloads behind a gang, and tells the gang when they change.
 type owners struct {
-	client rest.Interface
+	workloads
 	caches map[*workload.Kind]store[*cachedOwner]
 	// gone has the identity of each workload that is known to be no more.
 	gone *lru.Cache
@@ -62,22 +60,9 @@ func reduceOwner(k *workload.Kind, object workload.Object) *cachedOwner {
 	return w
 }
 
-// kindClient points a client of any API group at that of one kind.
-type kindClient struct {
-	client rest.Interface
-	kind   *workload.Kind
-}
-
-func (c kindClient) request(r *rest.Request) *rest.Request {
-	return r.AbsPath("apis", c.kind.Group, c.kind.Version)
-}
-
-// Get implements cache.Getter.
-func (c kindClient) Get() *rest.Request { return c.request(c.client.Get()) }
-
 func (c *Controller) watchOwners() *owners {
 	o := &owners{
-		client: c.Client.CoreV1().RESTClient(), caches: map[*workload.Kind]store[*cachedOwner]{},
+		workloads: workloads{c.Client.CoreV1().RESTClient(), c.Dynamic}, caches: map[*workload.Kind]store[*cachedOwner]{},
 		gone: lru.New(goneMemory), interest: xsync.NewMap[identity, []gang.Key](),
 	}
 	changed := func(w *cachedOwner) {
@@ -88,7 +73,7 @@ func (c *Controller) watchOwners() *owners {
 	}
 	for _, k := range workload.Watched() {
 		o.caches[k] = watch(&c.watches, k.Empty(), source[workload.Object, *cachedOwner]{
-			client: kindClient{o.client, k}, resource: k.Resource, set: changed,
+			lister: o.lister(k), optional: k.Operator != nil, set: changed,
 			reduce: func(object workload.Object) *cachedOwner { return reduceOwner(k, object) },
 			indexes: map[string]func(*cachedOwner) string{
 				indexSuspendedFor: func(w *cachedOwner) string {
@@ -173,7 +158,7 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	})
 	w, cached := o.caches[id.kind].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {
-		object, err := o.read(ctx, key.Namespace, ref)
+		object, err := o.read(ctx, id.kind, key.Namespace, ref.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -184,18 +169,7 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 		o.interest.Delete(id)
 		return nil, nil
 	}
-	return new(w.owner), nil
-}
-
-// read asks the API server. A workload that does not exist is empty.
-func (o *owners) read(ctx context.Context, namespace string, ref gang.OwnerRef) (workload.Object, error) {
-	k := workload.KindOf(ref)
-	object := k.Empty()
-	err := kindClient{o.client, k}.Get().Namespace(namespace).Resource(k.Resource).Name(ref.Name).Do(ctx).Into(object)
-	if apierrors.IsNotFound(err) {
-		err = nil
-	}
-	return object, err
+	return w.owner.For(ref.Part), nil
 }
 
 // revisions names the gangs that `auto` gives to the other children of an owner's parent.
@@ -214,15 +188,4 @@ func (o *owners) revisions(namespace string, owner *workload.Owner) (earlier, la
 	}
 	slices.SortFunc(earlier, func(a, b gang.Key) int { return strings.Compare(a.Name, b.Name) })
 	return earlier, later
-}
-
-// patch takes an owner that is gone for done.
-func (o *owners) patch(ctx context.Context, namespace string, ref gang.OwnerRef, p workload.Patch) error {
-	k := workload.KindOf(ref)
-	request := kindClient{o.client, k}.request(o.client.Patch(types.StrategicMergePatchType))
-	err := request.Namespace(namespace).Resource(k.Resource).Name(ref.Name).SubResource(p.Subresources...).Body(p.Body).Do(ctx).Error()
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("patching %s: %w", ref.Title(), err)
-	}
-	return nil
 }

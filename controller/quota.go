@@ -53,14 +53,15 @@ func (u *reconciliation) findQuotaUse(ctx context.Context) (none lifecycle.Quota
 	}
 	var parts []lifecycle.Part
 	for _, owner := range u.state.Owners {
-		if owner.Outcome != "" {
+		kind := workload.KindOf(owner.OwnerRef)
+		if owner.Outcome != "" || kind.Template == nil {
 			continue
 		}
-		object, err := u.owners.read(ctx, u.key.Namespace, owner.OwnerRef)
+		object, err := u.owners.read(ctx, kind, u.key.Namespace, owner.Name)
 		if err != nil {
 			return none, fmt.Errorf("reading %s: %w", owner.Title(), err)
 		}
-		parts = append(parts, lifecycle.Part{Pod: &corev1.Pod{Spec: workload.KindOf(owner.OwnerRef).Template(object).Spec}, Count: owner.Size})
+		parts = append(parts, lifecycle.Part{Pod: &corev1.Pod{Spec: kind.Template(object).Spec}, Count: owner.Size})
 	}
 	pods, err := core.Pods(u.key.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
 	if err != nil {

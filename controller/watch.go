@@ -29,8 +29,10 @@ type source[Object runtime.Object, Kept metav1.Object] struct {
 	client   toolscache.Getter
 	resource string
 	labels   string
-	reduce   func(Object) Kept
-	indexes  map[string]func(Kept) string
+	// lister, if set, takes the place of the three fields above.
+	lister  toolscache.ListerWatcher
+	reduce  func(Object) Kept
+	indexes map[string]func(Kept) string
 	// set and remove may be nil.
 	set, remove func(Kept)
 	// optional is for an API that a cluster may not serve. It then counts as empty, until it is served.
@@ -62,7 +64,9 @@ func typed[Kept any](items []any) []Kept {
 }
 
 func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object, s source[Object, Kept]) store[Kept] {
-	lister := toolscache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
+	if s.lister == nil {
+		s.lister = toolscache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.labels })
+	}
 	indexers := toolscache.Indexers{}
 	for name, value := range s.indexes {
 		indexers[name] = func(item any) ([]string, error) { return []string{value(item.(Kept))}, nil }
@@ -76,7 +80,7 @@ func watch[Object runtime.Object, Kept metav1.Object](w *watches, example Object
 		}
 	}
 	// An informer refuses its settings only once it runs.
-	informer := toolscache.NewSharedIndexInformer(lister, example, 0, indexers)
+	informer := toolscache.NewSharedIndexInformer(s.lister, example, 0, indexers)
 	utilruntime.Must(informer.SetTransform(func(item any) (any, error) {
 		if object, raw := item.(Object); raw {
 			return s.reduce(object), nil

@@ -128,6 +128,7 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 		"events": "create patch", "tokenreviews": "create", "subjectaccessreviews": "create",
 		"deployments": "", "replicasets": "", "statefulsets": "", "storageclasses": "", "namespaces": "", "nodes": "", "deviceclasses": "",
 		"resourceclaims": "patch", "resourceclaims/status": "patch", "resourceclaims/binding": "patch",
+		"jobsets": "", "leaderworkersets": "", "mpijobs": "", "rayclusters": "", "pytorchjobs": "patch", "rayjobs": "patch",
 		"resourceclaimtemplates": "", "resourceslices": "", "devicetaintrules": "",
 		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "",
 	}
@@ -180,7 +181,7 @@ func TestRoutingFollowsItsValues(t *testing.T) {
 	in := render(t, set(`extraArgs={--gpu-resources=a.io/x\,b.io/y,--fair-share,--gpu-resources=c.io/z}`))
 	conditions := find[admissionv1.MutatingWebhookConfiguration](t, in, "MutatingWebhookConfiguration", gang.RoutingWebhook).Webhooks[0].MatchConditions
 	for _, text := range []string{configuration(in), conditions[len(conditions)-1].Expression} {
-		if !regexp.MustCompile(`(?s)"a.io/x".*"b.io/y".*"c.io/z"`).MatchString(text) || strings.Contains(text, "nvidia") {
+		if !regexp.MustCompile(`(?s)"a.io/x".*"b.io/y".*"c.io/z"`).MatchString(text) || strings.Contains(text, "nvidia.com/gpu") {
 			t.Errorf("--gpu-resources is not followed in:\n%s", text)
 		}
 	}

@@ -23,13 +23,17 @@ import (
 // annotationHostname marks a hostname as Muster's, so that a copy of the pod does not keep it.
 const annotationHostname = gang.StatusPrefix + "hostname"
 
+const labelVeleroRestore = "velero.io/restore-name"
+
 // member is all that admission decides about one pod.
 type member struct {
 	// pod is the pod as it came. It may have been admitted before: the API
 	// server calls again after other webhooks, and users copy pods.
-	pod   *corev1.Pod
-	spec  *gang.Spec
-	index int
+	pod *corev1.Pod
+	// admitted is that pod with the labels and annotations below.
+	admitted *corev1.Pod
+	spec     *gang.Spec
+	index    int
 
 	labels, annotations map[string]string
 	hostname, subdomain string
@@ -39,17 +43,24 @@ type member struct {
 }
 
 // admit checks a labelled pod and decides what it gains. The pod is not changed.
-func (o Options) admit(pod *corev1.Pod) (*member, error) {
+func (o Options) admit(pod *corev1.Pod, membership *gang.Membership) (*member, error) {
 	m := &member{pod: pod, labels: withoutStatus(pod.Labels), annotations: withoutStatus(pod.Annotations), wired: map[string]wire.Injection{}}
 	fresh := *pod
 	fresh.Labels, fresh.Annotations = m.labels, m.annotations
+	m.admitted = &fresh
+	switch {
+	case membership != nil:
+		m.annotations[gang.AnnotationMembership] = membership.String()
+	case isRestored(pod):
+		m.keep(gang.AnnotationGang, gang.AnnotationMembership)
+	}
 	spec, err := wire.Parse(&fresh, o.Defaults)
 	problems := o.unschedulable(pod)
 	if err != nil || len(problems) > 0 {
 		return nil, append(gang.ProblemsOf(err), problems...)
 	}
 	m.spec = spec
-	m.index, _ = workload.IndexOf(pod)
+	m.index, _ = workload.IndexOf(&fresh)
 	m.annotations[gang.AnnotationGang] = spec.Name
 	if m.ofJob() {
 		m.annotations[gang.AnnotationUntracked] = "true"
@@ -68,6 +79,19 @@ func (o Options) admit(pod *corev1.Pod) (*member, error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+// isRestored reports whether a pod comes from a backup that has dropped its controller, which is about to adopt it.
+func isRestored(pod *corev1.Pod) bool {
+	return metav1.HasLabel(pod.ObjectMeta, labelVeleroRestore) && pod.Annotations[gang.AnnotationGang] != "" && metav1.GetControllerOfNoCopy(pod) == nil
+}
+
+func (m *member) keep(annotations ...string) {
+	for _, key := range annotations {
+		if value, ok := m.pod.Annotations[key]; ok {
+			m.annotations[key] = value
+		}
+	}
 }
 
 func withoutStatus(keys map[string]string) map[string]string {
@@ -102,7 +126,7 @@ func (m *member) chooseNames() {
 	if name := pod.Annotations[gang.AnnotationGang]; name != "" && m.subdomain == gang.ServiceName(name) {
 		m.subdomain = ""
 	}
-	if m.spec.Address != gang.DNS {
+	if !m.spec.NeedsNames() {
 		return
 	}
 	m.subdomain = cmp.Or(m.subdomain, gang.ServiceName(m.spec.Name))
@@ -157,7 +181,7 @@ func (m *member) choosePorts(from wire.PortRange) ([]int32, error) {
 // position tells a member from its siblings, as far as one pod can. It is not
 // fixed for a pod with neither an index nor a name, which takes one at random.
 func (m *member) position() (position uint32, fixed bool) {
-	first, _ := m.spec.Layout(0).Span(m.spec.Role)
+	first, _ := m.spec.Layout(gang.MaxSize).Span(m.spec.Role)
 	name := m.pod.Name
 	number, err := strconv.ParseUint(name[len(strings.TrimRight(name, "0123456789")):], 10, 31)
 	switch {
@@ -188,7 +212,7 @@ func (m *member) wire(fresh *corev1.Pod) error {
 	return nil
 }
 
-func (m *member) ofJob() bool { return workload.IsBatch(workload.OwnerOf(m.pod)) }
+func (m *member) ofJob() bool { return workload.IsBatch(workload.OwnerOf(m.admitted)) }
 
 // bare reports whether a person, not a controller, gets the pod's warnings.
 func (m *member) bare() bool { return metav1.GetControllerOfNoCopy(m.pod) == nil }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/workload"
 )
 
 // MutatePod checks and wires a pod that is being created, given as JSON. On its
@@ -26,7 +27,7 @@ func (o Options) MutatePod(namespace string, raw []byte) (Verdict, error) {
 		return Verdict{}, nil
 	}
 	pod.Namespace = namespace
-	m, refusal := o.admit(pod)
+	m, refusal := o.admitNew(pod)
 	if refusal != nil {
 		return Verdict{Refusal: refusal}, nil //nolint:nilerr // A refusal is an answer, not a failure.
 	}
@@ -35,6 +36,25 @@ func (o Options) MutatePod(namespace string, raw []byte) (Verdict, error) {
 		verdict.Warnings = o.advise(m)
 	}
 	return verdict, nil
+}
+
+// admitNew is admit for a pod that is being created.
+func (o Options) admitNew(pod *corev1.Pod) (m *member, err error) {
+	var membership *gang.Membership
+	if o.Membership != nil {
+		if membership, err = o.Membership(pod); err != nil {
+			return nil, err
+		}
+	}
+	if m, err = o.admit(pod, membership); err != nil {
+		return nil, err
+	}
+	if !workload.KindOf(workload.OwnerOf(m.admitted)).IsWatched() && !isRestored(pod) {
+		// Nobody has checked its template, and it may be the only pod of that.
+		problems, _ := wire.Contradictions(m.admitted, m.spec, wire.Count{Gang: m.spec.Size, Template: 1})
+		return m, problems.Err()
+	}
+	return m, nil
 }
 
 func (m *member) patch(scheduler string, raw []byte) patch {

@@ -43,7 +43,7 @@ func isRoutable(pod *corev1.Pod) bool {
 func (o Options) asksForDevices(pod *corev1.Pod) bool {
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for name, quantity := range c.Resources.Limits {
-			isDevice := slices.Contains(o.Defaults.GPUResources, name) || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+			isDevice := o.Defaults.IsAccelerator(name) || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 			if isDevice && !quantity.IsZero() {
 				return true
 			}

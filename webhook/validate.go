@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/workload"
 )
 
@@ -22,7 +23,7 @@ import (
 // Muster can still be mended or suspended, its finalizers can be removed, and
 // scaling down is never refused.
 func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload) Verdict {
-	if w.Meta.DeletionTimestamp != nil {
+	if w.Meta.DeletionTimestamp != nil || w.IsOperators() {
 		return Verdict{}
 	}
 	now, before := o.inspect(w), &inspection{}
@@ -56,13 +57,16 @@ type inspection struct {
 }
 
 func (o Options) inspect(w *workload.Workload) *inspection {
+	if w.Parts != nil {
+		return o.inspectParts(w)
+	}
 	in := &inspection{Workload: w}
 	in.misplacedKeys()
 	if !w.OptedIn() {
 		return in
 	}
 	var spec *gang.Spec
-	m, err := o.admit(w.Pod(0))
+	m, err := o.admit(w.Pod(0), w.Membership)
 	if err != nil {
 		for _, problem := range gang.ProblemsOf(err) {
 			in.Note(workload.Wrong, "%s", problem)
@@ -70,14 +74,47 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 	} else {
 		in.member, spec = m, m.spec
 		in.count()
-		if err := o.checkLists(m, cmp.Or(m.spec.Size, w.Pods)); err != nil {
+		size := cmp.Or(m.spec.Size, w.Size, w.Pods)
+		if err := o.checkLists(m, size); err != nil {
 			in.Note(workload.WrongCount, "%s", err)
+		}
+		problems, doubts := wire.Contradictions(m.admitted, m.spec, wire.Count{Gang: size, Template: min(w.Pods, size)})
+		for _, problem := range problems {
+			in.Note(workload.WrongCount, "%s", problem)
+		}
+		for _, text := range doubts {
+			in.Note(workload.Warning, "%s", text)
 		}
 		for _, text := range o.advise(m) {
 			in.Note(workload.Warning, "%s", text)
 		}
 	}
 	w.Check(&in.Findings, spec)
+	return in
+}
+
+// inspectParts checks each pod template of an operator's object, and that those of one gang agree.
+func (o Options) inspectParts(w *workload.Workload) *inspection {
+	in, first := &inspection{Workload: w}, map[string]*inspection{}
+	anyOptedIn := slices.ContainsFunc(w.Parts, (*workload.Workload).OptedIn)
+	for _, part := range w.Parts {
+		if anyOptedIn && !part.OptedIn() && len(userKeys(&part.Template.ObjectMeta)) == 0 {
+			continue
+		}
+		one := o.inspect(part)
+		if m := one.member; m != nil {
+			in.member, first[m.spec.Name] = cmp.Or(in.member, m), cmp.Or(first[m.spec.Name], one)
+			if key, mine, theirs := m.spec.Disagreement(first[m.spec.Name].member.spec); key != "" {
+				one.Note(workload.Wrong, "%s is %s here, but %s in %s: the templates of one gang must agree", key, mine, theirs, first[m.spec.Name].TemplatePath())
+			}
+		}
+		for _, f := range one.Findings {
+			if f.Text = part.TemplatePath() + ": " + f.Text; !slices.Contains(in.Findings, f) {
+				in.Findings = append(in.Findings, f)
+			}
+		}
+	}
+	w.Check(&in.Findings, nil)
 	return in
 }
 

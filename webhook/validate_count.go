@@ -13,11 +13,18 @@ func (in *inspection) count() {
 	if in.Pods <= 0 {
 		return
 	}
-	if in.Pods > gang.MaxSize {
-		in.Note(workload.WrongCount, "%s: %d is over the limit of %d pods in a gang", in.CountField, in.Pods, gang.MaxSize)
+	switch pods := max(in.Pods, in.Size); {
+	case spec.Group != "":
+		in.groups()
 		return
-	}
-	switch {
+	case pods > gang.MaxSize:
+		in.Note(workload.WrongCount, "%s: %d is over the limit of %d pods in a gang", in.CountField, pods, gang.MaxSize)
+		return
+	case spec.Operated:
+		if len(spec.Hosts) > 0 && len(spec.Hosts) != in.Size {
+			in.Note(workload.WrongCount, "%s: it places %d ranks, but the gang has %d", gang.KeyHosts, len(spec.Hosts), in.Size)
+		}
+		return
 	case spec.Auto && len(spec.Roles) > 1:
 		in.Note(workload.Wrong, "%s: the roles %s cannot add up, as auto makes a gang of this %s alone: give the workload of each role the same name in %s",
 			gang.KeyRoles, gang.Layout(spec.Roles), in.Kind, gang.Label)
@@ -36,6 +43,17 @@ func (in *inspection) count() {
 	}
 	if name := in.Template.Spec.Hostname; name != "" && spec.Address == gang.DNS && !in.Indexed {
 		in.Note(workload.WrongCount, "hostname: all %d pods would have the DNS name %s: remove the field", in.Pods, gang.Quote(name))
+	}
+}
+
+// groups checks a workload that makes a gang of each size pods.
+func (in *inspection) groups() {
+	size := in.member.spec.Size
+	switch {
+	case in.Total > gang.MaxSweep:
+		in.Note(workload.WrongCount, "the %s has %d pods, over the limit of %d in all the gangs of one workload", in.Kind, in.Total, gang.MaxSweep)
+	case in.Total%size != 0:
+		in.Note(workload.WrongCount, "%s: %d does not divide the %s's %d pods: write %d for one gang, or a divisor for several", gang.KeySize, size, in.Kind, in.Total, in.Total)
 	}
 }
 

@@ -84,7 +84,7 @@ func TestCreatingAWorkload(t *testing.T) {
 			"refused: the list of members in TF_CONFIG"},
 
 		"auto below its size":      {layers(job, key("size", "8")), "refused: muster.dev/size: it asks for 8 worker pods, but parallelism is 4"},
-		"above a named size":       {layers(job, named, key("size", "3")), "refused: muster.dev/size: it asks for 3"},
+		"above a named size":       {layers(job, named, key("size", "3")), "refused: muster.dev/size: 3 does not divide"},
 		"part of a named gang":     {layers(job, notIndexed, named, key("size", "8")), "warning: this Job makes 4 of the gang's 8 worker pods"},
 		"a numbered part":          {layers(job, named, key("size", "8")), "warning: this Job makes ranks 0 to 3 of 8"},
 		"a role that adds up":      {layers(job, named, key("roles", "ps=2,worker=4")), ""},

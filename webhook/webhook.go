@@ -13,6 +13,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,6 +28,7 @@ import (
 // The routes that the webhook configurations name.
 const (
 	PathMutatePod        = "/mutate-pod"
+	PathMutateSweep      = "/mutate-sweep"
 	PathRoutePod         = "/route-pod"
 	PathValidateWorkload = "/validate-workload"
 )
@@ -40,6 +42,10 @@ type Options struct {
 	// NamespaceLabels, if set, is asked for the Pod Security level when a
 	// template needs host ports. It is never called for a pod.
 	NamespaceLabels func(ctx context.Context, name string) (map[string]string, error)
+	// ReadWorkload is asked for the workload of a pod that cannot tell its own gang. A workload that does not exist is empty.
+	ReadWorkload func(ctx context.Context, k *workload.Kind, namespace, name string) (workload.Object, error)
+	// Membership is nil where no pod has one. The server makes it of ReadWorkload for each request.
+	Membership func(*corev1.Pod) (*gang.Membership, error)
 	// BundledSchedulerIsAlive must not block. Without it no pod is routed.
 	BundledSchedulerIsAlive func() bool
 }
@@ -65,6 +71,7 @@ type Verdict struct {
 // Register adds the routes.
 func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
+	server.Register(PathMutateSweep, newRoute(PathMutateSweep, reviewSweep))
 	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
@@ -72,19 +79,44 @@ func Register(server webhook.Server, o Options) {
 // The reviewers admit whatever they were not meant for, so that too wide a
 // webhook configuration harms nothing. Their errors are for malformed requests.
 
-func (o Options) reviewPod(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+func (o Options) reviewPod(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
 	if !creates(request, corev1.SchemeGroupVersion.WithKind("Pod")) {
 		return Verdict{}, nil
 	}
+	if o.ReadWorkload != nil {
+		o.Membership = func(pod *corev1.Pod) (*gang.Membership, error) {
+			return workload.MembershipOf(pod, func(k *workload.Kind, name string) (workload.Object, error) {
+				return o.ReadWorkload(ctx, k, request.Namespace, name)
+			})
+		}
+	}
 	return o.MutatePod(request.Namespace, request.Object.Raw)
+}
+
+func reviewSweep(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	if !creates(request, batchv1.SchemeGroupVersion.WithKind("Job")) {
+		return Verdict{}, nil
+	}
+	job, p := &batchv1.Job{}, patch{}
+	err := decode(request.Object.Raw, job)
+	if limit := workload.SweepLimit(job); limit != nil {
+		p.add("/spec/backoffLimitPerIndex", *limit)
+	}
+	return Verdict{Patch: p}, err
 }
 
 func readWorkload(request *admissionv1.AdmissionRequest, raw []byte) (*workload.Workload, error) {
 	object := workload.New(schema.GroupVersionKind(request.Kind))
 	err := decode(raw, object)
+	if err != nil {
+		return nil, err
+	}
 	w := workload.Of(object)
+	if w == nil {
+		return nil, errors.New("the object is not of the request's kind")
+	}
 	w.Meta.Namespace = request.Namespace
-	return w, err
+	return w, nil
 }
 
 func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {

@@ -19,7 +19,7 @@ func newCheck(streams genericiooptions.IOStreams) *cobra.Command {
 		Use:   "check [-f FILE]",
 		Short: "Check manifests without a cluster, or else the installation",
 		Long: `With -f, print the webhook's verdict on each object, and its first pod as it would be
-injected. No cluster is asked. The exit status is 1 if an object would be refused.
+injected. No cluster is asked. The exit status is 1 if an object would be refused or its gang Invalid.
 
 With no file, check the installation in the current cluster and say how to mend each fault.`,
 		Example: `  muster check -f job.yaml

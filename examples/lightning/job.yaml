@@ -9,6 +9,7 @@ spec:
   template:
     metadata:
       labels: {muster.dev/gang: auto}
+      annotations: {muster.dev/procs-per-pod: "2"}
     spec:
       restartPolicy: Never
       containers:

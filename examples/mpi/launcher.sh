@@ -8,4 +8,5 @@ echo "* $(cat /ssh/id_ed25519.pub)" >~/.ssh/known_hosts
 echo "IdentityFile /ssh/id_ed25519" >~/.ssh/config
 chmod 600 ~/.ssh/config
 
-exec mpirun --allow-run-as-root "$@"
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+exec mpirun "$@"

@@ -14,6 +14,7 @@ package binder
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,6 +122,8 @@ type Binder struct {
 	// pods are the members to be bound, in rank order. Neither it nor byUID changes.
 	pods  []*pod
 	byUID map[types.UID]*pod
+	// late is the plan's room for pods that do not exist yet.
+	late []place.Assignment
 
 	// filtering is held through a filter call, which may run a solver. It guards
 	// plan.Placement. A pod's Node and passed change only under both locks.
@@ -171,12 +174,16 @@ func Start(env *Environment, plan Plan, notify func()) *Binder {
 	}
 	var assignments []place.Assignment
 	for i, a := range plan.Members {
-		if a.Node = plan.Placement[i]; a.Node != "" && plan.Request.Members[i].At == "" {
+		switch a.Node = plan.Placement[i]; {
+		case a.Node == "" || plan.Request.Members[i].At != "":
+		case a.IsLate():
+			b.late, assignments = append(b.late, a), append(assignments, a)
+		default:
 			p := &pod{Assignment: a, index: i, ungate: true, nominate: plan.Nominate[i]}
 			b.pods, b.byUID[a.Pod], assignments = append(b.pods, p), p, append(assignments, a)
 		}
 	}
-	if len(assignments) == 0 || !env.Cache.Assume(plan.Gang, assignments, plan.Retained) {
+	if len(b.pods) == 0 || !env.Cache.Assume(plan.Gang, assignments, plan.Retained) {
 		return nil
 	}
 	b.mu.Lock()
@@ -196,6 +203,8 @@ func (b *Binder) State() (State, []place.Assignment) {
 		for _, p := range b.pods {
 			assignments = append(assignments, p.Assignment)
 		}
+		assignments = append(assignments, b.late...)
+		slices.SortFunc(assignments, place.ByRank)
 	}
 	return b.state, assignments
 }
@@ -219,15 +228,17 @@ func (b *Binder) ended() bool { return b.state == Bound || b.state == Aborted }
 // Has reports whether a pod is one of those to be bound.
 func (b *Binder) Has(uid types.UID) bool { return b.byUID[uid] != nil }
 
-// Within reports whether each pod that is to be bound has its rank in a list.
+// Within reports whether each pod that is to be bound, or is late, has its rank in a list.
 func (b *Binder) Within(members []place.Assignment) bool {
 	found := 0
 	for _, a := range members {
 		if p := b.byUID[a.Pod]; p != nil && p.Rank == a.Rank {
 			found++
+		} else if _, planned := slices.BinarySearchFunc(b.late, a, place.ByRank); planned && a.IsLate() {
+			found++
 		}
 	}
-	return found == len(b.pods)
+	return found == len(b.pods)+len(b.late)
 }
 
 // Confirm takes note of a member that is seen bound. It reports whether that was news.

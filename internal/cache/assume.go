@@ -16,7 +16,7 @@ func (c *Cache) Assume(key gang.Key, assignments, retained []place.Assignment) b
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.gangs[key]
-	waits := func(a place.Assignment) bool { m := e.members[a.Pod]; return m != nil && m.Waits() }
+	waits := func(a place.Assignment) bool { m := e.members[a.Pod]; return a.IsLate() || m != nil && m.Waits() }
 	if e == nil || c.listener == nil || slices.ContainsFunc(assignments, func(a place.Assignment) bool { return !waits(a) }) {
 		return false
 	}
@@ -67,13 +67,15 @@ func (c *Cache) exchange(e *entry, old, next []place.Assignment) bool {
 	return true
 }
 
-// Forget frees all that is assumed for a gang.
+// Forget frees all that is assumed for a gang, but retains the room of late pods if it has started.
 func (c *Cache) Forget(key gang.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.gangs[key]; e != nil {
 		for _, a := range e.assumed {
-			c.release(e, a)
+			if c.release(e, a); a.IsLate() && e.keeps(a) {
+				c.retain(e, a)
+			}
 		}
 		e.assumed = nil
 	}

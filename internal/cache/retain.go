@@ -132,3 +132,9 @@ func retains(usage *lifecycle.Usage, m *member.Member) bool {
 	i, found := slices.BinarySearchFunc(usage.Assigned, AssignmentOf(m), place.ByRank)
 	return found && usage.Run == m.Run && usage.Assigned[i].Node == m.Node
 }
+
+// keeps reports whether the last decision gave the gang some room that it does not retain yet.
+func (e *entry) keeps(a place.Assignment) bool {
+	_, retained := e.retained[a.Rank]
+	return !retained && e.usage != nil && gang.Assignments(e.usage.Assigned).Node(a.Rank) == a.Node
+}

@@ -27,7 +27,7 @@ func (s *settings) containers(spec *Spec, pod *corev1.Pod, d Defaults) {
 			gpus, claims = gpus+d.GPUs(c), claims || len(c.Resources.Claims) > 0
 		}
 	}
-	if claims && !s.has(KeyProcs) {
+	if spec.HasGPUs = gpus > 0 || claims; claims && !s.has(KeyProcs) {
 		spec.ClaimsProcs, spec.RequestedGPUs = true, gpus
 		if bound, err := strconv.Atoi(pod.Annotations[AnnotationProcs]); err == nil && pod.Spec.NodeName != "" {
 			gpus = bound
@@ -127,15 +127,14 @@ func isMeshProxy(name string) bool {
 	return false
 }
 
-// GPUs is how many GPUs a container asks for. In a template, only the limit need be set.
-func (d Defaults) GPUs(c *corev1.Container) int {
-	gpus := 0
-	for _, name := range d.GPUResources {
-		quantity, ok := c.Resources.Limits[name]
-		if !ok {
-			quantity = c.Resources.Requests[name]
+// GPUs is how many accelerators a container asks for. In a template, only the limit need be set.
+func (d Defaults) GPUs(c *corev1.Container) (gpus int) {
+	for i, list := range []corev1.ResourceList{c.Resources.Limits, c.Resources.Requests} {
+		for name, quantity := range list {
+			if _, limited := c.Resources.Limits[name]; (i == 0 || !limited) && d.IsAccelerator(name) {
+				gpus += int(min(max(quantity.Value(), 0), MaxProcs))
+			}
 		}
-		gpus += int(min(max(quantity.Value(), 0), MaxProcs))
 	}
 	return gpus
 }

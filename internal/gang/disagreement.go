@@ -22,6 +22,9 @@ func (s *Spec) Disagreement(other *Spec) (key, mine, theirs string) {
 	for rank < min(len(s.Hosts), len(other.Hosts)) && s.Hosts[rank] == other.Hosts[rank] {
 		rank++
 	}
+	if s.Segment.Ranks > 0 && other.Segment.Ranks > 0 && s.Segment != other.Segment {
+		return KeySegment, s.Segment.String(), other.Segment.String()
+	}
 	others := other.gangWide(rank)
 	for i, own := range s.gangWide(rank) {
 		if own != others[i] {
@@ -84,3 +87,6 @@ func (l Layout) String() string {
 
 // String is the form of the progress key.
 func (p Probe) String() string { return strconv.Itoa(p.Port) + p.Path }
+
+// String is the form of the segment key.
+func (s Segment) String() string { return strconv.Itoa(s.Ranks) + ":" + s.Label }

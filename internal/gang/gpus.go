@@ -2,6 +2,7 @@ package gang
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,18 @@ import (
 
 // DefaultGPUs are the resources that count as GPUs unless --gpu-resources names others.
 func DefaultGPUs() []corev1.ResourceName {
-	return []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu"}
+	return []corev1.ResourceName{
+		"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron", "aws.amazon.com/neuroncore",
+		"google.com/tpu", "gpu.intel.com/i915", "gpu.intel.com/xe",
+	}
+}
+
+// migPrefix starts the name of each size of slice that an NVIDIA GPU can be cut into.
+const migPrefix = "nvidia.com/mig-"
+
+// IsAccelerator reports whether each unit of a resource takes a process: a GPU, or a slice of one.
+func (d Defaults) IsAccelerator(name corev1.ResourceName) bool {
+	return slices.Contains(d.GPUResources, name) || strings.HasPrefix(string(name), migPrefix)
 }
 
 // GPUFlag is the value of --gpu-resources. Its first use replaces the defaults in Names, and later ones add to it.

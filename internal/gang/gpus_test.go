@@ -12,7 +12,7 @@ func TestGPUFlag(t *testing.T) {
 		uses        []string
 		want, fails string
 	}{
-		"unused, it keeps the defaults": {want: "nvidia.com/gpu,amd.com/gpu"},
+		"unused, it keeps the defaults": {want: "nvidia.com/gpu,amd.com/gpu,habana.ai/gaudi,aws.amazon.com/neuron,aws.amazon.com/neuroncore,google.com/tpu,gpu.intel.com/i915,gpu.intel.com/xe"},
 		"the first use replaces them":   {uses: []string{"a.io/x,b.io/y"}, want: "a.io/x,b.io/y"},
 		"a second use adds":             {uses: []string{"a.io/x", "b.io/y"}, want: "a.io/x,b.io/y"},
 		"empty means no GPUs":           {uses: []string{""}},

@@ -27,6 +27,7 @@ const (
 	KeyHosts           = Prefix + "hosts"
 	KeyTopology        = Prefix + "topology"
 	KeyPreferTopology  = Prefix + "prefer-topology"
+	KeySegment         = Prefix + "segment"
 	KeySuccess         = Prefix + "success"
 	KeyOnFailure       = Prefix + "on-failure"
 	KeyMaxRestarts     = Prefix + "max-restarts"
@@ -47,7 +48,7 @@ const (
 func Keys() []string {
 	return []string{
 		Label, KeySize, KeyMinSize, KeyRoles, KeyRole, KeyRank, KeyFramework, KeyMode, KeyProcs,
-		KeyContainers, KeyAddress, KeyHostPorts, KeyHosts, KeyTopology, KeyPreferTopology,
+		KeyContainers, KeyAddress, KeyHostPorts, KeyHosts, KeyTopology, KeyPreferTopology, KeySegment,
 		KeySuccess, KeyOnFailure, KeyMaxRestarts, KeyCleanup, KeyTTL, KeyMaxRuntime, KeyOnTimeout, KeyCrashGrace, KeyStartTimeout,
 		KeyAssembleTimeout, KeyStart, KeyStop, KeyProgress, KeyStallTimeout,
 	}
@@ -178,7 +179,7 @@ func isUserKey(key string) bool {
 
 func sameValue(key, a, b string) bool {
 	switch key {
-	case Label, KeyHosts, KeyTopology, KeyPreferTopology:
+	case Label, KeyHosts, KeyTopology, KeyPreferTopology, KeySegment:
 		return a == b
 	}
 	return strings.EqualFold(a, b)

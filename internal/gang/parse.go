@@ -26,11 +26,16 @@ type Defaults struct {
 // Callers outside internal/wire want wire.Parse, which adds what depends on the framework and the owner.
 func Parse(pod *corev1.Pod, d Defaults, ownerTellsSize bool) (*Spec, error) {
 	s := readSettings(&pod.ObjectMeta)
-	spec := &Spec{}
-	s.identity(spec, pod)
-	s.membership(spec)
+	spec, m := &Spec{}, MembershipOf(&pod.ObjectMeta)
+	if s.identity(spec, pod, m); m.Operated() {
+		s.operated(spec, m)
+	} else {
+		s.membership(spec)
+	}
 	s.containers(spec, pod, d)
-	s.wiring(spec, pod)
+	if s.wiring(spec, pod); m.Operated() {
+		s.operatorsWiring(spec, m)
+	}
 	s.placement(spec)
 	s.outcome(spec)
 	s.times(spec, pod)
@@ -43,10 +48,17 @@ func Parse(pod *corev1.Pod, d Defaults, ownerTellsSize bool) (*Spec, error) {
 	return spec, nil
 }
 
-func (s *settings) identity(spec *Spec, pod *corev1.Pod) {
+func (s *settings) identity(spec *Spec, pod *corev1.Pod, m *Membership) {
 	name, labelled := pod.Labels[Label]
 	spec.Auto = strings.EqualFold(name, Auto)
 	owner := metav1.GetControllerOfNoCopy(pod)
+	part := ""
+	if m != nil {
+		part = m.Part
+	}
+	if !m.Operated() {
+		spec.Group = part
+	}
 	switch admitted := pod.Annotations[AnnotationGang]; {
 	case !labelled:
 		s.fail(Label, "required, as a label")
@@ -55,11 +67,13 @@ func (s *settings) identity(spec *Spec, pod *corev1.Pod) {
 	case name == "" || len(validation.IsValidLabelValue(name)) > 0:
 		s.fail(Label, "%s is neither auto nor a name of up to 63 letters, digits, '-', '_' and '.'", Quote(name))
 	case !spec.Auto:
-		spec.Name = name
+		spec.Name = PartName(name, part)
+	case m.Operated():
+		spec.Name = PartName(m.Operator.Name, part)
 	case owner == nil || owner.Name == "":
 		s.fail(Label, "auto names a gang after its controller, and this pod has none: write a name that the members share")
 	default:
-		spec.Name = owner.Name
+		spec.Name = PartName(owner.Name, part)
 	}
 }
 
@@ -117,6 +131,19 @@ func DeclaredRank(meta *metav1.ObjectMeta) (rank int, ok bool) {
 	return ParseIndex(cmp.Or(meta.Annotations[KeyRank], meta.Labels[KeyRank]))
 }
 
+// DeclaredSize reads the size key. It is 0 if that is missing or wrong.
+func DeclaredSize(meta *metav1.ObjectMeta) int {
+	if size, ok := ParseIndex(strings.TrimSpace(cmp.Or(meta.Annotations[KeySize], meta.Labels[KeySize]))); ok {
+		return size
+	}
+	return 0
+}
+
+// DeclaredSegment reads the segment key of a template that admission has checked. It is zero if that is missing.
+func DeclaredSegment(meta *metav1.ObjectMeta) Segment {
+	return readSettings(meta).segment()
+}
+
 // ParseIndex reads a pod's number.
 func ParseIndex(text string) (index int, ok bool) {
 	if text == "" {
@@ -150,6 +177,18 @@ func (s *settings) placement(spec *Spec) {
 		spec.Topology = labels[0]
 	}
 	spec.PreferTopology = s.nodeLabels(KeyPreferTopology, levels)
+	if s.has(KeySegment) {
+		spec.Segment = s.segment()
+	}
+}
+
+func (s *settings) segment() Segment {
+	count, label, _ := strings.Cut(s.values[KeySegment], ":")
+	ranks, ok := numberIn(strings.TrimSpace(count), 1, MaxSize)
+	if label = strings.TrimSpace(label); !ok || len(validation.IsQualifiedName(label)) > 0 {
+		s.fail(KeySegment, "%s is not a number of ranks and a node label, as in 16:nvidia.com/gpu.clique", Quote(s.values[KeySegment]))
+	}
+	return Segment{ranks, label}
 }
 
 func (s *settings) outcome(spec *Spec) {
@@ -193,8 +232,12 @@ func (s *settings) times(spec *Spec, pod *corev1.Pod) {
 
 // ownership checks what the keys ask of the pod's controller.
 func (s *settings) ownership(spec *Spec, owner *metav1.OwnerReference, tellsSize bool) {
-	if !s.has(KeySize) && !s.has(KeyRoles) && !tellsSize {
-		s.fail(KeySize, "required, as only a Job, a StatefulSet or a Deployment tells how many pods the gang has")
+	switch {
+	case s.has(KeySize) || s.has(KeyRoles) || tellsSize:
+	case owner == nil:
+		s.fail(KeySize, "required, as a pod without a controller cannot tell how many pods its gang has")
+	default:
+		s.fail(KeySize, "required, as Muster cannot tell it from this %s: add that annotation, with the number of pods that must start together", PlainText(owner.Kind, 64))
 	}
 	if owner != nil {
 		return

@@ -108,20 +108,22 @@ func TestParseReads(t *testing.T) {
 		"a window": {keyed("start: CRON_TZ=Asia/Tokyo  0 22 * * MON-FRI", "stop: @daily"),
 			func(s *spec) { s.Window = &gang.Window{Start: "CRON_TZ=Asia/Tokyo 0 22 * * MON-FRI", Stop: "@daily"} }},
 		"the first container with GPUs counts": {holding(keyed(), corev1.Container{Name: "log"}, withGPUs("main", "amd.com/gpu", "8")),
-			func(s *spec) { s.Containers, s.Awaited, s.Procs = []string{"log", "main"}, []string{"log"}, 8 }},
-		"procs-per-pod over GPUs": {holding(keyed("procs-per-pod: 1"), withGPUs("main", "nvidia.com/gpu", "8")), func(*spec) {}},
+			func(s *spec) {
+				s.Containers, s.Awaited, s.Procs, s.HasGPUs = []string{"log", "main"}, []string{"log"}, 8, true
+			}},
+		"procs-per-pod over GPUs": {holding(keyed("procs-per-pod: 1"), withGPUs("main", "nvidia.com/gpu", "8")), func(s *spec) { s.HasGPUs = true }},
 		"a mesh proxy does not count": {holding(keyed(), corev1.Container{Name: "istio-proxy"}, corev1.Container{Name: "main"}),
 			func(s *spec) { s.Containers = []string{"istio-proxy", "main"} }},
 		"kubectl's default container counts": {
 			changed(holding(keyed(), withGPUs("helper", "nvidia.com/gpu", "1"), corev1.Container{Name: "main"}),
 				func(p *corev1.Pod) { p.Annotations["kubectl.kubernetes.io/default-container"] = "main" }),
 			func(s *spec) {
-				s.Containers, s.Vital, s.Awaited = []string{"helper", "main"}, []string{"helper"}, []string{"helper"}
+				s.Containers, s.Vital, s.Awaited, s.HasGPUs = []string{"helper", "main"}, []string{"helper"}, []string{"helper"}, true
 			}},
 		"only named containers bring GPUs, and init containers never count": {
 			changed(holding(keyed("containers: fetch, main"), withGPUs("other", "nvidia.com/gpu", "4"), withGPUs("main", "nvidia.com/gpu", "2")),
 				func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Name: "fetch"}} }),
-			func(s *spec) { s.Containers, s.Procs = []string{"main", "fetch"}, 2 }},
+			func(s *spec) { s.Containers, s.Procs, s.HasGPUs = []string{"main", "fetch"}, 2, true }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := &spec{
@@ -150,9 +152,9 @@ func TestParseRefuses(t *testing.T) {
 		`size: the label says "3" and the annotation "4"`:                   changed(keyed("size: 4"), func(p *corev1.Pod) { p.Labels[gang.KeySize] = "3" }),
 		`gang: "" is neither auto nor a name`:                               changed(keyed(), func(p *corev1.Pod) { p.Labels[gang.Label] = "" }),
 		"gang: auto names a gang after its controller":                      changed(keyed("size: 2"), func(p *corev1.Pod) { p.OwnerReferences = nil }),
-		"size: required":                                                         bare(),
-		"size: required, as only a Job":                                          changed(keyed(), func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "example.com/v1" }),
-		`size: "8193" is not a whole number from 1 to 8192`:                      keyed("size: 8193"),
+		"size: required": bare(),
+		"size: required, as Muster cannot tell it from this Job: add": changed(keyed(), func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "example.com/v1" }),
+		`size: "8193" is not a whole number from 1 to 8192`:           keyed("size: 8193"),
 		`size: "0" is not`:                                                       keyed("size: 0"),
 		`size: "4.0" is not`:                                                     keyed("size: 4.0"),
 		`size: "a\x1b[2J" is not`:                                                keyed("size: a\x1b[2J"),
@@ -199,7 +201,7 @@ func TestParseRefuses(t *testing.T) {
 		`unknown time zone "Mars/Olympus"`:                                       keyed("start: CRON_TZ=Mars/Olympus 0 1 * * *", stop),
 		`unknown time zone "Local"`:                                              keyed("start: CRON_TZ=Local 0 1 * * *", stop),
 		"no such day ever comes":                                                 keyed("start: 0 0 30 2 *", stop),
-		"it names no time of day":                                                keyed("start: @every 1h", stop),
+		"is not a number of ranks and a node label":                              keyed("segment: 0:rack"),
 		"the window never opens":                                                 keyed("start: 0 6 * * 1", stop),
 		"on-failure: restart is refused because bare pods":                       bare("size: 2", "on-failure: restart"),
 		"start: a window with muster.dev/stop is refused because bare pods":      bare("size: 2", "start: @daily", stop),
@@ -237,7 +239,7 @@ func TestDisagreementCoversEveryKey(t *testing.T) {
 		"success": {"all", "leader"}, "on-failure": {"fail", "replace"}, "max-restarts": {"0", "1"}, "cleanup": {"all", "none"}, "ttl": {"0", "1h"},
 		"max-runtime": {"1h", "2h"}, "assemble-timeout": {"1h", "2h"}, "start": {daily, hourly, "stop: 1 1 * * *"}, "stop": {daily, hourly, "start: 1 1 * * *"},
 		"on-timeout": {"fail", "requeue", "max-runtime: 1h"}, "crash-grace": {"1s", "2s"}, "start-timeout": {"1h", "2h"},
-		"progress": {"80/a", "80/b"}, "stall-timeout": {"1h", "2h", "progress: 80"},
+		"progress": {"80/a", "80/b"}, "segment": {"2:rack", "4:rack"}, "stall-timeout": {"1h", "2h", "progress: 80"},
 	}
 	for _, key := range gang.Keys() {
 		name := strings.TrimPrefix(key, gang.Prefix)

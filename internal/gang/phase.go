@@ -102,4 +102,5 @@ const (
 	ReasonWindowClosed   Reason = "WindowClosed"
 	ReasonScaled         Reason = "Scaled"
 	ReasonNewRevision    Reason = "NewRevision"
+	ReasonOwnerRestarted Reason = "OwnerRestarted"
 )

@@ -38,7 +38,10 @@ func (r *Ranks) UnmarshalText(text []byte) (err error) {
 }
 
 // ParseRanks reads ranges that are in order.
-func ParseRanks(text string) (r Ranks, err error) {
+func ParseRanks(text string) (Ranks, error) { return ParseRanges(text, MaxSize) }
+
+// ParseRanges is ParseRanks for numbers below another limit.
+func ParseRanges(text string, limit int) (r Ranks, err error) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		from, to, isRange := strings.Cut(item, "-")
 		if !isRange {
@@ -46,7 +49,7 @@ func ParseRanks(text string) (r Ranks, err error) {
 		}
 		first, firstOK := ParseIndex(from)
 		last, lastOK := ParseIndex(to)
-		if !firstOK || !lastOK || last >= MaxSize || len(r) > 0 && first <= r[len(r)-1] {
+		if !firstOK || !lastOK || last >= limit || len(r) > 0 && first <= r[len(r)-1] {
 			return nil, fmt.Errorf("%s is no range of ranks", Quote(item))
 		}
 		for rank := first; rank <= last; rank++ {

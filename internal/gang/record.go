@@ -154,6 +154,10 @@ type OwnerRef struct {
 	UID        types.UID `json:"uid"`
 	// Revision is that of the pods, where one controller has several.
 	Revision string `json:"revision,omitempty"`
+	// Part is that of the pods, where one owner makes several gangs.
+	Part string `json:"part,omitempty"`
+	// Operated reports that the pods leave their gang's size, restarts and outcome to it.
+	Operated bool `json:"operated,omitempty"`
 }
 
 // Title reads "Job train".

@@ -1,6 +1,9 @@
 package gang
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Spec is what a pod's muster.dev keys say, with the defaults that the pod
 // alone determines. What depends on the owner is left zero. The pods of one template
@@ -16,10 +19,16 @@ type Spec struct {
 	MinSize int
 	// Roles is empty when all members are workers. Ranks follow its order.
 	Roles []Role
+	// Group is the gang's number in a sweep or a set of replicas, or empty.
+	Group string
+	// Operated reports that an operator restarts and ends the pods, and OperatorWires that it also tells them of each other.
+	Operated, OperatorWires bool
 
-	// The fields from Role to HostPorts describe one pod, and may differ among members.
+	// The fields from Role to Segment describe one pod, and may differ among members.
 	Role  string
 	Procs int
+	// HasGPUs reports that a wired container asks for an accelerator or has a claim.
+	HasGPUs bool
 	// ClaimsProcs reports that Procs also counts the GPUs of ResourceClaims, and so is final only with the
 	// Binding. RequestedGPUs are then the others.
 	ClaimsProcs   bool
@@ -30,11 +39,15 @@ type Spec struct {
 	// Vital are the other containers whose crash is a loss, and Awaited those that may finish once the counted are done.
 	Vital, Awaited []string
 	HostPorts      int
+	// Segment is zero for a role that may lie anywhere.
+	Segment Segment
 
 	Framework Framework
 	// Mode chooses among a framework's sets of variables, where it has several.
 	Mode    string
 	Address Address
+	// Named reports that the pods' own host names must resolve, whatever the address.
+	Named bool
 	// Hosts has one kubernetes.io/hostname value a rank, or is empty.
 	Hosts          []string
 	Topology       string
@@ -70,6 +83,8 @@ const NoIndex = -1
 const (
 	// MaxSize is the most pods in a gang.
 	MaxSize = 8192
+	// MaxSweep is the most pods in all the gangs of one workload.
+	MaxSweep = 100_000
 	// MaxRoles is the most roles in a gang.
 	MaxRoles = 64
 	// MaxHostPorts is the largest block of host ports for one pod.
@@ -83,6 +98,9 @@ const (
 // DefaultFramework is wired where the framework key is absent.
 const DefaultFramework Framework = "pytorch"
 
+// NoFramework has only the variables that every member gets.
+const NoFramework Framework = "none"
+
 // DefaultAssembleTimeout is how long a gang waits for its members before it reports them missing.
 const DefaultAssembleTimeout = 10 * time.Minute
 
@@ -94,8 +112,14 @@ const DefaultRole = "worker"
 
 // Role is a named part of a gang.
 type Role struct {
-	Name  string
-	Count int
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+}
+
+// Segment keeps each Ranks consecutive ranks in one domain of a node label.
+type Segment struct {
+	Ranks int
+	Label string
 }
 
 // Framework names a set of variables to inject.
@@ -125,6 +149,8 @@ const (
 	Fail    OnFailure = "fail"
 	Restart OnFailure = "restart"
 	Replace OnFailure = "replace"
+	// LeftToOwner is no value of the key, but the policy of every operator's gang.
+	LeftToOwner OnFailure = "owner"
 )
 
 // OnTimeout is what reaching max-runtime leads to.
@@ -163,13 +189,23 @@ func (s *Spec) Layout(size int) Layout {
 	if len(s.Roles) == 0 {
 		return Layout{{Name: DefaultRole, Count: size}}
 	}
-	return s.Roles
+	if s.Roles[len(s.Roles)-1].Count > 0 {
+		return s.Roles
+	}
+	// The last role has the pods that the others leave.
+	roles := slices.Clone(s.Roles)
+	for i := range roles {
+		if roles[i].Count = min(roles[i].Count, size); i == len(roles)-1 {
+			roles[i].Count = size
+		}
+		size -= roles[i].Count
+	}
+	return roles
 }
 
 // HasRole reports whether the gang has members of a role.
 func (s *Spec) HasRole(role string) bool {
-	_, count := s.Layout(1).Span(role)
-	return count > 0
+	return slices.Contains(s.roleNames(), role)
 }
 
 // Layout maps between ranks in the gang and indexes in a role.
@@ -196,3 +232,6 @@ func (l Layout) At(rank int) (role string, index int) {
 	}
 	return "", rank
 }
+
+// NeedsNames reports whether the pods get a subdomain, and the gang a headless Service.
+func (s *Spec) NeedsNames() bool { return s.Address == DNS || s.Named }

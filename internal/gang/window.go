@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // Muster's image has no time zone database.
-
-	cron "github.com/netresearch/go-cron"
 )
 
 // Window is the time in which a gang may run, between two cron expressions.
@@ -60,7 +58,7 @@ func anyDay() time.Time { return time.Date(2026, time.January, 1, 0, 0, 0, 0, ti
 // schedule is a cron expression. The library sees only wall clock readings
 // dressed as UTC, which have no gaps or repeats; the zone is applied here.
 type schedule struct {
-	wall *cron.SpecSchedule
+	wall calendar
 	zone *time.Location
 }
 
@@ -88,17 +86,11 @@ func parseSchedule(text string) (schedule, error) {
 	if strings.Contains(text, "=") {
 		return s, errors.New("only one CRON_TZ may come before the five fields")
 	}
-	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
-	parsed, err := parser.Parse(strings.ToLower(text))
+	parsed, err := parseCron(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil {
 		return s, err
 	}
-	var ok bool
-	if s.wall, ok = parsed.(*cron.SpecSchedule); !ok {
-		return s, errors.New("it names no time of day")
-	}
-	// As in a CronJob, either of two restricted day fields may match. February 29 can be eight years off.
-	s.wall.Location, s.wall.DowOrDom, s.wall.MaxSearchYears = time.UTC, true, 9
+	s.wall = parsed
 	if s.wall.Next(anyDay()).IsZero() {
 		return s, errors.New("no such day ever comes")
 	}

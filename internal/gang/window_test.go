@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	cronjob "github.com/robfig/cron/v3"
+
 	"github.com/muster/muster/internal/gang"
 )
 
@@ -41,6 +43,7 @@ func TestWindowAt(t *testing.T) {
 		"a skipped pause":         {berlin + "40 2 * * *", berlin + "10 2 * * *", "2027-03-28 01:00:00 +01", true, "2027-03-29 02:10:00 +02"},
 		"a repeated start":        {berlin + "30 2 * * *", berlin + "0 6 * * *", "2027-10-31 02:15:00 +01", true, "2027-10-31 06:00:00 +01"},
 		"a repeated window, once": {berlin + "10 2 * * *", berlin + "40 2 * * *", "2027-10-31 02:20:00 +01", false, "2027-11-01 02:10:00 +01"},
+		"an interval":             {"@every 6h", "0 1,7,13,19 * * *", "2027-01-04 08:00:00 +00", false, "2027-01-04 12:00:00 +00"},
 		"a skipped midnight":      {"CRON_TZ=America/Santiago @daily", "CRON_TZ=America/Santiago 0 6 * * *", "2024-09-07 12:00:00 -04", false, "2024-09-08 01:00:00 -03"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,6 +94,25 @@ func TestWindowAgreesWithAWalk(t *testing.T) {
 					t.Fatalf("%+v at %v: open %t, want %t; a change was promised for %v", w, now.In(zone), open, want, promised.In(zone))
 				}
 				wasOpen, promised = open, until
+			}
+		}
+	}
+}
+
+func TestAWindowTakesWhatACronJobTakes(t *testing.T) {
+	for _, text := range []string{
+		"0 */24 * * *", "*/60 * * * *", "5/20 3 * * *", "0 0 */31 * *", "0 0 1 */12 *", "0 0 ? * MON-fri", "0 9 1,15 * 3",
+		"0 9 */2 * 3", "0 0 29 FEB *", "0 0 * * */7", "@midnight", "@annually", "@weekly",
+	} {
+		reference, err := cronjob.ParseStandard("TZ=UTC " + text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The stop is a minute that no start has, so the window is shut just after it.
+		w := mustParse(t, keyed("start:"+text, "stop:59 * * * *")).Window
+		for now := instant(t, "2027-01-01 00:59:30 +00"); now.Year() == 2027; now = now.Add(331 * time.Hour) {
+			if open, until := w.At(now); open || !until.Equal(reference.Next(now)) {
+				t.Errorf("%s at %v: open %t until %v, want shut until %v", text, now, open, until, reference.Next(now))
 			}
 		}
 	}

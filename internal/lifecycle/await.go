@@ -14,6 +14,9 @@ import (
 // await takes a gang that has no pods bound in this attempt as far as the barrier.
 func (d *decider) await() {
 	d.replaceOutdated()
+	if d.isOperated() {
+		d.noteOperatorsSuccesses()
+	}
 	if d.ownerEnded() {
 		d.followOwner()
 		return
@@ -60,7 +63,7 @@ func (d *decider) enqueue(assignments []place.Assignment) {
 		d.rec.NextStart = next
 	default:
 		d.out.Usage.Want = &Want{
-			Spec: d.spec, Assignments: assignments, Min: d.spec.MinSize, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid(),
+			Spec: d.spec, Assignments: assignments, Late: d.standIns(assignments), Min: d.spec.MinSize, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid(),
 			Earlier: d.Earlier, Later: d.Later,
 		}
 		d.followQueue(assignments)
@@ -78,7 +81,7 @@ func (d *decider) ignoreForeignPods() {
 // awaitPods handles a run that has no waiting pod at all.
 func (d *decider) awaitPods() {
 	owners := d.liveOwners()
-	retired := slices.ContainsFunc(owners, d.retiredWith)
+	retired := slices.ContainsFunc(owners, d.retiredWith) || slices.ContainsFunc(owners, isUnwanted)
 	switch {
 	case !retired && d.waitForNewPods():
 	case (retired || len(owners) == 0) && len(d.outdated) == 0:
@@ -143,6 +146,7 @@ func (d *decider) assemble() ([]place.Assignment, bool) {
 		d.waitIn(gang.Invalid, list.objection.reason, "%s", list.objection.message)
 		return nil, false
 	}
+	list.assignments = d.withLate(slices.DeleteFunc(list.assignments, func(a place.Assignment) bool { return a.Rank >= d.startSize() }))
 	d.rec.Demand = totalDemand(list.assignments)
 	if !d.enough(list.assignments) {
 		d.reportMissing(list.assignments)
@@ -162,6 +166,8 @@ func (d *decider) assemble() ([]place.Assignment, bool) {
 func (d *decider) settleSize(reference *member.Member) bool {
 	size, known := d.sizeFor(reference)
 	switch hosts := len(d.spec.Hosts); {
+	case d.isOperated() && d.operator().Problem != "":
+		d.waitIn(gang.Invalid, gang.ReasonBadSetting, "%s: %s", d.operator().Title(), d.operator().Problem)
 	case !known:
 		d.waitIn(gang.Invalid, gang.ReasonBadSetting, "pod %s needs %s: it has no Job, StatefulSet or Deployment to take it from", reference.Name, gang.KeySize)
 	case size > gang.MaxSize:

@@ -28,7 +28,7 @@ func (d *decider) cleanUp() {
 			if owner := d.Owners[m.Owner.UID]; sweep && !m.Deleted && (owner == nil || !workload.IsBatch(m.Owner) || owner.Finished) {
 				d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 			}
-		case !m.Deleted && d.decided(m.Owner) && d.waitUntil(d.inPhase(d.TerminationTimeout)):
+		case !m.Deleted && workload.IsBatch(m.Owner) && d.decided(m.Owner) && d.waitUntil(d.inPhase(d.TerminationTimeout)):
 			// That Job deletes what still runs. This pod may have ended unseen, and its log would be lost.
 		default:
 			running = append(running, m)

@@ -16,8 +16,26 @@ func (d *decider) untrack() {
 	}
 	for _, m := range slices.Concat(d.waiting, d.bound) {
 		leaving := m.Deleted || m.Bound() && (m.Attempt != d.rec.Attempt || d.rec.Phase.Ended())
-		if m.Tracked && !m.Terminal && (!m.HandedBack || leaving) {
+		if workload.IsOperated(m.Owner) {
+			// An operator's Job counts every end but those that Muster brings about in order to come back.
+			if d.rec.Phase == gang.Restarting && m.Bound() && d.stopsPods() {
+				d.out.Pods.Untrack = appendIfTracked(d.out.Pods.Untrack, m)
+			}
+		} else if m.Tracked && !m.Terminal && (!m.HandedBack || leaving) {
 			d.out.Pods.Untrack = append(d.out.Pods.Untrack, m)
+		}
+	}
+}
+
+func (d *decider) stopsPods() bool {
+	return len(d.out.Pods.Evict)+len(d.out.Pods.Delete)+len(d.out.Pods.Kill) > 0
+}
+
+// dropLeftovers deletes the pods that a sweep's Job made for a gang before it heard that this had ended. They would keep the next gang's slots.
+func (d *decider) dropLeftovers() {
+	for _, m := range d.Members {
+		if m.Waits() && m.Owner.Part != "" && workload.IsBatch(m.Owner) && d.decided(m.Owner) {
+			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 		}
 	}
 }
@@ -56,7 +74,7 @@ func (d *decider) concludeJobs() {
 		countable := slices.DeleteFunc(pods, func(m *member.Member) bool {
 			return !m.Done || !m.Succeeded || m.Attempt != t.Attempt || !t.Succeeded.Has(m.Rank)
 		})
-		if c.Outcome == gang.Succeeded && job.SucceededPods == 0 && len(countable) > 0 {
+		if c.Outcome == gang.Succeeded && job.SucceededPods == 0 && job.Part == "" && len(countable) > 0 {
 			// The Job may have counted them already, and its watch be behind.
 			d.out.NeedsLiveOwner, d.out.Pods.Track = true, append(d.out.Pods.Track, countable...)
 		} else {

@@ -35,6 +35,8 @@ func Decide(settings Settings, state *State) Decision {
 	case d.abandoned() && len(d.bound) == 0:
 		d.rec = nil
 	case d.abandoned(): // The record stays for as long as its pods do.
+	case d.rec.Phase.Active() && d.isOperated():
+		d.superviseOperated()
 	case d.rec.Phase.Active():
 		d.supervise()
 	default:
@@ -45,6 +47,8 @@ func Decide(settings Settings, state *State) Decision {
 	d.noteBackoff()
 	d.noteLogs()
 	d.prunePods()
+	d.dropStrays()
+	d.dropLeftovers()
 	d.untrack()
 	d.raiseLimits()
 	d.concludeJobs()

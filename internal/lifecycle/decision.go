@@ -71,6 +71,8 @@ type Want struct {
 	Spec *gang.Spec
 	// Assignments is in rank order, with each pod's preferred node if it has one. Bound members are there as anchors.
 	Assignments []place.Assignment
+	// Late has a stand-in for each assignment whose pod does not exist yet.
+	Late []*member.Member
 	// Min is how many assignments must be filled, anchors included; 0 means all.
 	Min int
 	// Grows marks the want of a gang that runs already.
@@ -90,11 +92,11 @@ type Target struct {
 	Every time.Duration
 }
 
-// JobActions are changes to Jobs.
+// JobActions are changes to Jobs, and to the objects of operators.
 type JobActions struct {
 	RaiseLimit []*workload.Owner
 	Conclude   []workload.Conclusion
-	// Suspend is only for giving way in a quota deadlock.
+	// Suspend is for giving way in a quota deadlock, and for taking down the gang of some operators.
 	Suspend []*workload.Owner
 	// Resume takes Muster's mark off, and resumes the Job unless somebody else wants it suspended.
 	Resume []*workload.Owner

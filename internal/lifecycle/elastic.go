@@ -17,7 +17,7 @@ func (v *view) enough(assignments []place.Assignment) bool {
 	switch ranks := len(assignments) + len(v.rec.State.Done); {
 	case len(assignments) == 0:
 		return false
-	case ranks >= v.rec.Size:
+	case ranks >= v.startSize():
 		return true
 	case !v.spec.Elastic() || ranks < v.spec.MinSize || assignments[0].Rank != 0 && !v.isDone(0):
 		return false

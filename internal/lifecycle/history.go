@@ -56,7 +56,7 @@ func (d *decider) noteLogs() {
 
 // prunePods bounds the ended pods that a run collects. It keeps those of this attempt and the one before, and those that the history asks for.
 func (d *decider) prunePods() {
-	if d.rec == nil || d.rec.Phase.Ended() {
+	if d.rec == nil || d.rec.Phase.Ended() || d.isOperated() {
 		return
 	}
 	for _, m := range d.bound {

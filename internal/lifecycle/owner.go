@@ -29,6 +29,8 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 		policy.Priority = min(policy.Priority, m.Priority)
 	}
 	switch {
+	case d.spec.Operated:
+		policy.OnFailure = gang.LeftToOwner
 	case policy.OnFailure != "":
 	case !recovers:
 		policy.OnFailure = gang.Fail
@@ -37,7 +39,7 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 	default:
 		policy.OnFailure = gang.Restart
 	}
-	if policy.MaxRestarts == nil && !services {
+	if policy.MaxRestarts == nil && !services && !d.spec.Operated {
 		policy.MaxRestarts = &restarts
 	}
 	d.rec.State.Policy = policy
@@ -53,6 +55,8 @@ func (v *view) ownerEnded() bool {
 // followOwner gives the gang the outcome of its Jobs.
 func (d *decider) followOwner() {
 	switch failed, first := d.failedJob(), d.firstLoss(false); {
+	case d.isOperated():
+		d.followOperator(d.operator())
 	case failed != nil && first != nil && first.fault.Reason != gang.ReasonMemberDeleted:
 		// A pod that failed is the likely cause, and the more useful thing to name.
 		d.fail(d.failureOf(first), "")
@@ -94,6 +98,8 @@ func (v *view) findOwner(matches func(*workload.Owner) bool) *workload.Owner {
 	}
 	return nil
 }
+
+func isUnwanted(o *workload.Owner) bool { return o.Unwanted }
 
 func (v *view) failedJob() *workload.Owner {
 	return v.findOwner(func(o *workload.Owner) bool { return o.Outcome == gang.Failed })

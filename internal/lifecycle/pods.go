@@ -146,7 +146,11 @@ func (d *decider) noteOwner(m *member.Member) {
 	}
 }
 
-func (v *view) ownedByRun(m *member.Member) bool { return slices.Contains(v.rec.State.Owners, m.Owner) }
+// ownedByRun holds for every restart of an operator's job that has failed, which would otherwise get round max-runtime.
+func (v *view) ownedByRun(m *member.Member) bool {
+	anyRevision := v.rec.Phase == gang.Failed && workload.IsOperated(m.Owner) && !workload.IsService(m.Owner)
+	return slices.ContainsFunc(v.rec.State.Owners, func(o gang.OwnerRef) bool { return o == m.Owner || anyRevision && o.UID == m.Owner.UID })
+}
 
 // gone reports whether an owner was deleted. A controller of a kind that is not watched
 // is there as long as its pods are.
@@ -161,7 +165,9 @@ func (v *view) ownersGone() bool {
 
 // abandoned reports whether the run's owners were deleted and take its pods with them. Orphans run on as bare pods.
 func (v *view) abandoned() bool {
-	orphaned := func(m *member.Member) bool { return m.Bare() && !m.Deleted }
+	orphaned := func(m *member.Member) bool {
+		return (m.Bare() || workload.IsOperated(m.Owner) && m.Occupies()) && !m.Deleted
+	}
 	return v.ownersGone() && (!v.rec.Phase.Active() || !slices.ContainsFunc(v.bound, orphaned))
 }
 

@@ -144,7 +144,7 @@ func heldQuota(gang []Part, others []*corev1.Pod, quotas []corev1.ResourceQuota)
 // Job can be told to wait: bare pods would be lost, and a service's come straight back.
 func canYield(rec *gang.Record) bool {
 	owners := rec.State.Owners
-	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !workload.IsBatch(o) })
+	return len(owners) > 0 && !slices.ContainsFunc(owners, func(o gang.OwnerRef) bool { return !workload.IsBatch(o) || o.Part != "" })
 }
 
 func (d *decider) giveWay() {

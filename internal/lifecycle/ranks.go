@@ -109,7 +109,7 @@ func (v *view) disagreement(m, reference *member.Member, keysAgree bool) *object
 			return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %q and %q", reference.Name, m.Name, key, theirs, mine)
 		}
 	}
-	if size, ok := v.sizeFor(m); ok && size != v.rec.Size {
+	if size, ok := v.sizeFor(m); ok && size != v.rec.Size && !m.Spec.Operated {
 		return objectionf(gang.ReasonMembersDisagree, "pods %s and %s disagree on %s: %d and %d", reference.Name, m.Name, gang.KeySize, v.rec.Size, size)
 	}
 	return nil

@@ -36,7 +36,8 @@ func (d *decider) remindJobs() {
 		for wait := firstReminder; wait > 0 && !d.waitUntil(since.Add(wait)); wait *= 2 {
 			due = since.Add(wait)
 		}
-		if token := fmt.Sprint("reminder-", due.Unix()); !due.IsZero() && job.Woken != token {
+		// The gangs of a sweep share one Job, and must not take turns at it.
+		if token := fmt.Sprint("reminder-", due.Unix()); !due.IsZero() && job.Woken < token {
 			d.out.Jobs.Wake, d.out.Jobs.Token = append(d.out.Jobs.Wake, job), token
 		}
 	}

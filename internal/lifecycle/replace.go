@@ -41,8 +41,12 @@ func (d *decider) vacate(losses []*loss) {
 	if d.rec.State.RetryAt = d.Now.Add(d.noteFailure(f, d.isFreeToReplace(losses[0]))); f.Reason == gang.ReasonMemberFailed {
 		d.noteEnding(f)
 	}
+	d.addVacancies(losses, f.Spent)
+}
+
+func (d *decider) addVacancies(losses []*loss, spent bool) {
 	for _, l := range losses {
-		vacancy := gang.Vacancy{Rank: l.rank, Since: d.Now, Spent: f.Spent}
+		vacancy := gang.Vacancy{Rank: l.rank, Since: d.Now, Spent: spent}
 		if l.pod != nil {
 			vacancy.Lost = l.pod.UID
 		}
@@ -140,7 +144,7 @@ func (v *view) isFree(rank int) bool {
 	if vacancy := v.vacancy(rank); vacancy != nil {
 		return !vacancy.Fenced && v.reached(v.rec.State.RetryAt)
 	}
-	return v.spec.Elastic() && len(v.rec.State.Done) == 0
+	return v.spec.Operated || v.spec.Elastic() && len(v.rec.State.Done) == 0
 }
 
 func (d *decider) describeRunning(objection *objection) {

@@ -93,7 +93,9 @@ func (d *decider) resetAttempt() {
 	state := &d.rec.State
 	d.rec.Values, d.rec.Progress = nil, ""
 	state.Vacancies = nil
-	d.forgetSuccesses()
+	if !d.isOperated() {
+		d.forgetSuccesses()
+	}
 	state.Wired, state.Moved, state.Mark = time.Time{}, time.Time{}, ""
 	d.out.Usage.Want, d.out.Poll = nil, nil
 }

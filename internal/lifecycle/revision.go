@@ -51,7 +51,9 @@ func (d *decider) waitForOwnersReport() (waiting bool) {
 // replaceOutdated deletes the outdated pods that would come back up to date. A
 // StatefulSet updates one pod and waits until it is ready, which a gang never is.
 func (d *decider) replaceOutdated() {
-	d.out.Pods.Delete = slices.DeleteFunc(slices.Clone(d.outdated), func(m *member.Member) bool { return d.Owners[m.Owner.UID].Superseded })
+	d.out.Pods.Delete = slices.DeleteFunc(slices.Clone(d.outdated), func(m *member.Member) bool {
+		return d.Owners[m.Owner.UID].Superseded || workload.IsOperated(m.Owner)
+	})
 	d.out.NeedsLiveOwner = len(d.out.Pods.Delete) > 0
 }
 

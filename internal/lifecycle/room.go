@@ -56,7 +56,7 @@ func (d *decider) releaseRoom() {
 
 // expected lists the ranks that should have a pod now.
 func (v *view) expected() []int {
-	elastic := v.spec != nil && v.spec.Elastic()
+	elastic := v.spec != nil && (v.spec.Elastic() || v.spec.Operated)
 	var ranks []int
 	for rank := range v.rec.Size {
 		absent := v.rec.State.Assigned.Node(rank) == "" && (elastic || v.spec == nil)

@@ -21,6 +21,11 @@ func (d *decider) start() {
 
 func (d *decider) enterStarting(assignments []place.Assignment) {
 	d.assign(assignments)
+	for _, a := range assignments {
+		if a.IsLate() {
+			d.rec.State.Vacancies = append(d.rec.State.Vacancies, gang.Vacancy{Rank: a.Rank, Since: d.Now})
+		}
+	}
 	d.rec.State.Started = cmp.Or(d.rec.State.Started, d.Now)
 	hosts := slices.Compact(slices.Sorted(slices.Values(d.rec.State.Assigned.Nodes())))
 	d.enter(gang.Starting, gang.ReasonPlaced, "%d of %d pods placed on %s", len(assignments), d.rec.Size, gang.Plural(len(hosts), "node"))
@@ -73,7 +78,7 @@ func (d *decider) keepOpening() {
 	if len(d.waiting) == 0 || d.waiting[0].Spec == nil {
 		return
 	}
-	d.join(d.rankWaiting(d.waiting[0], nil).assignments, false)
+	d.join(d.withLate(d.rankWaiting(d.waiting[0], nil).assignments), false)
 }
 
 func (d *decider) wantRest(unbound []int) {
@@ -108,14 +113,18 @@ func (v *view) bindProblem() string {
 
 // join asks for nodes for pods that are to run beside the bound ones, and binds them once they are at the barrier.
 func (d *decider) join(newcomers []place.Assignment, grows bool) {
+	whole := !grows
+	if grows {
+		newcomers, whole = d.inSteps(newcomers)
+	}
 	if newcomers = d.withClaims(newcomers); len(newcomers) == 0 {
 		return
 	}
 	anchors := slices.DeleteFunc(d.boundAssignments(), func(a place.Assignment) bool { return d.current[a.Rank].Fault != nil })
 	assignments := slices.Concat(anchors, newcomers)
 	slices.SortFunc(assignments, place.ByRank)
-	want := &Want{Spec: d.spec, Assignments: assignments, Grows: grows, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid()}
-	if grows {
+	want := &Want{Spec: d.spec, Assignments: assignments, Late: d.standIns(newcomers), Grows: grows, Since: d.rec.State.QueuedSince(), Avoid: d.nodesToAvoid()}
+	if !whole {
 		want.Min = len(anchors) + 1
 	}
 	d.out.Usage.Want = want

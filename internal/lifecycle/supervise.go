@@ -22,6 +22,8 @@ func (d *decider) supervise() {
 		d.followOwner()
 	case suspended != nil:
 		d.takeDown(gang.ReasonSuspended, suspended.Title()+" was suspended", false)
+	case d.findOwner(isUnwanted) != nil && d.firstLoss(true) != nil:
+		d.takeDown(gang.ReasonScaled, d.findOwner(isUnwanted).Title()+" was scaled", false)
 	case rolled != nil:
 		d.out.NeedsLiveOwner = true
 		d.takeDown(gang.ReasonNewRevision, rolled.Title()+" has a new revision", !d.retiredWith(rolled))
@@ -35,7 +37,7 @@ func (d *decider) supervise() {
 	case d.isOutOfTime():
 		d.timeOut()
 	case !open:
-		d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
+		d.closeWindow(next)
 	case d.rec.State.Finishing:
 		d.describeFinishing(d.finishing())
 	default:
@@ -71,6 +73,10 @@ func (d *decider) carryOn() {
 	} else {
 		d.whileAttemptLasts(d.completeWiring, d.followProgress, d.admitNewcomers)
 	}
+}
+
+func (d *decider) closeWindow(next time.Time) {
+	d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
 }
 
 // window reports whether the gang may run now, and until when that holds. It

@@ -24,7 +24,7 @@ func (d *decider) tearDown() bool {
 		d.releaseRoom()
 	}
 	d.refund()
-	cleared := !d.stop(d.bound, d.rec.State.Since, func(m *member.Member) bool {
+	cleared := !d.leaveToOperator() && !d.stop(d.bound, d.rec.State.Since, func(m *member.Member) bool {
 		// Only deleting a pod takes it out of its Service before it gets SIGTERM.
 		return d.rec.History.Keeps(m.UID) && !workload.IsService(m.Owner) || d.hasCompleted(m.Owner) && m.HasFinished()
 	})
@@ -84,7 +84,7 @@ func (d *decider) stop(pods []*member.Member, since time.Time, logMatters func(*
 // deadline. That takes the pod's own grace period, and asks no disruption budget.
 func (v *view) canStopInPlace(m *member.Member) bool {
 	switch grace := v.crashGrace(); {
-	case grace > 0 && grace < m.Grace:
+	case workload.IsOperated(m.Owner), grace > 0 && grace < m.Grace:
 		return false
 	case v.rec.Reason == gang.ReasonPreempted && v.Budgets.Cover(v.Key.Namespace, m.Demand.Traits):
 		return false

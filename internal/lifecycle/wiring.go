@@ -33,7 +33,7 @@ func (v *view) wiring(assignments []place.Assignment, address func(place.Assignm
 	peers := make([]wire.Peer, len(assignments))
 	for i, a := range assignments {
 		m := v.byUID[a.Pod]
-		if a.Rank >= g.Size || m.Spec == nil {
+		if a.Rank >= g.Size || a.IsLate() || m.Spec == nil || m.Spec.Operated && m.Fault != nil {
 			continue
 		}
 		peers[i] = m.Peer
@@ -68,12 +68,14 @@ func (d *decider) open(assignments []place.Assignment) {
 	}
 	d.out.Bindings = make(map[types.UID]map[string]string, len(d.Plan.Assignments))
 	for _, a := range d.Plan.Assignments {
-		d.out.Bindings[a.Pod] = g.Annotations(a.Rank)
+		if !a.IsLate() {
+			d.out.Bindings[a.Pod] = g.Annotations(a.Rank)
+		}
 	}
 }
 
 // publish adds to the shared values. Members may have started with those that
-// are there, so a gang of fixed size in which one would change is taken down.
+// are there, so a gang that only Muster sizes, and in which one would change, is taken down.
 func (d *decider) publish(g *wire.Gang) bool {
 	values, complete, err := g.Values()
 	if err != nil {
@@ -83,7 +85,7 @@ func (d *decider) publish(g *wire.Gang) bool {
 	merged := gang.Values{}
 	maps.Copy(merged, d.rec.Values)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if old, ok := merged[key]; ok && old != values[key] && !d.spec.Elastic() {
+		if old, ok := merged[key]; ok && old != values[key] && !d.spec.Elastic() && !d.spec.Operated {
 			d.handleFailure(d.gangFailure(gang.ReasonBindFailed, "a member had to move, which changes %s for those already bound", key), true)
 			return false
 		}
@@ -122,7 +124,7 @@ const serviceGrace = 5 * time.Second
 
 // ensureServices asks for the headless Services that the members' names depend on.
 func (d *decider) ensureServices(assignments []place.Assignment) {
-	if d.spec.Address != gang.DNS {
+	if !d.spec.NeedsNames() {
 		return
 	}
 	state := &d.rec.State

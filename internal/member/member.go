@@ -48,6 +48,8 @@ type Member struct {
 	Hostname, Subdomain string
 	// Tracked reports that a Job will count the pod when it ends, and HandedBack that this is so although Muster had untracked it.
 	Tracked, HandedBack bool
+	// Untracked reports that Muster has kept a Job from counting it.
+	Untracked bool
 	// RestartsInPlace reports that the kubelet starts some of its containers again if they fail.
 	RestartsInPlace bool
 	// Woken is the value of gang.AnnotationWake.
@@ -109,7 +111,8 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Binding:       bindingOf(pod),
 	}
 	m.Index, m.IndexIsOrdinal = workload.IndexOf(pod)
-	m.HandedBack = m.Tracked && pod.Annotations[gang.AnnotationUntracked] != ""
+	marked := pod.Annotations[gang.AnnotationUntracked] != ""
+	m.HandedBack, m.Untracked = marked && m.Tracked, marked && !m.Tracked
 	m.RestartsInPlace = pod.Spec.RestartPolicy != corev1.RestartPolicyNever ||
 		slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return gang.IsSidecar(&c) })
 	if spec, err := wire.Parse(pod, defaults); err != nil {

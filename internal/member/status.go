@@ -93,7 +93,9 @@ func statusOf(pod *corev1.Pod, spec *gang.Spec, service bool) Status {
 	if s.Started = exits.started || s.Succeeded || (pod.Status.Phase == corev1.PodRunning && len(pod.Status.ContainerStatuses) == 0); !s.Started {
 		s.Startup = startupOf(pod)
 	}
-	s.Outcome, s.Log = s.outcomeOf(pod, exits, service), exits.log
+	if s.Outcome, s.Log = s.outcomeOf(pod, exits, service), exits.log; spec.Operated {
+		s.Outcome = s.asOperatorsSee(pod, exits, service)
+	}
 	if s.Fault != nil {
 		s.Fault.Order, _ = strconv.ParseUint(pod.ResourceVersion, 10, 64) // Only a tie-break: 0 will do.
 	}
@@ -121,6 +123,19 @@ func (s *Status) outcomeOf(pod *corev1.Pod, exits exits, service bool) Outcome {
 		return Outcome{Fault: failureOf(pod, exits.started)}
 	}
 	return Outcome{}
+}
+
+// asOperatorsSee goes by the pod's phase. What its containers do meanwhile is between the operator and the kubelet.
+func (s *Status) asOperatorsSee(pod *corev1.Pod, exits exits, service bool) Outcome {
+	switch {
+	case !s.Terminal && !s.Deleted:
+		return Outcome{}
+	case s.Succeeded && !s.Deleted && !service:
+		return Outcome{Done: true, Finished: exits.finished}
+	case s.Fault != nil:
+		return s.Outcome
+	}
+	return Outcome{Fault: failureOf(pod, exits.started)}
 }
 
 func hasEnded(pod *corev1.Pod) bool {

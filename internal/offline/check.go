@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -30,6 +31,8 @@ type Verdict string
 const (
 	Admitted Verdict = "admitted"
 	Refused  Verdict = "refused"
+	// Invalid objects are admitted, but their gang could not start.
+	Invalid Verdict = "invalid"
 	// Ignored objects make no pods that Muster could check here.
 	Ignored Verdict = "ignored"
 )
@@ -100,6 +103,14 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	if verdict.Refusal != nil {
 		return verdict.Refusal
 	}
+	if w.Parts != nil {
+		first := slices.IndexFunc(w.Parts, (*workload.Workload).OptedIn)
+		if first < 0 {
+			return nil
+		}
+		w = w.Parts[first]
+	}
+	o.Membership = func(*corev1.Pod) (*gang.Membership, error) { return w.Membership, nil }
 	pod, err := json.Marshal(struct {
 		*corev1.Pod
 		Status *struct{} `json:"status,omitempty"`

@@ -21,7 +21,7 @@ type part struct {
 }
 
 // checkGangs finds what the webhook cannot, as it sees one object at a time.
-// These are warnings: the objects are admitted, and their gang then waits or is Invalid.
+// The objects are admitted, and their gang then waits or is Invalid.
 func checkGangs(d gang.Defaults, results []Result) {
 	gangs := map[gang.Key][]part{}
 	for i := range results {
@@ -46,6 +46,10 @@ func (p part) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
+func (p part) invalidate(format string, args ...any) {
+	p.Verdict, p.Problems = Invalid, append(p.Problems, "the gang will be Invalid: "+fmt.Sprintf(format, args...))
+}
+
 func agree(parts []part) bool {
 	type rank struct {
 		role  string
@@ -58,11 +62,11 @@ func agree(parts []part) bool {
 		key, mine, theirs := p.spec.Disagreement(first.spec)
 		switch other, taken := ranks[at]; {
 		case key != "":
-			p.warn("the gang will be Invalid: %s is %s here, but %s in %s", key, mine, theirs, first.title())
+			p.invalidate("%s is %s here, but %s in %s", key, mine, theirs, first.title())
 		case i > 0 && p.spec.Auto:
-			p.warn("the gang will be Invalid: auto gives it the same name as that of %s", first.title())
+			p.invalidate("auto gives it the same name as that of %s", first.title())
 		case taken && at.index != gang.NoIndex && !p.isOrdinal:
-			p.warn("the gang will be Invalid: %s also has %s %d", other.title(), at.role, at.index)
+			p.invalidate("%s also has %s %d", other.title(), at.role, at.index)
 		default:
 			ranks[at] = p
 			continue
@@ -77,12 +81,15 @@ func addUp(parts []part) {
 	for _, p := range parts {
 		made[p.spec.Role] += p.pods
 	}
-	if last.spec.Size == 0 || last.spec.Auto {
+	if last.spec.Size == 0 || last.spec.Auto || last.spec.Group != "" {
 		return
 	}
 	for _, role := range last.spec.Layout(last.spec.Size) {
-		if n := made[role.Name]; n > role.Count || n < cmp.Or(last.spec.MinSize, role.Count) {
-			last.warn("the gang %s has %d %s pods, and these files make %d", last.spec.Name, role.Count, role.Name, n)
+		const text = "the gang %s has %d %s pods, and these files make %d"
+		if n := made[role.Name]; n > role.Count {
+			last.invalidate(text, last.spec.Name, role.Count, role.Name, n)
+		} else if n < cmp.Or(last.spec.MinSize, role.Count) {
+			last.warn(text, last.spec.Name, role.Count, role.Name, n)
 		}
 	}
 }

@@ -125,8 +125,8 @@ func TestVerdicts(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"a whole gang":           {ps + "---\n" + workers, "admitted [] []"},
 		"a role missing":         {ps, "admitted [] [the gang g has 2 worker pods, and these files make 0]"},
-		"keys that clash":        {ps + "---\n" + job("w", "g", roles+", muster.dev/ttl: 1h"), "muster.dev/ttl is 1h0m0s here, but unset in Job ps (f:1)]"},
-		"ranks that do":          {job("a", "g", "") + "---\n" + job("b", "g", ""), "Job a (f:1) also has worker 0"},
+		"keys that clash":        {ps + "---\n" + job("w", "g", roles+", muster.dev/ttl: 1h"), "invalid [the gang will be Invalid: muster.dev/ttl is 1h0m0s here, but unset in Job ps (f:1)]"},
+		"ranks that do":          {job("a", "g", "") + "---\n" + job("b", "g", ""), "invalid [the gang will be Invalid: Job a (f:1) also has worker 0"},
 		"two mistakes":           {job("a", "auto", "muster.dev/ttl: x, muster.dev/cleanup: x"), `refused [muster.dev/cleanup: "x" is not one of running, all, none, on-success, on-failure muster.dev/ttl:`},
 		"a wrong type":           {strings.Replace(workers, "parallelism: 2", "parallelism: two", 1), "refused [spec.parallelism: expected int32, found string]"},
 		"a misspelt field":       {strings.Replace(job("a", "auto", ""), "args:", "argz:", 1), `admitted [] [unknown field "spec.template.spec.containers[0].argz"]`},
@@ -144,7 +144,7 @@ func TestVerdicts(t *testing.T) {
 		if got := fmt.Sprint(last.Verdict, " ", last.Problems, last.Warnings); !strings.Contains(got, c.want) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
-		if err := (offline.Report{Results: results}).Refusals(); (err != nil) != strings.HasPrefix(c.want, "refused") {
+		if err := (offline.Report{Results: results}).Refusals(); (err != nil) != (strings.HasPrefix(c.want, "refused") || strings.HasPrefix(c.want, "invalid")) {
 			t.Errorf("%s: the exit error is %v", name, err)
 		}
 	}
@@ -199,8 +199,8 @@ func TestExamplesPassWithoutAWarning(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, r := range offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents) {
-			// Only a cluster makes the pods of another controller.
-			if r.Kind != "ReplicationController" && (r.Verdict != offline.Admitted || len(r.Warnings) > 0) {
+			// Only a cluster makes the pods of another controller, and a TrainJob's template is in its runtime.
+			if r.Kind != "ReplicationController" && r.Kind != "TrainJob" && (r.Verdict != offline.Admitted || len(r.Warnings) > 0) {
 				t.Errorf("%s: %s is %s: %q %q", file, r.Name, r.Verdict, r.Problems, r.Warnings)
 			}
 		}

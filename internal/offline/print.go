@@ -57,16 +57,16 @@ func (r *Result) summary() string {
 	return string(r.Verdict)
 }
 
-// Refusals is an error that counts the refused objects, or nil.
+// Refusals is an error that counts the refused and the invalid objects, or nil.
 func (report Report) Refusals() error {
 	refused := 0
 	for _, r := range report.Results {
-		if r.Verdict == Refused {
+		if r.Verdict == Refused || r.Verdict == Invalid {
 			refused++
 		}
 	}
 	if refused == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d of %d objects would be refused", refused, len(report.Results))
+	return fmt.Errorf("%d of %d objects would be refused, or make their gang Invalid", refused, len(report.Results))
 }

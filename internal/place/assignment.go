@@ -2,6 +2,8 @@ package place
 
 import (
 	"cmp"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -18,3 +20,11 @@ type Assignment struct {
 
 // ByRank orders assignments from the lowest rank.
 func ByRank(a, b Assignment) int { return cmp.Compare(a.Rank, b.Rank) }
+
+const latePrefix = "late/"
+
+// LatePod stands in a plan for the pod of a rank that will be made only after the others have started.
+func LatePod(rank int) types.UID { return types.UID(latePrefix + strconv.Itoa(rank)) }
+
+// IsLate reports whether the pod is a LatePod.
+func (a Assignment) IsLate() bool { return strings.HasPrefix(string(a.Pod), latePrefix) }

@@ -14,7 +14,7 @@ func (p *problem) largest() (*trial, scope) {
 	if !slices.ContainsFunc(p.classes, func(k *class) bool { return k.total > 0 }) {
 		return p.newTrial(), nil
 	}
-	if len(p.classes) == 1 && len(p.tallied) == 0 {
+	if len(p.classes) == 1 && len(p.tallied) == 0 && p.SegmentLabel == "" {
 		return p.largestByCount(p.classes[0])
 	}
 	p.rank(len(p.nodes))

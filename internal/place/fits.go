@@ -63,10 +63,13 @@ func (p *problem) inDomain(partition *domains, at slot) bool {
 	return of[at] != noDomain && (len(p.anchors) == 0 || of[p.anchors[0].at] == noDomain || of[p.anchors[0].at] == of[at])
 }
 
-// rough places every member on the first few nodes that have room, good or not, or returns nil.
+// rough places every member on the first few nodes that have room, good or not, or returns nil. It knows no segments.
 func (p *problem) rough() *trial {
 	if p.wanted == 0 {
 		return p.newTrial()
+	}
+	if p.SegmentLabel != "" {
+		return nil
 	}
 	lineups := make([]lineup, len(p.classes))
 	for i, k := range p.classes {

@@ -62,7 +62,7 @@ func (c *Cluster) Trade(r Request, p Placement, member int, among []string, free
 		return clash
 	}
 	for _, other := range k.members {
-		if p[other] != p[member] && free(other) && slices.Contains(among, p[other]) && !clashes(member, other) && !clashes(other, member) {
+		if p[other] != p[member] && r.Members[other].Segment == r.Members[member].Segment && free(other) && slices.Contains(among, p[other]) && !clashes(member, other) && !clashes(other, member) {
 			return other, true
 		}
 	}
@@ -131,7 +131,7 @@ func (c *Cluster) Interchangeable(r Request, p Placement) []bool {
 
 // indifferent reports that nothing but room, preferences and other pods ties a member to a node.
 func (c *Cluster) indifferent(r Request, m *Member) bool {
-	return r.Topology == "" && m.At == "" && m.Host == "" && m.Prefer == "" && m.Only == nil &&
+	return r.Topology == "" && m.Segment == 0 && m.At == "" && m.Host == "" && m.Prefer == "" && m.Only == nil &&
 		len(m.Refused)+len(m.Volumes) == 0 &&
 		!slices.ContainsFunc(r.PreferTopology, func(key string) bool {
 			return key != corev1.LabelHostname && len(c.domains(key).nodes) > 0

@@ -13,6 +13,8 @@ type Member struct {
 	Demand Demand
 	// Host pins the member to a value of kubernetes.io/hostname.
 	Host string
+	// Segment, unless it is 0, is the same for the members that share one value of Request.SegmentLabel.
+	Segment int
 	// At is the node of a member that runs already and is counted in the
 	// Cluster. It only anchors topology.
 	At string
@@ -47,6 +49,8 @@ type Request struct {
 	Min int
 	// Topology is a node label of which all members get one value.
 	Topology string
+	// SegmentLabel is empty if no member has a Segment.
+	SegmentLabel string
 	// PreferTopology are node labels, widest first, of which members get as few values as possible.
 	PreferTopology []string
 	// Avoid are nodes to be used only if nothing else fits.

@@ -177,7 +177,7 @@ func (c *Cluster) candidates(m *Member, suits *suitability) (nodes []slot, why s
 
 // simple reports that counting room decides exactly whether the members fit in a set of nodes.
 func (p *problem) simple() bool {
-	return len(p.classes) == 1 && len(p.tallied) == 0 && !p.classes[0].ownPorts
+	return len(p.classes) == 1 && len(p.tallied) == 0 && !p.classes[0].ownPorts && p.SegmentLabel == ""
 }
 
 // least is how many of the members that need a node must get one.

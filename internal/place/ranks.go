@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// gatherRanks lets like members trade nodes so that consecutive ranks are
+// gatherRanks lets like members of one segment trade nodes so that consecutive ranks are
 // together: by host, and then by each level. It returns t itself where their
 // ports, or the order in which a spread was checked, forbid that.
 func (t *trial) gatherRanks(levels []*domains) *trial {
@@ -39,7 +39,12 @@ func (t *trial) gatherRanks(levels []*domains) *trial {
 		for i, member := range members {
 			nodes[i] = t.at[member]
 		}
-		slices.SortFunc(nodes, func(a, b slot) int { return cmp.Or(slices.Compare(paths[a], paths[b]), cmp.Compare(a, b)) })
+		for from, to := 0, 1; from < len(members); from, to = to, to+1 {
+			for to < len(members) && t.Members[members[to]].Segment == t.Members[members[from]].Segment {
+				to++
+			}
+			slices.SortFunc(nodes[from:to], func(a, b slot) int { return cmp.Or(slices.Compare(paths[a], paths[b]), cmp.Compare(a, b)) })
+		}
 		for i, member := range members {
 			if _, clash := gathered.clash(member, nodes[i]); clash {
 				return t

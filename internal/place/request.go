@@ -9,14 +9,14 @@ import (
 // Key is equal for requests that fit in the same clusters, and fall short in the same words.
 func (r Request) Key() string {
 	var key strings.Builder
-	fmt.Fprintf(&key, "%d %d %q", len(r.Members), r.Min, r.Topology)
+	fmt.Fprintf(&key, "%d %d %q %q", len(r.Members), r.Min, r.Topology, r.SegmentLabel)
 	for i := range r.Members {
 		m := &r.Members[i]
 		hasRules := !r.Unrelated && m.Demand.Traits != nil
-		if i > 0 && !hasRules && m.alike(&r.Members[i-1]) && m.At == r.Members[i-1].At && slices.Equal(m.Demand.Ports, r.Members[i-1].Demand.Ports) {
+		if i > 0 && !hasRules && m.alike(&r.Members[i-1]) && m.At == r.Members[i-1].At && m.Segment == r.Members[i-1].Segment && slices.Equal(m.Demand.Ports, r.Members[i-1].Demand.Ports) {
 			continue
 		}
-		fmt.Fprintf(&key, "|%d %s %s", i, m.key(ties{}), m.At)
+		fmt.Fprintf(&key, "|%d %s %s %d", i, m.key(ties{}), m.At, m.Segment)
 		for _, p := range m.Demand.Ports {
 			key.WriteString(p.IP)
 			key.Write([]byte{byte(p.Port >> 8), byte(p.Port)})

@@ -44,6 +44,12 @@ func (p *problem) fill(s scope) *trial {
 	if slices.ContainsFunc(lineups, func(l lineup) bool { return l.room < int64(len(l.members)) }) {
 		return nil
 	}
+	if p.SegmentLabel != "" {
+		if t := p.bySegments(lineups); t.placed == t.wanted {
+			return t
+		}
+		return nil
+	}
 	if t := p.newTrial(); t.greedy(lineups, true) {
 		return t
 	}
@@ -68,6 +74,9 @@ func (p *problem) fill(s scope) *trial {
 // most places as many members as it can in a scope, the first member before any other.
 func (p *problem) most(s scope) *trial {
 	lineups := p.lineups(s)
+	if p.SegmentLabel != "" {
+		return p.bySegments(lineups)
+	}
 	orders := [][]lineup{lineups}
 	if len(lineups) > 1 {
 		smallestFirst := largestFirst(lineups)

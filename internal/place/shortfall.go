@@ -16,6 +16,8 @@ type Shortfall struct {
 	Fit, Of int
 	// Topology is the label of which they need one value, if any.
 	Topology string
+	// SegmentLabel is set where only whole segments count.
+	SegmentLabel string
 	// Short is what the other pods ask for, of the resources that keep them out.
 	Short Resources
 	// Causes are any other obstacles.
@@ -27,6 +29,9 @@ func (s *Shortfall) String() string {
 	text := fmt.Sprintf("%d of %d pods fit", s.Fit, s.Of)
 	if s.Topology != "" {
 		text += " in one " + s.Topology
+	}
+	if s.SegmentLabel != "" {
+		text += " with each segment in one " + s.SegmentLabel
 	}
 	causes := s.Causes
 	if len(s.Short.amounts) > 0 {
@@ -50,7 +55,7 @@ func (p *problem) shortfall() *Shortfall {
 	t, where := p.largest()
 	running := len(p.Members) - p.wanted
 	missing := max(p.least()-t.placed, 1)
-	s := &Shortfall{Fit: running + p.least() - missing, Of: running + p.least(), Topology: p.Topology}
+	s := &Shortfall{Fit: running + p.least() - missing, Of: running + p.least(), Topology: p.Topology, SegmentLabel: p.SegmentLabel}
 	left := map[*class][]int{}
 	var classes []*class
 	for member, k := range p.classOf {

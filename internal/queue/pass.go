@@ -180,14 +180,14 @@ func (p *pass) fits(view *place.Cluster, r place.Request) bool {
 
 // identity recognises gangs that share one slice of members, in one view.
 type identity struct {
-	view      *place.Cluster
-	members   *place.Member
-	size, min int
-	topology  string
+	view               *place.Cluster
+	members            *place.Member
+	size, min          int
+	topology, segments string
 }
 
 func identityOf(view *place.Cluster, r place.Request) identity {
-	id := identity{view: view, size: len(r.Members), min: r.Min, topology: r.Topology}
+	id := identity{view: view, size: len(r.Members), min: r.Min, topology: r.Topology, segments: r.SegmentLabel}
 	if id.size > 0 {
 		id.members = &r.Members[0]
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/cache"
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
@@ -29,7 +30,7 @@ func wantOf(w *lifecycle.Want, members []*member.Member, needs volumes.Needs) *w
 		return nil
 	}
 	byUID := make(map[types.UID]*member.Member, len(members))
-	for _, m := range members {
+	for _, m := range slices.Concat(members, w.Late) {
 		byUID[m.UID] = m
 	}
 	out := &want{Want: w, unbound: make([]bool, len(w.Assignments)), request: place.Request{
@@ -51,10 +52,27 @@ func wantOf(w *lifecycle.Want, members []*member.Member, needs volumes.Needs) *w
 		out.request.Members[i] = m
 		out.neverPreempts = out.neverPreempts || pod.NeverPreempts
 	}
+	out.cutSegments(byUID)
 	if out.request.Topology == "" && shareOneNode(w.Assignments, byUID) {
 		out.request.Topology = corev1.LabelHostname
 	}
 	return out
+}
+
+// cutSegments counts from the first role that asks for segments, so that a launcher need not be in one.
+func (w *want) cutSegments(pods map[types.UID]*member.Member) {
+	first := 0
+	for i, a := range w.Assignments {
+		spec := pods[a.Pod].Spec
+		if spec == nil || spec.Segment.Ranks == 0 {
+			continue
+		}
+		if w.request.SegmentLabel == "" {
+			w.request.SegmentLabel = spec.Segment.Label
+			first, _ = spec.Layout(gang.MaxSize).Span(spec.Role)
+		}
+		w.request.Members[i].Segment = 1 + (a.Rank-first)/spec.Segment.Ranks
+	}
 }
 
 // sameAs reports whether two wants are for the same pods in the same ranks. Either may be nil.
@@ -74,7 +92,7 @@ func (w *want) fitsLike(other *want) bool {
 // outdated reports whether one of its pods has been bound or deleted since. The gang is then about to be decided on again.
 func (w *want) outdated(g *cache.Gang) bool {
 	for i, a := range w.Assignments {
-		if m := g.Members[a.Pod]; m == nil || m.Node != w.request.Members[i].At || (!m.Bound() && !m.Waits()) {
+		if m := g.Members[a.Pod]; !a.IsLate() && (m == nil || m.Node != w.request.Members[i].At || !m.Bound() && !m.Waits()) {
 			return true
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -126,9 +127,13 @@ func (p *process) assemble() (err error) {
 	if err != nil {
 		return err
 	}
+	custom, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
 	wall, pods := clock.RealClock{}, func(namespace string) binder.Pods { return client.CoreV1().Pods(namespace) }
 	p.controller = controller.New(controller.Options{
-		Client: client, Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
+		Client: client, Dynamic: custom, Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
 		Scheduling: scheduler.Config{
 			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
 			Cache: cache.New(p.queue.GPUs, p.Clock), Writer: binder.NewWriter(pods, wall, p.log.WithName("binder")),
@@ -154,6 +159,7 @@ func (p *process) assemble() (err error) {
 		}
 		return namespace.Labels, nil
 	}
+	p.admission.ReadWorkload = p.controller.ReadWorkload
 	p.heartbeat = &heartbeat{client: client, namespace: cmp.Or(p.leaseNamespace, namespace), clock: clock.RealClock{}}
 	p.admission.BundledSchedulerIsAlive = p.heartbeat.isAlive
 	if p.webhooks, err = newWebhookServer(p.webhookAddress, p.certs, p.admission); err != nil {

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +16,11 @@ type env struct {
 	// Peer is the pod itself, without an address.
 	Peer
 	// user is the container's own entries, by name.
-	user map[string]corev1.EnvVar
+	user        map[string]corev1.EnvVar
+	command     command
+	hostNetwork bool
+	// shares reports that the pod is known not to be the only one of its template.
+	shares bool
 	// before and after go around the user's entries.
 	before, after []corev1.EnvVar
 	files         []file
@@ -62,10 +68,10 @@ func (e *env) ownAddress() source {
 	return annotation(annotationAddress)
 }
 
-// set adds a variable unless the user has it. One that repeats an earlier valueFrom
+// set adds a variable unless the container has it. One that repeats an earlier valueFrom
 // refers to that entry instead, which the API server handles at a fraction of the cost.
 func (e *env) set(name string, value source) {
-	if _, own := e.user[name]; own {
+	if e.has(name) {
 		return
 	}
 	if i := slices.IndexFunc(e.before, func(earlier corev1.EnvVar) bool { return sameSource(earlier.ValueFrom, value.ValueFrom) }); i >= 0 {
@@ -73,6 +79,12 @@ func (e *env) set(name string, value source) {
 	}
 	value.Name = name
 	e.before = append(e.before, value)
+}
+
+func (e *env) has(name string) bool {
+	_, own := e.user[name]
+	named := func(entry corev1.EnvVar) bool { return entry.Name == name }
+	return own || slices.ContainsFunc(e.before, named) || slices.ContainsFunc(e.after, named)
 }
 
 // sameSource reports whether two entries are sure to read one value. An optional key may leave its variable unset.
@@ -95,18 +107,17 @@ func (e *env) compose(name, text string) {
 		return
 	}
 	entry := corev1.EnvVar{Name: name, Value: text}
-	for part := range e.user {
-		if strings.Contains(text, "$("+part+")") {
-			e.after = append(e.after, entry)
-			return
-		}
+	uses := func(part corev1.EnvVar) bool { return strings.Contains(text, "$("+part.Name+")") }
+	if slices.ContainsFunc(slices.AppendSeq(slices.Clone(e.after), maps.Values(e.user)), uses) {
+		e.after = append(e.after, entry)
+	} else {
+		e.before = append(e.before, entry)
 	}
-	e.before = append(e.before, entry)
 }
 
-// twins adds variables that mean the same. If the user has one, the others follow it.
-func (e *env) twins(value source, names ...string) {
-	i := slices.IndexFunc(names, func(name string) bool { _, own := e.user[name]; return own })
+// twins adds variables that mean the same. If the user has one with a value that can be right, the others follow it.
+func (e *env) twins(value source, canBeRight func(corev1.EnvVar) bool, names ...string) {
+	i := slices.IndexFunc(names, func(name string) bool { entry, own := e.user[name]; return own && canBeRight(entry) })
 	if i >= 0 {
 		value = e.user[names[i]]
 	}
@@ -117,6 +128,28 @@ func (e *env) twins(value source, names ...string) {
 			e.set(name, value)
 		}
 	}
+}
+
+func anyValue(corev1.EnvVar) bool { return true }
+
+func notLoopback(entry corev1.EnvVar) bool { return !isLoopback(entry.Value) }
+
+// canBeNumber is false for text, such as the pod's name, from which a script may cut the number.
+func (e *env) canBeNumber(entry corev1.EnvVar) bool {
+	if name, refers := strings.CutPrefix(entry.Value, "$("); refers && strings.Count(name, ")") == 1 && strings.HasSuffix(name, ")") {
+		if entry = e.user[strings.TrimSuffix(name, ")")]; entry.Name == "" || strings.Contains(entry.Value, "$(") {
+			return true
+		}
+	}
+	if from := entry.ValueFrom; from != nil {
+		return from.FieldRef == nil || strings.Contains(from.FieldRef.FieldPath, "[")
+	}
+	_, err := strconv.Atoi(strings.TrimSpace(entry.Value))
+	return err == nil
+}
+
+func (e *env) canBeRank(entry corev1.EnvVar) bool {
+	return e.canBeNumber(entry) && (!e.shares || entry.ValueFrom != nil || strings.Contains(entry.Value, "$("))
 }
 
 // userEntries indexes what the user wrote. Of two entries with one name the last wins, as in the kubelet.

@@ -27,6 +27,10 @@ type framework struct {
 	variables []string
 	// portVariables are where a user may choose the port that a member listens on.
 	portVariables []string
+	// These variables hold a pod's rank, the number of pods or of processes, and the master's address. A constant can contradict them.
+	ranks, sizes, worldSizes, addresses []string
+	// launchers reports that torchrun and its like may start the processes.
+	launchers bool
 	// roles, if any, are the only ones that the framework knows.
 	roles []role
 	// modes are the values of the mode key.
@@ -81,7 +85,7 @@ func Frameworks() []string {
 // Parse is gang.Parse with what only the framework knows: whether its name,
 // mode and roles are valid, and its defaults.
 func Parse(pod *corev1.Pod, d gang.Defaults) (*gang.Spec, error) {
-	spec, err := gang.Parse(pod, d, workload.KindOf(workload.OwnerOf(pod)).IsWatched())
+	spec, err := gang.Parse(pod, d, workload.KindOf(workload.OwnerOf(pod)).TellsSize())
 	if err != nil {
 		return nil, err
 	}

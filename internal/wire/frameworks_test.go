@@ -53,8 +53,8 @@ var contracts = map[string]struct {
 	"workers follow the master's own port": {scene{keys: "size: 2", each: func(rank int, pod *corev1.Pod) {
 		pod.Spec.Containers[0].Env = vars("MASTER_PORT=1234")[rank:]
 	}}, 1, []string{"MASTER_PORT=1234"}},
-	"a pod of one process has twin ranks and sizes": {scene{keys: "size: 2", env: vars("RANK=7", "WORLD_SIZE=9")}, 1, []string{
-		"PET_NODE_RANK=7", "NODE_RANK=7", "PET_NNODES=9", "MUSTER_RANK=1", "MUSTER_SIZE=2"}},
+	"a pod of one process has twin ranks, and its count of nodes is the gang's": {scene{keys: "size: 2", env: vars("RANK=7", "WORLD_SIZE=9")}, 1, []string{
+		"PET_NODE_RANK=7", "NODE_RANK=7", "PET_NNODES=2", "MUSTER_RANK=1", "MUSTER_SIZE=2"}},
 	"a count of processes is no count of nodes": {scene{keys: "size: 2", env: vars("PET_NPROC_PER_NODE=8", "RANK=8", "WORLD_SIZE=16")}, 1, []string{
 		"PET_NODE_RANK=1", "PET_NNODES=2", "WORLD_SIZE=16", "LOCAL_RANK="}},
 	"a range of nodes is no world size": {scene{keys: "size: 2", env: vars("PET_NNODES=1:2")}, 1, []string{"WORLD_SIZE=2"}},
@@ -65,8 +65,17 @@ var contracts = map[string]struct {
 		"DMLC_TRACKER_URI=10.0.0.0", "DMLC_TRACKER_PORT=20000", "DMLC_TASK_ID=2", "DMLC_NUM_WORKER=3"}},
 	"tensorflow": {scene{keys: "framework: tensorflow; roles: chief=1,worker=2,ps=1,evaluator=1; host-ports: 1"}, 2, []string{
 		`TF_CONFIG={"cluster":{"chief":["10.0.0.0:20000"],"ps":["10.0.0.3:20300"],"worker":["10.0.0.1:20100","10.0.0.2:20200"]},"task":{"type":"worker","index":1}}`}},
-	"tensorflow's evaluator is outside the cluster": {scene{keys: "framework: tensorflow; roles: worker=1,evaluator=1", address: ipv6}, 1, []string{
-		`TF_CONFIG={"cluster":{"worker":["[fd00::1]:29500"]},"task":{"type":"evaluator","index":0}}`}},
+	"tensorflow's evaluator is in its own cluster": {scene{keys: "framework: tensorflow; roles: worker=1,evaluator=1", address: ipv6}, 1, []string{
+		`TF_CONFIG={"cluster":{"evaluator":["localhost:29500"],"worker":["[fd00::1]:29500"]},"task":{"type":"evaluator","index":0}}`}},
+	"and in nobody else's": {scene{keys: "framework: tensorflow; roles: worker=1,evaluator=1", address: ipv6}, 0, []string{
+		`TF_CONFIG={"cluster":{"worker":["[fd00::1]:29500"]},"task":{"type":"worker","index":0}}`}},
+	"a rank that is text has no twins": {scene{keys: "size: 2", env: vars("RANK=pod-1")}, 1, []string{"PET_NODE_RANK=1", "NODE_RANK=1"}},
+	"a loopback master has none":       {scene{keys: "size: 2", env: vars("MASTER_ADDR=localhost")}, 1, []string{"PET_MASTER_ADDR=10.0.0.0"}},
+	"a rendezvous without min-size meets at the master": {scene{keys: "size: 2", env: vars("PET_RDZV_BACKEND=c10d")}, 1, []string{
+		"PET_RDZV_ENDPOINT=10.0.0.0:29500", "PET_LOCAL_ADDR=10.0.0.1"}},
+	"paddle's heter trainer is the second stage": {scene{keys: "framework: paddle; roles: ps=1,worker=2,heter=1"}, 3, []string{
+		"STAGE_ID=2", "STAGE_NUM=2", "PADDLE_STAGE_TRAINERS_NUM=[2,1]", "HETER_DEVICE_TYPE=cpu",
+		"PADDLE_PREVIOUS_HETER_TRAINER_IP_PORT_LIST=10.0.0.1:29500,10.0.0.2:29500", "PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST=10.0.0.3:29500"}},
 
 	"paddle's launcher": {scene{keys: "framework: paddle; size: 2; procs-per-pod: 4", hostNetwork: true}, 1, []string{
 		"PADDLE_MASTER=10.0.0.0:20000", "PADDLE_NNODES=2", "PADDLE_RANK=1", "PADDLE_JOB_ID=g", "PADDLE_NPROC_PER_NODE=4", "PADDLE_RUN_MODE=collective",

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 // The volume through which a framework's files reach a container.
@@ -28,7 +29,9 @@ type Injection struct {
 // Inject wires one container of a pod that has the given block of host ports.
 // The entries that Injected finds are taken to be removed.
 func Inject(pod *corev1.Pod, container *corev1.Container, spec *gang.Spec, ports []int32) (Injection, error) {
-	e := &env{Peer: Peer{Spec: spec, Ports: ports, Port: chosenPort(pod, spec)}, user: userEntries(container.Env)}
+	e := &env{Peer: Peer{Spec: spec, Ports: ports, Port: chosenPort(pod, spec)}, user: userEntries(container.Env), command: commandOf(container), hostNetwork: pod.Spec.HostNetwork}
+	index, isOrdinal := workload.IndexOf(pod)
+	e.shares = index > 0 && !isOrdinal && !gang.Declared(&pod.ObjectMeta, gang.KeyRank)
 	if _, own := e.user[runVariable]; own {
 		return Injection{}, fmt.Errorf("container %s sets %s, by which Muster holds it back until it is wired: remove the variable", gang.Quote(container.Name), runVariable)
 	}

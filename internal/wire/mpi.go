@@ -13,6 +13,9 @@ import (
 
 const mpiLauncher = "launcher"
 
+// podInterface is what container runtimes call a pod's first network interface.
+const podInterface = "eth0"
+
 const (
 	keyHostfile      = gang.ValuePrefix + "mpi-hostfile"
 	keyHydraHostfile = gang.ValuePrefix + "mpi-hostfile-hydra"
@@ -42,14 +45,14 @@ func mpiSettings() []corev1.EnvVar {
 		{Name: "PRTE_MCA_plm_ssh_args", Value: ssh},
 		{Name: "PRTE_MCA_plm_ssh_no_tree_spawn", Value: "true"},
 		{Name: "HYDRA_HOST_FILE", Value: hydra},
-		{Name: "HYDRA_LAUNCH_EXTRA_ARGS", Value: ssh},
+		{Name: "HYDRA_LAUNCHER_EXTRA_ARGS", Value: ssh},
 		{Name: "I_MPI_HYDRA_HOST_FILE", Value: hydra},
 		{Name: "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", Value: ssh},
 	}
 }
 
 func init() {
-	variables := []string{"I_MPI_PERHOST"}
+	variables := []string{"I_MPI_PERHOST", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE"}
 	for _, setting := range mpiSettings() {
 		variables = append(variables, setting.Name)
 	}
@@ -103,6 +106,11 @@ func mpiEnv(e *env) {
 		e.set(setting.Name, setting)
 	}
 	e.set("I_MPI_PERHOST", e.shared(keySlots))
+	if !e.hostNetwork {
+		// Hydra's workers call back to the launcher's bare host name, unless it is told to give an interface's address.
+		e.set("HYDRA_IFACE", literal(podInterface))
+		e.set("I_MPI_HYDRA_IFACE", literal(podInterface))
+	}
 }
 
 func mpiShare(v *values) {

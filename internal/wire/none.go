@@ -6,8 +6,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 )
 
-// none has only the variables that every member gets.
-const none gang.Framework = "none"
+const none = gang.NoFramework
 
 const (
 	masterPortVariable = "MUSTER_MASTER_PORT"
@@ -19,7 +18,7 @@ const (
 func init() {
 	register(none, &framework{
 		variables: []string{
-			"MUSTER_GANG", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_ROLE", "MUSTER_ROLE_INDEX", "MUSTER_ATTEMPT",
+			"MUSTER_GANG", "MUSTER_GROUP", "MUSTER_RANK", "MUSTER_SIZE", "MUSTER_ROLE", "MUSTER_ROLE_INDEX", "MUSTER_ATTEMPT",
 			"MUSTER_PROCS", "MUSTER_MASTER_ADDR", masterPortVariable, "MUSTER_PORTS", "MUSTER_DEADLINE", runVariable,
 		},
 		elastic: true,
@@ -29,14 +28,19 @@ func init() {
 
 func commonEnv(e *env) {
 	e.set("MUSTER_GANG", literal(e.Spec.Name))
+	if e.Spec.Group != "" {
+		e.set("MUSTER_GROUP", literal(e.Spec.Group))
+	}
 	e.set("MUSTER_RANK", rank())
 	e.set("MUSTER_SIZE", e.shared(keySize))
 	e.set("MUSTER_ROLE", literal(e.Spec.Role))
 	e.set("MUSTER_ROLE_INDEX", annotation(annotationIndex))
 	e.set("MUSTER_ATTEMPT", annotation(gang.AnnotationAttempt))
 	e.set("MUSTER_PROCS", e.procs())
-	e.set("MUSTER_MASTER_ADDR", e.shared(keyMasterAddr))
-	e.set(masterPortVariable, e.shared(keyMasterPort))
+	if !e.Spec.OperatorWires {
+		e.set("MUSTER_MASTER_ADDR", e.shared(keyMasterAddr))
+		e.set(masterPortVariable, e.shared(keyMasterPort))
+	}
 	if len(e.Ports) > 0 {
 		e.set("MUSTER_PORTS", literal(FormatPorts(e.Ports)))
 	}

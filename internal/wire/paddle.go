@@ -41,7 +41,12 @@ func init() {
 			"PADDLE_ELASTIC_LEVEL", "PADDLE_MAX_RESTART", "PADDLE_SERVERS_ENDPOINTS", "PADDLE_TRAINERS_ENDPOINTS",
 			"TRAINING_ROLE", "PADDLE_TRAINING_ROLE", "PADDLE_TRAINER_ID", "PADDLE_PORT", "TRAINER_PORTS_NUM", "PADDLE_CURRENT_ENDPOINT",
 			"PADDLE_TRAINERS", "PADDLE_TRAINERS_NUM", "PADDLE_TRAINER_ENDPOINTS", "PADDLE_PSERVERS_IP_PORT_LIST", "PADDLE_HETER_ENDPOINTS",
+			"PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST", "PADDLE_NEXT_HETER_TRAINER_IP_PORT_LIST", "PADDLE_PREVIOUS_HETER_TRAINER_IP_PORT_LIST",
+			"STAGE_ID", "STAGE_NUM", "PADDLE_STAGE_TRAINERS_NUM", "HETER_DEVICE_TYPE",
 		},
+		ranks:         []string{"PADDLE_RANK", "PADDLE_TRAINER_ID"},
+		sizes:         []string{"PADDLE_NNODES"},
+		addresses:     []string{"PADDLE_MASTER"},
 		portVariables: []string{"PADDLE_PORT"},
 		roles:         []role{{name: paddleServer}, {name: gang.DefaultRole}, {name: paddleHeter}},
 		modes:         []string{paddleLauncher, paddleDirect},
@@ -135,13 +140,38 @@ func paddleEnv(e *env) {
 
 func paddleDirectEnv(e *env) {
 	trainingRole := map[string]string{paddleServer: "PSERVER", gang.DefaultRole: "TRAINER", paddleHeter: "HETER_TRAINER"}[e.Spec.Role]
-	e.twins(literal(trainingRole), "TRAINING_ROLE", "PADDLE_TRAINING_ROLE")
+	e.twins(literal(trainingRole), anyValue, "TRAINING_ROLE", "PADDLE_TRAINING_ROLE")
 	e.set("PADDLE_TRAINER_ID", annotation(annotationIndex))
 	e.set("PADDLE_TRAINERS_NUM", e.shared(keyTrainerCount))
 	e.set("PADDLE_TRAINERS", e.shared(keyTrainerHosts))
 	e.set("PADDLE_PORT", literal(e.port()))
 	e.set("TRAINER_PORTS_NUM", literal(strconv.Itoa(cmp.Or(len(e.Ports), paddlePorts))))
 	e.compose("PADDLE_CURRENT_ENDPOINT", "$(POD_IP):$(PADDLE_PORT)")
+	if e.Spec.HasRole(paddleHeter) {
+		paddleStageEnv(e)
+	}
+}
+
+// paddleStageEnv describes a pipeline of two stages: the workers, and then the heter trainers.
+func paddleStageEnv(e *env) {
+	_, workers := e.Spec.Layout(0).Span(gang.DefaultRole)
+	_, heters := e.Spec.Layout(0).Span(paddleHeter)
+	e.set("PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST", e.shared(keyEndpoints+paddleHeter))
+	e.set("STAGE_NUM", literal("2"))
+	e.set("PADDLE_STAGE_TRAINERS_NUM", literal(fmt.Sprintf("[%d,%d]", workers, heters)))
+	switch e.Spec.Role {
+	case gang.DefaultRole:
+		e.set("STAGE_ID", literal("1"))
+		e.set("PADDLE_NEXT_HETER_TRAINER_IP_PORT_LIST", e.shared(keyEndpoints+paddleHeter))
+	case paddleHeter:
+		device := "cpu"
+		if e.Spec.HasGPUs {
+			device = "gpu"
+		}
+		e.set("STAGE_ID", literal("2"))
+		e.set("PADDLE_PREVIOUS_HETER_TRAINER_IP_PORT_LIST", e.shared(keyEndpoints+gang.DefaultRole))
+		e.set("HETER_DEVICE_TYPE", literal(device))
+	}
 }
 
 func paddleCollectiveEnv(e *env) {

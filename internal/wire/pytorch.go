@@ -2,8 +2,10 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -33,7 +35,13 @@ func torch() *framework {
 			"TORCH_DISABLE_SHARE_RDZV_TCP_STORE",
 		},
 		portVariables: []string{"MASTER_PORT", "PET_MASTER_PORT"},
+		ranks:         []string{"RANK", "NODE_RANK", "PET_NODE_RANK"},
+		sizes:         []string{"PET_NNODES"},
+		worldSizes:    []string{"WORLD_SIZE"},
+		addresses:     []string{"MASTER_ADDR", "PET_MASTER_ADDR", "PET_RDZV_ENDPOINT"},
+		launchers:     true,
 		elastic:       true,
+		advise:        torchAdvise,
 		env:           torchEnv,
 		share:         func(v *values) { shareElastic(v); shareSingle(v) },
 		annotate:      torchAnnotate,
@@ -41,39 +49,71 @@ func torch() *framework {
 }
 
 func torchEnv(e *env) {
-	e.twins(e.shared(keyMasterAddr), "MASTER_ADDR", "PET_MASTER_ADDR")
-	e.twins(e.shared(keyMasterPort), "MASTER_PORT", "PET_MASTER_PORT")
+	e.twins(e.shared(keyMasterAddr), notLoopback, "MASTER_ADDR", "PET_MASTER_ADDR")
+	e.twins(e.shared(keyMasterPort), anyValue, "MASTER_PORT", "PET_MASTER_PORT")
 	e.set("PET_NPROC_PER_NODE", e.procs())
 
-	single := e.Spec.Procs == 1
-	if own, ok := e.user["PET_NPROC_PER_NODE"]; ok {
-		single = own.Value == "1"
-	} else if single && e.Spec.ClaimsProcs {
-		single = false
+	// Without it a rendezvous advertises the pod's host name, which its peers cannot resolve.
+	e.set("PET_LOCAL_ADDR", podIP())
+
+	single := isSingle(e.Spec, e.user)
+	if _, own := e.user["PET_NPROC_PER_NODE"]; !own && e.Spec.Procs == 1 && e.Spec.ClaimsProcs {
 		e.set("LOCAL_RANK", e.optional(keyLocalRank))
 		e.set("LOCAL_WORLD_SIZE", e.optional(keyLocalSize))
 	}
-	// A user's RANK and WORLD_SIZE count processes, so they are the twins of
-	// torchrun's node counts only where a pod is one process.
+	// A user's RANK counts processes, so it is the twin of torchrun's node rank only where a pod is one process.
 	if single {
-		e.twins(rank(), "NODE_RANK", "PET_NODE_RANK", "RANK")
+		e.twins(rank(), e.canBeRank, "NODE_RANK", "PET_NODE_RANK", "RANK")
 		// Accelerate and DeepSpeed need LOCAL_RANK, but it stops Lightning from starting a process for each GPU.
 		e.set("LOCAL_RANK", literal("0"))
 		e.set("LOCAL_WORLD_SIZE", literal("1"))
 	} else {
-		e.twins(rank(), "NODE_RANK", "PET_NODE_RANK")
+		e.twins(rank(), e.canBeRank, "NODE_RANK", "PET_NODE_RANK")
 		e.set("RANK", rank())
 	}
-	switch {
-	case e.Spec.Elastic():
+	if e.Spec.Elastic() {
 		e.set("WORLD_SIZE", e.shared(keySize))
 		torchElasticEnv(e)
-	case single && !strings.Contains(e.user["PET_NNODES"].Value, ":"):
-		e.twins(e.shared(keySize), "WORLD_SIZE", "PET_NNODES")
-	default:
-		e.set("WORLD_SIZE", e.shared(keySize))
-		e.set("PET_NNODES", e.shared(keySize))
+		return
 	}
+	// PET_NNODES never follows WORLD_SIZE: a script may start more processes in each pod than Muster knows of.
+	if nodes, own := e.user["PET_NNODES"]; own && single && e.canBeNumber(nodes) {
+		e.twins(e.shared(keySize), anyValue, "PET_NNODES", "WORLD_SIZE")
+	}
+	e.set("WORLD_SIZE", e.shared(keySize))
+	e.set("PET_NNODES", e.shared(keySize))
+	if usesRendezvous(e.command, e.user) {
+		// Its default is localhost, whatever the master's address.
+		e.compose("PET_RDZV_ENDPOINT", "$(PET_MASTER_ADDR):$(PET_MASTER_PORT)")
+	}
+}
+
+// isSingle reports whether a pod is known to be one process.
+func isSingle(spec *gang.Spec, user map[string]corev1.EnvVar) bool {
+	if own, ok := user["PET_NPROC_PER_NODE"]; ok {
+		return own.Value == "1"
+	}
+	return spec.Procs == 1 && !spec.ClaimsProcs
+}
+
+func usesRendezvous(c command, user map[string]corev1.EnvVar) bool {
+	backend, own := user["PET_RDZV_BACKEND"]
+	return own && backend.Value != "static" || c.choosesRanks()
+}
+
+func torchAdvise(spec *gang.Spec, pod *corev1.Pod) (warnings []string) {
+	for i := range pod.Spec.Containers {
+		c := &pod.Spec.Containers[i]
+		command, user := commandOf(c), userEntries(c.Env)
+		if _, own := user["LOCAL_RANK"]; own || spec.Procs == 1 || !slices.Contains(spec.Counted, c.Name) || gang.Declared(&pod.ObjectMeta, gang.KeyProcs) {
+			continue
+		}
+		if len(command.launches) == 0 && command.runsPython() {
+			warnings = append(warnings, fmt.Sprintf("container %s starts one python for %d GPUs, so it has no LOCAL_RANK and some trainers would train alone in each pod: "+
+				"start it with torchrun, or set %s if the script starts its own processes", gang.Quote(c.Name), spec.Procs, gang.KeyProcs))
+		}
+	}
+	return warnings
 }
 
 func torchElasticEnv(e *env) {
@@ -84,8 +124,6 @@ func torchElasticEnv(e *env) {
 	if _, own := e.user["PET_RDZV_ENDPOINT"]; !own {
 		e.set("PET_RDZV_CONF", annotation(annotationRendezvous))
 	}
-	// Without it an agent advertises its host name, which its peers cannot resolve.
-	e.set("PET_LOCAL_ADDR", podIP())
 	e.set("PET_MAX_RESTARTS", literal(elasticRestarts))
 	// A store that outlives a round still has the old workers' addresses, and the new ones hang on them.
 	e.set("TORCH_DISABLE_SHARE_RDZV_TCP_STORE", literal("1"))

@@ -1,13 +1,17 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
 	"github.com/muster/muster/internal/gang"
 )
 
-const keyCluster = gang.ValuePrefix + "tf-cluster"
+const (
+	keyCluster           = gang.ValuePrefix + "tf-cluster"
+	keyEvaluatorsCluster = gang.ValuePrefix + "tf-cluster-evaluator"
+)
 
 const (
 	tfChief     = "chief"
@@ -46,11 +50,16 @@ func tfLongestList(_ *gang.Spec, layout gang.Layout) (variable string, members i
 
 // tfEnv has the kubelet put TF_CONFIG together, so that the cluster is stored once and not in every pod.
 func tfEnv(e *env) {
-	e.set("MUSTER_TF_CLUSTER", e.shared(keyCluster))
+	key := keyCluster
+	if e.Spec.Role == tfEvaluator {
+		key = keyEvaluatorsCluster
+	}
+	e.set("MUSTER_TF_CLUSTER", e.shared(key))
 	e.compose("TF_CONFIG", fmt.Sprintf(`{"cluster":$(MUSTER_TF_CLUSTER),"task":{"type":%q,"index":$(MUSTER_ROLE_INDEX)}}`, e.Spec.Role))
 }
 
-// tfShare leaves out the evaluator, which the others would wait for.
+// tfShare leaves out the evaluator, which the others would wait for. Its own
+// cluster has it, as a strategy starts a server at its task's address. Nobody else calls that.
 func tfShare(v *values) {
 	cluster := map[string][]string{}
 	for _, r := range v.Spec.Layout(v.Size) {
@@ -62,9 +71,13 @@ func tfShare(v *values) {
 			return
 		}
 	}
-	text, err := json.Marshal(cluster)
-	if err != nil {
-		v.err = err
+	put := func(key string) {
+		text, _ := json.Marshal(cluster) // It is plain data.
+		v.putList(key, "TF_CONFIG", string(text))
 	}
-	v.putList(keyCluster, "TF_CONFIG", string(text))
+	if put(keyCluster); v.Spec.HasRole(tfEvaluator) {
+		first, _ := v.Spec.Layout(v.Size).Span(tfEvaluator)
+		cluster[tfEvaluator] = []string{"localhost:" + cmp.Or(v.peer(first), &Peer{}).port()}
+		put(keyEvaluatorsCluster)
+	}
 }

@@ -46,7 +46,7 @@ func (g *Gang) Values() (shared gang.Values, complete bool, err error) {
 		v.put(keyMasterAddr, master.Address)
 		v.put(keyMasterEndpoint, master.endpoint())
 	} else {
-		v.waiting = true
+		v.waiting = !g.Spec.OperatorWires
 	}
 	if f := frameworkOf(g.Spec); f.share != nil {
 		f.share(v)

@@ -5,6 +5,7 @@ func init() {
 	register("xgboost", &framework{
 		variables:     []string{"DMLC_TRACKER_URI", "DMLC_TRACKER_PORT", "DMLC_TASK_ID", "DMLC_NUM_WORKER"},
 		portVariables: []string{"DMLC_TRACKER_PORT"},
+		ranks:         []string{"DMLC_TASK_ID"}, worldSizes: []string{"DMLC_NUM_WORKER"}, addresses: []string{"DMLC_TRACKER_URI"},
 		env: func(e *env) {
 			e.set("DMLC_TRACKER_URI", e.shared(keyMasterAddr))
 			e.set("DMLC_TRACKER_PORT", e.shared(keyMasterPort))

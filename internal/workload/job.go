@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -17,13 +16,13 @@ var jobKind = batchv1.SchemeGroupVersion.WithKind("Job")
 
 func init() {
 	register(&Kind{
-		GroupVersionKind: jobKind, Resource: "jobs", Batch: jobs{},
+		GroupVersionKind: jobKind, Resource: "jobs", Batch: jobs{}, suspend: inSpec,
 		Empty: func() Object { return &batchv1.Job{} },
 		read: func(object Object) *Workload {
 			job := object.(*batchv1.Job)
 			return readJobSpec(&job.ObjectMeta, &job.Spec)
 		},
-		observe:  observeJob,
+		observe: observeJob, narrow: narrowJob,
 		Template: func(object Object) *corev1.PodTemplateSpec { return &object.(*batchv1.Job).Spec.Template },
 		index: func(pod *corev1.Pod) (int, bool, bool) {
 			index, ok := gang.ParseIndex(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
@@ -45,6 +44,10 @@ func readJobSpec(meta *metav1.ObjectMeta, job *batchv1.JobSpec) *Workload {
 		Meta: meta, Template: &job.Template, Pods: countOf(job.Parallelism), CountField: "parallelism", owner: jobKind,
 		Indexed: ptr.Deref(job.CompletionMode, "") == batchv1.IndexedCompletion,
 	}
+	if w.Indexed {
+		w.Total = totalOf(job)
+		w.Membership = w.groupOf(0, groupSize(&job.Template.ObjectMeta))
+	}
 	w.number = func(pod *corev1.Pod, owner string, n int) {
 		pod.Spec.Hostname = fmt.Sprintf("%s-%d", owner, n)
 		pod.GenerateName = pod.Spec.Hostname + "-"
@@ -54,13 +57,21 @@ func readJobSpec(meta *metav1.ObjectMeta, job *batchv1.JobSpec) *Workload {
 	return w
 }
 
+func checkParallelism(f *Findings, parallelism, completions int) {
+	switch {
+	case parallelism == 0 || completions == 0:
+	case parallelism < completions:
+		f.Note(WrongCount, "parallelism: %d is below completions, so the gang's pods never all exist at once: write parallelism: %d", parallelism, completions)
+	case parallelism > completions:
+		f.Note(WrongCount, "parallelism: %d is above completions, so the Job makes only %d of the gang's pods: make them equal", parallelism, completions)
+	}
+}
+
 func checkJob(f *Findings, w *Workload, job *batchv1.JobSpec, spec *gang.Spec) {
-	switch completions := int(ptr.Deref(job.Completions, int32(w.Pods))); {
-	case w.Pods == 0 || completions == 0:
-	case w.Pods < completions:
-		f.Note(WrongCount, "parallelism: %d is below completions, so the gang's pods never all exist at once: write parallelism: %d", w.Pods, completions)
-	case w.Pods > completions:
-		f.Note(WrongCount, "parallelism: %d is above completions, so the Job makes only %d of the gang's pods: make them equal", w.Pods, completions)
+	if w.Membership != nil {
+		checkSweep(f, w, groupSize(&job.Template.ObjectMeta))
+	} else {
+		checkParallelism(f, w.Pods, totalOf(job))
 	}
 	if job.ActiveDeadlineSeconds != nil {
 		f.Note(Warning, "%s.activeDeadlineSeconds also runs while the gang is queued: %s limits the run alone", w.specPath(), gang.KeyMaxRuntime)
@@ -90,14 +101,11 @@ func observeJob(object Object, o *Owner) {
 	o.Rules, o.CompletedIndexes = rulesOf(&job.Spec), job.Status.CompletedIndexes
 	o.Uncounted = int32(len(ptr.Deref(job.Status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{}).Succeeded))
 	o.SucceededPods, o.FailedPods = job.Status.Succeeded+o.Uncounted, job.Status.Failed
-	o.SuspendedFor, o.Woken = job.Annotations[gang.AnnotationSuspended], job.Annotations[gang.AnnotationWake]
-	switch {
-	case !ptr.Deref(job.Spec.Suspend, false):
-	case o.SuspendedFor != "" && !othersSuspend(job):
-		o.Suspension = SuspendedByMuster
-	default:
-		o.Suspension = SuspendedByOther
+	o.Woken, o.failedIndexes = job.Annotations[gang.AnnotationWake], ptr.Deref(job.Status.FailedIndexes, "")
+	if o.Indexed {
+		o.groups = groups{groupSize(&job.Spec.Template.ObjectMeta), o.Completions}
 	}
+	o.observeSuspension(find(jobKind), job, ptr.Deref(job.Spec.Suspend, false))
 	for _, c := range job.Status.Conditions {
 		if c.Status != corev1.ConditionTrue {
 			continue
@@ -110,20 +118,4 @@ func observeJob(object Object, o *Owner) {
 		}
 		o.Finished = o.Finished || c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed
 	}
-}
-
-// othersSuspend reports whether anybody but Muster manages spec.suspend. That is
-// so if they applied it, or resumed the Job and suspended it again, after Muster's mark.
-func othersSuspend(job *batchv1.Job) bool {
-	for _, entry := range job.ManagedFields {
-		var fields struct {
-			Spec struct {
-				Suspend *struct{} `json:"f:suspend"`
-			} `json:"f:spec"`
-		}
-		if entry.Manager != gang.Manager && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Suspend != nil {
-			return true
-		}
-	}
-	return false
 }

@@ -21,7 +21,6 @@ type jobPatch struct {
 		Annotations     map[string]*string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
-		Suspend      *bool `json:"suspend,omitempty"`
 		BackoffLimit int32 `json:"backoffLimit,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
@@ -29,6 +28,7 @@ type jobPatch struct {
 		Succeeded        int32                  `json:"succeeded,omitempty"`
 		Failed           int32                  `json:"failed,omitempty"`
 		CompletedIndexes string                 `json:"completedIndexes,omitempty"`
+		FailedIndexes    string                 `json:"failedIndexes,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -40,23 +40,6 @@ func (p *jobPatch) encode(job types.UID, subresources ...string) Patch {
 
 // jobs implements Batch.
 type jobs struct{}
-
-// Suspend makes the mark and the suspension one write, so neither is ever there without the other.
-func (jobs) Suspend(o *Owner, gangName string) Patch {
-	var p jobPatch
-	p.Metadata.ResourceVersion, p.Spec.Suspend = o.ResourceVersion, new(true)
-	p.Metadata.Annotations = map[string]*string{gang.AnnotationSuspended: &gangName}
-	return p.encode(o.UID)
-}
-
-func (jobs) Resume(o *Owner) Patch {
-	var p jobPatch
-	p.Metadata.ResourceVersion, p.Metadata.Annotations = o.ResourceVersion, map[string]*string{gang.AnnotationSuspended: nil}
-	if o.Suspension == SuspendedByMuster {
-		p.Spec.Suspend = new(false)
-	}
-	return p.encode(o.UID)
-}
 
 func (jobs) RaiseLimit(o *Owner) Patch {
 	var p jobPatch
@@ -70,11 +53,15 @@ func (jobs) Conclude(c Conclusion, now time.Time) Patch {
 	var p jobPatch
 	o := c.Owner
 	p.Metadata.ResourceVersion = o.ResourceVersion
-	if o.Indexed {
-		counted, _ := gang.ParseRanks(o.CompletedIndexes) // The API server has checked them.
-		all := counted.With(o.within(c.Succeeded)...)
+	switch n := int32(len(c.Succeeded)); {
+	case c.endsAlone():
+		p.concludeGroup(c)
+		return p.encode(o.UID, "status")
+	case o.Part != "":
+	case o.Indexed:
+		all := parseIndexes(o.CompletedIndexes).With(o.within(c.Succeeded)...)
 		p.Status.CompletedIndexes, p.Status.Succeeded = all.String(), int32(len(all))
-	} else if n := int32(len(c.Succeeded)); n > o.SucceededPods {
+	case n > o.SucceededPods:
 		p.Status.Succeeded = n - o.Uncounted
 	}
 	verdict := batchv1.JobCondition{

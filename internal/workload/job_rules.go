@@ -20,15 +20,17 @@ type Rules struct {
 	// LimitsRestarts reports that the Job fails when its containers have restarted BackoffLimit times between them.
 	LimitsRestarts bool
 
-	success []batchv1.SuccessPolicyRule
-	failure []batchv1.PodFailurePolicyRule
+	// perIndex reports that the Job can have failed indexes.
+	perIndex bool
+	success  []batchv1.SuccessPolicyRule
+	failure  []batchv1.PodFailurePolicyRule
 }
 
 func rulesOf(job *batchv1.JobSpec) Rules {
 	limit := ptr.Deref(job.BackoffLimit, defaultBackoffLimit)
 	return Rules{
-		Indexed:      ptr.Deref(job.CompletionMode, "") == batchv1.IndexedCompletion,
-		Completions:  int(ptr.Deref(job.Completions, int32(countOf(job.Parallelism)))),
+		Indexed:     ptr.Deref(job.CompletionMode, "") == batchv1.IndexedCompletion,
+		Completions: totalOf(job), perIndex: job.BackoffLimitPerIndex != nil,
 		BackoffLimit: limit, LimitsRestarts: job.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && limit < outOfTheWay,
 		success: ptr.Deref(job.SuccessPolicy, batchv1.SuccessPolicy{}).Rules,
 		failure: ptr.Deref(job.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules,
@@ -73,14 +75,20 @@ const (
 
 // Verdict is that of the first rule which matches.
 func (r *Rules) Verdict(f *gang.Failure) Verdict {
-	i := slices.IndexFunc(r.failure, func(rule batchv1.PodFailurePolicyRule) bool { return matches(rule, f) })
-	switch {
-	case i < 0 || r.failure[i].Action == batchv1.PodFailurePolicyActionCount:
+	switch r.action(f) {
+	case batchv1.PodFailurePolicyActionCount:
 		return Counted
-	case r.failure[i].Action == batchv1.PodFailurePolicyActionIgnore:
+	case batchv1.PodFailurePolicyActionIgnore:
 		return Ignored
 	}
 	return Fatal
+}
+
+func (r *Rules) action(f *gang.Failure) batchv1.PodFailurePolicyAction {
+	if i := slices.IndexFunc(r.failure, func(rule batchv1.PodFailurePolicyRule) bool { return matches(rule, f) }); i >= 0 {
+		return r.failure[i].Action
+	}
+	return batchv1.PodFailurePolicyActionCount
 }
 
 func matches(rule batchv1.PodFailurePolicyRule, f *gang.Failure) bool {

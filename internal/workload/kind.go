@@ -34,11 +34,16 @@ type Kind struct {
 	Template func(Object) *corev1.PodTemplateSpec
 	// Batch is nil for a kind that has no outcome.
 	Batch Batch
+	// Operator is nil for a kind whose pods Muster restarts itself.
+	Operator *Operator
 
+	suspend suspendField
 	// read is nil for a kind that admission does not see.
 	read func(Object) *Workload
 	// observe is nil for a kind that is not watched.
 	observe func(Object, *Owner)
+	// narrow is set for a kind of which one object can make several gangs, and leaves what concerns Owner.Part.
+	narrow func(*Owner)
 	// inherit is set for a kind that gives its owners a Parent.
 	inherit func(child, parent *Owner)
 	// index and revision read what the controller writes on its pods, and may be nil.
@@ -49,9 +54,6 @@ type Kind struct {
 // Batch controls a kind that runs to an outcome. Its controller would count each pod that ends, and never rerun one
 // that succeeded. So its pods are admitted without their tracking finalizer, and it learns the outcome from Muster.
 type Batch interface {
-	// Suspend leaves a mark with the gang's name. Resume takes that off, and resumes unless somebody else wants it suspended.
-	Suspend(o *Owner, gangName string) Patch
-	Resume(o *Owner) Patch
 	// RaiseLimit ends Rules.LimitsRestarts.
 	RaiseLimit(o *Owner) Patch
 	Conclude(c Conclusion, now time.Time) Patch
@@ -71,7 +73,7 @@ type Conclusion struct {
 	Failure *gang.Failure
 }
 
-// Patch is a strategic merge patch for an owner.
+// Patch is a strategic merge patch for an owner of a built-in kind, and a merge patch for any other.
 type Patch struct {
 	Body         []byte
 	Subresources []string
@@ -91,9 +93,12 @@ func find(gvk schema.GroupVersionKind) *Kind {
 	return &unknown
 }
 
-// KindOf is never nil.
+// KindOf is never nil. An operator is a controller like any other to the pods that declare their own gang.
 func KindOf(ref gang.OwnerRef) *Kind {
-	return find(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+	if k := find(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)); k.Operator == nil || ref.Operated {
+		return k
+	}
+	return &unknown
 }
 
 // Watched lists the kinds whose objects the controller follows.
@@ -101,8 +106,11 @@ func Watched() []*Kind {
 	return slices.DeleteFunc(slices.Clone(kinds), func(k *Kind) bool { return !k.IsWatched() })
 }
 
-// IsWatched reports whether an owner of this kind is known to exist or not, and tells its size.
+// IsWatched reports whether an owner of this kind is known to exist or not.
 func (k *Kind) IsWatched() bool { return k.observe != nil }
+
+// TellsSize reports whether the pods need not declare their gang's size.
+func (k *Kind) TellsSize() bool { return k.IsWatched() || k.Operator != nil }
 
 // IsBatch reports whether an owner runs to an outcome, and is controlled through Batch.
 func IsBatch(ref gang.OwnerRef) bool { return KindOf(ref).Batch != nil }
@@ -110,9 +118,19 @@ func IsBatch(ref gang.OwnerRef) bool { return KindOf(ref).Batch != nil }
 // IsService reports whether an owner's pods are meant to run for ever.
 func IsService(ref gang.OwnerRef) bool { return KindOf(ref).Service }
 
-// OwnerOf is a pod's controller, with the pod's revision. It is zero for a bare pod.
+// IsOperated reports whether an owner restarts, ends and cleans up its own pods.
+func IsOperated(ref gang.OwnerRef) bool { return KindOf(ref).Operator != nil }
+
+// OwnerOf is a pod's operator or else its controller, with the pod's revision and part. It is zero for a bare pod.
 func OwnerOf(pod *corev1.Pod) gang.OwnerRef {
 	ref := controllerOf(pod)
+	switch m := gang.MembershipOf(&pod.ObjectMeta); {
+	case m.Operated():
+		m.Operator.Part = m.Part
+		return m.Operator
+	case m != nil && ref.Kind != "":
+		ref.Part = m.Part
+	}
 	for _, k := range kinds {
 		if k.revision != nil && ref.Kind != "" && ref.Revision == "" {
 			ref.Revision = k.revision(pod)
@@ -136,6 +154,9 @@ func controllerOf(object metav1.Object) gang.OwnerRef {
 // A number that is out of range is left for the lifecycle to report. Refused at
 // admission, the pod would only be retried for ever by its owner.
 func IndexOf(pod *corev1.Pod) (index int, isOrdinal bool) {
+	if m := gang.MembershipOf(&pod.ObjectMeta); m != nil {
+		return m.Index, false
+	}
 	if rank, ok := gang.DeclaredRank(&pod.ObjectMeta); ok {
 		return rank, false
 	}

@@ -25,42 +25,52 @@ type Owner struct {
 	// ScaledDown reports that it is to have fewer pods than Size.
 	ScaledDown bool
 
-	// The remaining fields are for a kind with Batch.
-	Rules
+	// Unwanted reports that it means the gang to have no pods: a group was scaled away, or a stage has yet to come.
+	Unwanted bool
+	groups   groups
+
 	Suspension Suspension
 	// SuspendedFor is the gang named in the mark that Muster left when it suspended the owner.
 	SuspendedFor string
-	// SucceededPods will never run again. Uncounted of them have yet to be added to the status's count.
-	SucceededPods, Uncounted, FailedPods int32
-	CompletedIndexes                     string
 	// Outcome is Succeeded or Failed once the controller has decided, and Why is its message.
 	Outcome gang.Phase
 	Why     string
+
+	// These fields are for a kind with an Operator. MinSize is 0 if the gang needs all its pods to start.
+	// Step of those that join later go together. Problem is a setting under which the gang cannot work.
+	MinSize, Step int
+	Late          []Late
+	Problem       string
+	blueprint     *blueprint
+
+	// The remaining fields are for a kind with Batch.
+	Rules
+	// SucceededPods will never run again. Uncounted of them have yet to be added to the status's count.
+	SucceededPods, Uncounted, FailedPods int32
+	CompletedIndexes, failedIndexes      string
+	// firstIndex is the completion index of rank 0 in a sweep.
+	firstIndex int
 	// Finished reports that the controller has counted all its pods.
 	Finished bool
 	// Woken is the value of gang.AnnotationWake.
 	Woken string
 }
 
-// Suspension says who, if anybody, has suspended an owner.
-type Suspension int
-
-// The states of spec.suspend.
-const (
-	NotSuspended Suspension = iota
-	SuspendedByMuster
-	SuspendedByOther
-)
-
 // Observe reads an object of a kind that is watched.
 func (k *Kind) Observe(object Object) Owner {
-	o := Owner{
-		OwnerRef:        gang.OwnerRef{APIVersion: k.GroupVersion().String(), Kind: k.Kind, Name: object.GetName(), UID: object.GetUID()},
-		ResourceVersion: object.GetResourceVersion(),
-	}
+	o := Owner{OwnerRef: k.refTo(object), ResourceVersion: object.GetResourceVersion()}
 	k.observe(object, &o)
 	return o
 }
 
 // Inherit completes an owner with what only its Parent knows.
 func (o *Owner) Inherit(parent *Owner) { KindOf(o.OwnerRef).inherit(o, parent) }
+
+// For is a copy of the owner as one of its gangs sees it. The part is empty for an owner's only gang.
+func (o Owner) For(part string) *Owner {
+	o.Part = part
+	if narrow := KindOf(o.OwnerRef).narrow; narrow != nil {
+		narrow(&o)
+	}
+	return &o
+}

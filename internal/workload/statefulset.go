@@ -11,11 +11,13 @@ import (
 	"github.com/muster/muster/internal/gang"
 )
 
+var statefulSetKind = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
+
 func init() {
 	register(&Kind{
-		GroupVersionKind: appsv1.SchemeGroupVersion.WithKind("StatefulSet"), Resource: "statefulsets", Service: true,
+		GroupVersionKind: statefulSetKind, Resource: "statefulsets", Service: true,
 		Empty: func() Object { return &appsv1.StatefulSet{} },
-		read:  readStatefulSet, observe: observeStatefulSet,
+		read:  readStatefulSet, observe: observeStatefulSet, narrow: narrowStatefulSet,
 		Template: func(object Object) *corev1.PodTemplateSpec { return &object.(*appsv1.StatefulSet).Spec.Template },
 		index: func(pod *corev1.Pod) (int, bool, bool) {
 			ordinal, ok := gang.ParseIndex(pod.Labels[appsv1.PodIndexLabel])
@@ -32,6 +34,8 @@ func firstOrdinal(set *appsv1.StatefulSet) int {
 func readStatefulSet(object Object) *Workload {
 	set := object.(*appsv1.StatefulSet)
 	w := &Workload{Meta: &set.ObjectMeta, Template: &set.Spec.Template, Pods: countOf(set.Spec.Replicas), CountField: "replicas", Indexed: true}
+	w.Total, w.first = w.Pods, firstOrdinal(set)
+	w.Membership = w.groupOf(0, groupSize(&set.Spec.Template.ObjectMeta))
 	w.number = func(pod *corev1.Pod, owner string, n int) {
 		ordinal := strconv.Itoa(firstOrdinal(set) + n)
 		pod.Name = owner + "-" + ordinal
@@ -59,9 +63,17 @@ func checkStatefulSet(f *Findings, w *Workload, set *appsv1.StatefulSetSpec) {
 func observeStatefulSet(object Object, o *Owner) {
 	set := object.(*appsv1.StatefulSet)
 	o.Size, o.FirstOrdinal = countOf(set.Spec.Replicas), firstOrdinal(set)
+	o.groups = groups{groupSize(&set.Spec.Template.ObjectMeta), o.Size}
 	o.Rolls = set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType
 	// Until its controller has reported on the latest spec, nobody knows which revision is current.
 	if o.Unsettled = set.Status.ObservedGeneration < set.Generation; !o.Unsettled {
 		o.Revision = set.Status.UpdateRevision
+	}
+}
+
+// narrowStatefulSet leaves a rollout to the controller, which then takes one group down at a time.
+func narrowStatefulSet(o *Owner) {
+	if _, isGroup := o.groups.narrow(o); isGroup {
+		o.Rolls = false
 	}
 }

@@ -26,11 +26,22 @@ type Workload struct {
 	CountField string
 	// Indexed reports that the controller numbers its pods.
 	Indexed bool
+	// Total is how many pods it numbers in all, which in a sweep need not exist at once.
+	Total int
+	// Membership is that of the first pod, or nil.
+	Membership *gang.Membership
+	// Parts are set for an operator's object, one for each pod template. Its own template is then empty, and each part has the Size of its gang.
+	Parts []*Workload
+	Size  int
 	// Nested is set for an object that only holds the template of another workload, whose metadata this is.
 	Nested *metav1.ObjectMeta
 
 	// nestedPath leads to the spec of that other workload.
 	nestedPath string
+	// templatePath is set for a part.
+	templatePath string
+	// first is the number of its first pod.
+	first int
 	// owner is the pods' controller. Where its real name has a time or a hash, suffix has zeros.
 	owner  schema.GroupVersionKind
 	suffix string
@@ -50,13 +61,26 @@ func New(gvk schema.GroupVersionKind) runtime.Object {
 // Of is nil for an object of any other kind.
 func Of(object runtime.Object) *Workload {
 	for _, k := range kinds {
-		if k.read != nil && reflect.TypeOf(object) == reflect.TypeOf(k.Empty()) {
+		if k.read != nil && k.is(object) {
 			w := k.read(object.(Object))
 			w.Kind, w.owner = k.Kind, cmp.Or(w.owner, k.GroupVersionKind)
 			return w
 		}
 	}
 	return nil
+}
+
+func (k *Kind) is(object runtime.Object) bool {
+	if k.Operator != nil {
+		return object.GetObjectKind().GroupVersionKind() == k.GroupVersionKind
+	}
+	return reflect.TypeOf(object) == reflect.TypeOf(k.Empty())
+}
+
+// IsOperators reports whether an operator made the workload for some pods of one of its own gangs.
+func (w *Workload) IsOperators() bool {
+	k, _ := operatorOf(w.Pod(0))
+	return k != nil && metav1.GetControllerOfNoCopy(w.Meta) != nil
 }
 
 // countOf applies the API's default to a number of pods.
@@ -68,7 +92,7 @@ func (w *Workload) OptedIn() bool { return metav1.HasLabel(w.Template.ObjectMeta
 func (w *Workload) auto() bool { return strings.EqualFold(w.Template.Labels[gang.Label], gang.Auto) }
 
 // TemplatePath is where the pod template is in the object.
-func (w *Workload) TemplatePath() string { return w.specPath() + ".template" }
+func (w *Workload) TemplatePath() string { return cmp.Or(w.templatePath, w.specPath()+".template") }
 
 func (w *Workload) specPath() string { return cmp.Or(w.nestedPath, "spec") }
 

@@ -190,11 +190,60 @@ spec:
     reason: Forbidden
     message: of a Job's spec Muster may change only suspend and backoffLimit
   - expression: |-
-      dyn(object.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes']), value) &&
+      dyn(object.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes', 'failedIndexes']), value) == dyn(oldObject.status).transformMap(f, value, !(f in ['conditions', 'succeeded', 'failed', 'completedIndexes', 'failedIndexes']), value) &&
       object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
       oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
     reason: Forbidden
     message: of a Job's status Muster may change only the counts of ended pods, and the conditions SuccessCriteriaMet and FailureTarget
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-operators
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [kubeflow.org], apiVersions: ["*"], resources: [pytorchjobs], operations: [UPDATE]}
+    - {apiGroups: [ray.io], apiVersions: ["*"], resources: [rayjobs], operations: [UPDATE]}
+  matchConditions:
+  - name: by-muster
+    expression: request.userInfo.username == 'system:serviceaccount:muster-system:muster'
+  variables:
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: annotationsBefore
+    expression: oldObject.metadata.?annotations.orValue({})
+  - name: annotationsWritten
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotations.filter(k, !(k in variables.annotationsBefore) || variables.annotations[k] != variables.annotationsBefore[k])
+  - name: annotationsRemoved
+    expression: |-
+      variables.annotations == variables.annotationsBefore ? [] :
+      variables.annotationsBefore.filter(k, !(k in variables.annotations))
+  validations:
+  - expression: |-
+      [dyn(dyn(oldObject).spec.?rayClusterSpec.orValue(dyn(oldObject).spec.?template.?spec.orValue(dyn(oldObject).spec)))].map(s,
+        s.?replicatedJobs.orValue([]).map(job, dyn(job.?template.?spec.?template.orValue({}))) +
+        [dyn(s.?leaderWorkerTemplate.?leaderTemplate.orValue({})), dyn(s.?leaderWorkerTemplate.?workerTemplate.orValue({}))] +
+        [dyn(s.?headGroupSpec.?template.orValue({}))] +
+        s.?workerGroupSpecs.orValue([]).map(group, dyn(group.?template.orValue({}))) +
+        s.?pytorchReplicaSpecs.orValue({}).map(role, dyn(s.pytorchReplicaSpecs[role].?template.orValue({}))) +
+        s.?mpiReplicaSpecs.orValue({}).map(role, dyn(s.mpiReplicaSpecs[role].?template.orValue({}))))[0].exists(t, t.?metadata.?labels[?'muster.dev/gang'].hasValue())
+    reason: Forbidden
+    message: Muster may change only objects with a pod template that has the label muster.dev/gang
+  - expression: |-
+      dyn(object.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) == dyn(oldObject.metadata).transformMap(f, value, !(f in ['annotations', 'managedFields', 'resourceVersion', 'generation']), value) &&
+      (variables.annotationsWritten + variables.annotationsRemoved).all(k, k.startsWith('status.muster.dev/'))
+    reason: Forbidden
+    message: of this object's metadata Muster may change only its own annotations
+  - expression: |-
+      dyn(object.spec).transformMap(f, value, !(f in ['suspend', 'runPolicy']), value) == dyn(oldObject.spec).transformMap(f, value, !(f in ['suspend', 'runPolicy']), value) &&
+      dyn(object.spec.?runPolicy.orValue({})).transformMap(f, value, !(f in ['suspend']), value) == dyn(oldObject.spec.?runPolicy.orValue({})).transformMap(f, value, !(f in ['suspend']), value)
+    reason: Forbidden
+    message: of this object's spec Muster may change only suspend
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -466,6 +515,15 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: muster-operators
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  policyName: muster-operators
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: muster-own-objects
   labels: {app.kubernetes.io/name: muster}
 spec:
@@ -543,6 +601,25 @@ rules:
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
   verbs: [get, list, watch]
+# None of these needs to be installed.
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [get, list, watch]
+- apiGroups: [leaderworkerset.x-k8s.io]
+  resources: [leaderworkersets]
+  verbs: [get, list, watch]
+- apiGroups: [ray.io]
+  resources: [rayclusters]
+  verbs: [get, list, watch]
+- apiGroups: [ray.io]
+  resources: [rayjobs]
+  verbs: [get, list, watch, patch]
+- apiGroups: [kubeflow.org]
+  resources: [mpijobs]
+  verbs: [get, list, watch]
+- apiGroups: [kubeflow.org]
+  resources: [pytorchjobs]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
@@ -702,6 +779,12 @@ data:
             resources:
             - {name: "nvidia.com/gpu", weight: 100}
             - {name: "amd.com/gpu", weight: 100}
+            - {name: "habana.ai/gaudi", weight: 100}
+            - {name: "aws.amazon.com/neuron", weight: 100}
+            - {name: "aws.amazon.com/neuroncore", weight: 100}
+            - {name: "google.com/tpu", weight: 100}
+            - {name: "gpu.intel.com/i915", weight: 100}
+            - {name: "gpu.intel.com/xe", weight: 100}
             - {name: cpu, weight: 1}
             - {name: memory, weight: 1}
       plugins:
@@ -849,7 +932,7 @@ spec:
       labels: {app.kubernetes.io/name: muster-scheduler}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
-        checksum/config: "5b96c404ae7913be1763e3f4c38cd1bb2a209b633b3d4dbfd9efacd630f13a96"
+        checksum/config: "fb2838fc3e3abacf925dfb6b9ddb7b55774f623761a04875abd029c4b48f0240"
     spec:
       serviceAccountName: muster-scheduler
       priorityClassName: "muster"
@@ -970,7 +1053,8 @@ webhooks:
       has(object.spec.resourceClaims) ||
       (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
         c.?resources.?limits.orValue({}).exists(name,
-          (name in ["nvidia.com/gpu","amd.com/gpu"] || name.startsWith('deviceclass.resource.kubernetes.io/')) &&
+          (name in ["nvidia.com/gpu","amd.com/gpu","habana.ai/gaudi","aws.amazon.com/neuron","aws.amazon.com/neuroncore","google.com/tpu","gpu.intel.com/i915","gpu.intel.com/xe"] ||
+            name.startsWith('nvidia.com/mig-') || name.startsWith('deviceclass.resource.kubernetes.io/')) &&
           c.resources.limits[name] != '0'))
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -999,6 +1083,27 @@ webhooks:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions: [{key: muster.dev/gang, operator: Exists}]
+# One gang of a sweep can fail by itself only in a Job that has backoffLimitPerIndex, which cannot be added later.
+- name: sweeps.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /mutate-sweep, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
+  failurePolicy: Fail
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+  - name: may-be-a-sweep
+    expression: |-
+      object.spec.completionMode == 'Indexed' && !has(object.spec.backoffLimitPerIndex) &&
+      object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue() &&
+      (object.spec.template.metadata.?annotations[?'muster.dev/size'].hasValue() || 'muster.dev/size' in object.spec.template.metadata.labels)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -1059,6 +1164,41 @@ webhooks:
         new.?replicas.orValue(0) > old.?replicas.orValue(0) ||
         new.?parallelism.orValue(0) > old.?parallelism.orValue(0) ||
         new.?completions.orValue(0) > old.?completions.orValue(0)))
+# What is missed here while Muster is down is explained later, in the gang's record.
+- name: operators.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-workload, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
+  failurePolicy: Ignore
+  rules:
+  - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainingruntimes, clustertrainingruntimes], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: has-our-keys
+    expression: |-
+      ([dyn(object)] +
+      [dyn(object.spec.?rayClusterSpec.orValue(object.spec.?template.?spec.orValue(object.spec)))].map(s,
+        s.?replicatedJobs.orValue([]).map(job, dyn(job.?template.?spec.?template.orValue({}))) +
+        [dyn(s.?leaderWorkerTemplate.?leaderTemplate.orValue({})), dyn(s.?leaderWorkerTemplate.?workerTemplate.orValue({}))] +
+        [dyn(s.?headGroupSpec.?template.orValue({}))] +
+        s.?workerGroupSpecs.orValue([]).map(group, dyn(group.?template.orValue({}))) +
+        s.?pytorchReplicaSpecs.orValue({}).map(role, dyn(s.pytorchReplicaSpecs[role].?template.orValue({}))) +
+        s.?mpiReplicaSpecs.orValue({}).map(role, dyn(s.mpiReplicaSpecs[role].?template.orValue({}))))[0]).exists(o,
+        o.?metadata.?labels.orValue({}).exists(k, k.startsWith('muster.dev/')) ||
+        o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
+  - name: new-or-changed
+    expression: request.operation == 'CREATE' || object.spec != oldObject.spec
 # Muster's keys on a workload that has not opted in earn a warning, and never an outage.
 - name: misplaced.muster.dev
   admissionReviewVersions: [v1]

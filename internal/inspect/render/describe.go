@@ -85,6 +85,8 @@ func attempt(g *inspect.Gang) string {
 		return ""
 	case g.OnFailure == gang.Fail:
 		return fmt.Sprintf("%d (on failure: fail)", g.Attempt)
+	case g.OnFailure == gang.LeftToOwner:
+		return fmt.Sprintf("%d (on failure: its owner decides)", g.Attempt)
 	case g.MaxRestarts != nil:
 		return fmt.Sprintf("%d (on failure: %s; %d of %d spent)", g.Attempt, g.OnFailure, g.Restarts, *g.MaxRestarts)
 	}

@@ -19,7 +19,7 @@ imagePullPolicy: {{ .pullPolicy }}
 {{/* The resources that count as GPUs, as a JSON list. They follow --gpu-resources in extraArgs. */}}
 {{- define "muster.gpuResources" -}}
 {{- $flag := "--gpu-resources=" }}
-{{- $uses := regexFindAll (print $flag "[^ ]*") (join " " .Values.extraArgs) -1 | default (list "nvidia.com/gpu,amd.com/gpu") }}
+{{- $uses := regexFindAll (print $flag "[^ ]*") (join " " .Values.extraArgs) -1 | default (list "nvidia.com/gpu,amd.com/gpu,habana.ai/gaudi,aws.amazon.com/neuron,aws.amazon.com/neuroncore,google.com/tpu,gpu.intel.com/i915,gpu.intel.com/xe") }}
 {{- regexReplaceAll $flag (join "," $uses) "" | splitList "," | compact | uniq | toJson }}
 {{- end }}
 

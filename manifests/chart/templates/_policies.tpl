@@ -61,3 +61,14 @@ dyn(object.{{ $rest }} == dyn(oldObject.{{ $rest }}
 {{- define "muster.managed" -}}
 {{ . }}.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'muster'
 {{- end }}
+
+{{/* Takes the name of an operator's object in CEL, and lists its pod templates. Each term is empty for the other kinds. */}}
+{{- define "muster.operatorsTemplates" -}}
+[dyn({{ . }}.spec.?rayClusterSpec.orValue({{ . }}.spec.?template.?spec.orValue({{ . }}.spec)))].map(s,
+  s.?replicatedJobs.orValue([]).map(job, dyn(job.?template.?spec.?template.orValue({}))) +
+  [dyn(s.?leaderWorkerTemplate.?leaderTemplate.orValue({})), dyn(s.?leaderWorkerTemplate.?workerTemplate.orValue({}))] +
+  [dyn(s.?headGroupSpec.?template.orValue({}))] +
+  s.?workerGroupSpecs.orValue([]).map(group, dyn(group.?template.orValue({}))) +
+  s.?pytorchReplicaSpecs.orValue({}).map(role, dyn(s.pytorchReplicaSpecs[role].?template.orValue({}))) +
+  s.?mpiReplicaSpecs.orValue({}).map(role, dyn(s.mpiReplicaSpecs[role].?template.orValue({}))))[0]
+{{- end }}

@@ -22,11 +22,37 @@
     reason: Forbidden
     message: of a Job's spec Muster may change only suspend and backoffLimit
   - expression: |-
-      {{ include "muster.sameExcept" (list "status" "['conditions', 'succeeded', 'failed', 'completedIndexes']") }} &&
+      {{ include "muster.sameExcept" (list "status" "['conditions', 'succeeded', 'failed', 'completedIndexes', 'failedIndexes']") }} &&
       object.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget'])) ==
       oldObject.status.?conditions.orValue([]).filter(c, !(c.type in ['SuccessCriteriaMet', 'FailureTarget']))
     reason: Forbidden
     message: of a Job's status Muster may change only the counts of ended pods, and the conditions SuccessCriteriaMet and FailureTarget
+---
+{{ include "muster.policy" "muster-operators" }}
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [kubeflow.org], apiVersions: ["*"], resources: [pytorchjobs], operations: [UPDATE]}
+    - {apiGroups: [ray.io], apiVersions: ["*"], resources: [rayjobs], operations: [UPDATE]}
+  matchConditions:
+  - name: by-muster
+    expression: {{ include "muster.isMuster" . }}
+  variables:
+  {{- include "muster.changedKeys" "annotations" | nindent 2 }}
+  validations:
+  - expression: |-
+      {{- include "muster.operatorsTemplates" "dyn(oldObject)" | nindent 6 }}.exists(t, t.?metadata.?labels[?'muster.dev/gang'].hasValue())
+    reason: Forbidden
+    message: Muster may change only objects with a pod template that has the label muster.dev/gang
+  - expression: |-
+      {{ include "muster.onlyAnnotated" . }} &&
+      (variables.annotationsWritten + variables.annotationsRemoved).all(k, k.startsWith('status.muster.dev/'))
+    reason: Forbidden
+    message: of this object's metadata Muster may change only its own annotations
+  - expression: |-
+      {{ include "muster.sameExcept" (list "spec" "['suspend', 'runPolicy']") }} &&
+      {{ include "muster.sameExcept" (list "spec.?runPolicy.orValue({})" "['suspend']") }}
+    reason: Forbidden
+    message: of this object's spec Muster may change only suspend
 ---
 {{ include "muster.policy" "muster-own-objects" }}
   matchConstraints:

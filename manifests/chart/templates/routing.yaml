@@ -28,6 +28,7 @@ webhooks:
       has(object.spec.resourceClaims) ||
       (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
         c.?resources.?limits.orValue({}).exists(name,
-          (name in {{ include "muster.gpuResources" . }} || name.startsWith('deviceclass.resource.kubernetes.io/')) &&
+          (name in {{ include "muster.gpuResources" . }} ||
+            name.startsWith('nvidia.com/mig-') || name.startsWith('deviceclass.resource.kubernetes.io/')) &&
           c.resources.limits[name] != '0'))
 {{- end }}

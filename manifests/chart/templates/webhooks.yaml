@@ -54,6 +54,18 @@ webhooks:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   objectSelector:
     matchExpressions: [{key: muster.dev/gang, operator: Exists}]
+# One gang of a sweep can fail by itself only in a Job that has backoffLimitPerIndex, which cannot be added later.
+- name: sweeps.muster.dev
+  {{- include "muster.webhook" (list . "/mutate-sweep") | nindent 2 }}
+  failurePolicy: Fail
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+  matchConditions:
+  - name: may-be-a-sweep
+    expression: |-
+      object.spec.completionMode == 'Indexed' && !has(object.spec.backoffLimitPerIndex) &&
+      object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue() &&
+      (object.spec.template.metadata.?annotations[?'muster.dev/size'].hasValue() || 'muster.dev/size' in object.spec.template.metadata.labels)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -91,6 +103,25 @@ webhooks:
         new.?replicas.orValue(0) > old.?replicas.orValue(0) ||
         new.?parallelism.orValue(0) > old.?parallelism.orValue(0) ||
         new.?completions.orValue(0) > old.?completions.orValue(0)))
+# What is missed here while Muster is down is explained later, in the gang's record.
+- name: operators.muster.dev
+  {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}
+  failurePolicy: Ignore
+  rules:
+  - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainingruntimes, clustertrainingruntimes], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: has-our-keys
+    expression: |-
+      ([dyn(object)] + {{- include "muster.operatorsTemplates" "object" | nindent 6 }}).exists(o,
+        o.?metadata.?labels.orValue({}).exists(k, k.startsWith('muster.dev/')) ||
+        o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
+  - name: new-or-changed
+    expression: request.operation == 'CREATE' || object.spec != oldObject.spec
 # Muster's keys on a workload that has not opted in earn a warning, and never an outage.
 - name: misplaced.muster.dev
   {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}

@@ -35,6 +35,11 @@ func (w *worker) fillStatus(pod *corev1.Pod) {
 	setCondition(status, corev1.PodReadyToStartContainers, !ended(status.Phase))
 	setCondition(status, corev1.PodInitialized, w.initialized())
 	setCondition(status, corev1.ContainersReady, ready)
+	for _, gate := range pod.Spec.ReadinessGates {
+		ready = ready && slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
+		})
+	}
 	setCondition(status, corev1.PodReady, ready)
 }
 

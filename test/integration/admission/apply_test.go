@@ -101,7 +101,7 @@ func TestScalingDownAndDeletingAreNeverBlocked(t *testing.T) {
 
 	grown := set.DeepCopy()
 	grown.Spec.Replicas = new(int32(4))
-	if err := s.Objects.Patch(t.Context(), grown, client.MergeFrom(set)); !strings.Contains(fmt.Sprint(err), "write replicas: 3") {
+	if err := s.Objects.Patch(t.Context(), grown, client.MergeFrom(set)); !strings.Contains(fmt.Sprint(err), "does not divide") {
 		t.Errorf("scaling past the size gave %v", err)
 	}
 	s.Patch(set, func() { set.Spec.Replicas, set.Spec.Template.Spec.Containers[0].Image = new(int32(2)), "other" })

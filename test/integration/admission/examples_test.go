@@ -29,8 +29,8 @@ func TestExamples(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}
-	// The demo has its own test.
-	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.Contains(file, "allreduce") }) {
+	// The demo and the operators have their own tests.
+	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.Contains(file, "allreduce") || strings.Contains(file, "operators") }) {
 		t.Run(strings.TrimPrefix(file, root), func(t *testing.T) {
 			s := clustertest.Parallel(t).WithNodes(1)
 			c, heard := listening(s)
@@ -55,6 +55,9 @@ func TestExamples(t *testing.T) {
 					return nil
 				})
 				return
+			}
+			if spec.Group != "" {
+				size = spec.Size
 			}
 			expectGang(s, name, size)
 		})

@@ -1,0 +1,312 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/muster/muster/internal/gang"
+)
+
+// Operator is the adapter of a custom resource whose controller restarts, ends and cleans up
+// its own pods. Each adapter declares the few fields that it reads, so that none needs the operator's Go module.
+type Operator struct {
+	// Led reports that the other pods of a gang belong to its first, and go when that does.
+	Led bool
+	// Tolerant reports that a gang is of use while it lacks members.
+	Tolerant bool
+
+	// claims names the object that a pod belongs to, going by the pod alone. It is empty for the pod of another kind.
+	claims func(*corev1.Pod) string
+	read   func(Object) (*blueprint, error)
+	// locate says which pod of a blueprint this is.
+	locate func(*corev1.Pod, *blueprint) position
+}
+
+// blueprint is an operator's object in the terms that all have in common.
+type blueprint struct {
+	// templates are in the order of their ranks.
+	templates []*template
+	// wired is gang.Membership.Wired.
+	wired bool
+	// resizes reports that the last role can be scaled under a running gang.
+	resizes bool
+	// step is how many of the pods that join a running gang are of use only together.
+	step int
+	// groups is set where each group of pods is a gang, and is their number.
+	groups *int
+	// findings are settings that get in a gang's way.
+	findings Findings
+
+	revision  string
+	suspended bool
+	outcome   gang.Phase
+	why       string
+}
+
+// template stands for the pods that are made from one pod template.
+type template struct {
+	*corev1.PodTemplateSpec
+	// name is what a position calls it, and path is where it is in the object.
+	name, path string
+	role       string
+	pods       int
+	// unit is how many of its pods each of its Jobs has.
+	unit int
+	// spare of its pods are not needed for the gang to start.
+	spare int
+	// late pods are made only once others of their gang are ready.
+	late bool
+	// stage is the name of the gang's first template, where the object makes one gang after another.
+	stage string
+	// done reports that all its pods have succeeded, and held that their stage has yet to come.
+	done, held bool
+}
+
+// position is a pod's place in a blueprint.
+type position struct {
+	template string
+	index    int
+	// group and revision may be empty.
+	group, revision string
+}
+
+func registerOperator(gvk schema.GroupVersionKind, resource string, k Kind) {
+	k.GroupVersionKind, k.Resource = gvk, resource
+	k.Empty = func() Object {
+		object := &unstructured.Unstructured{}
+		object.SetGroupVersionKind(gvk)
+		return object
+	}
+	k.read = k.readOperated
+	if k.Operator.locate != nil {
+		k.observe, k.narrow = k.observeOperated, narrowOperated
+	}
+	register(&k)
+}
+
+// decoded makes Operator.read of a function that takes the adapter's own type.
+func decoded[T any](read func(*T) *blueprint) func(Object) (*blueprint, error) {
+	return func(object Object) (*blueprint, error) {
+		typed := new(T)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.(runtime.Unstructured).UnstructuredContent(), typed); err != nil {
+			return &blueprint{}, fmt.Errorf("a field has the wrong type: %w", err)
+		}
+		return read(typed), nil
+	}
+}
+
+// followsOperator reports whether a pod leaves its gang's name, size and roles to an operator, if it has one.
+func followsOperator(pod *metav1.ObjectMeta) bool {
+	return strings.EqualFold(pod.Labels[gang.Label], gang.Auto) && !gang.Declared(pod, gang.KeySize) && !gang.Declared(pod, gang.KeyRoles)
+}
+
+func (t *template) isMember() bool { return followsOperator(&t.ObjectMeta) }
+
+// find gives a template of no pods for a name that the object lacks.
+func (b *blueprint) find(name string) *template {
+	if i := slices.IndexFunc(b.templates, func(t *template) bool { return t.name == name }); i >= 0 {
+		return b.templates[i]
+	}
+	return &template{PodTemplateSpec: &corev1.PodTemplateSpec{}}
+}
+
+// members are the templates of one stage that have the label.
+func (b *blueprint) members(stage string) []*template {
+	return slices.DeleteFunc(slices.Clone(b.templates), func(t *template) bool { return !t.isMember() || t.stage != stage })
+}
+
+// layout has a role for each run of templates that share one.
+func (b *blueprint) layout(stage string) (roles gang.Layout) {
+	for _, t := range b.members(stage) {
+		if last := len(roles) - 1; last >= 0 && roles[last].Name == t.role {
+			roles[last].Count += t.pods
+		} else if t.pods > 0 || b.resizes {
+			roles = append(roles, gang.Role{Name: t.role, Count: max(t.pods, 0)})
+		}
+	}
+	return roles
+}
+
+func (b *blueprint) membership(ref gang.OwnerRef, t *template, at position) *gang.Membership {
+	m := &gang.Membership{Part: cmp.Or(at.group, t.stage), Index: at.index, Operator: ref, Role: t.role, Roles: b.layout(t.stage), Wired: b.wired}
+	if m.Operator.Revision = at.revision; b.resizes {
+		m.Roles[len(m.Roles)-1].Count = 0
+	}
+	return m
+}
+
+func (k *Kind) refTo(object Object) gang.OwnerRef {
+	return gang.OwnerRef{APIVersion: k.GroupVersion().String(), Kind: k.Kind, Name: object.GetName(), UID: object.GetUID(), Operated: k.Operator != nil}
+}
+
+// membershipIn finds a pod in the object that claims it.
+func (k *Kind) membershipIn(object Object, pod *corev1.Pod) (*gang.Membership, error) {
+	ref := k.refTo(object)
+	b, err := k.Operator.read(object)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ref.Title(), err)
+	}
+	at := k.Operator.locate(pod, b)
+	t := b.find(at.template)
+	if !t.isMember() {
+		return nil, fmt.Errorf("%s: %s has no pod template %s with this label", gang.Label, ref.Title(), gang.Quote(at.template))
+	}
+	return b.membership(ref, t, at), nil
+}
+
+// readOperated gives a Workload with one part for each pod template.
+func (k *Kind) readOperated(object Object) *Workload {
+	meta := &metav1.ObjectMeta{
+		Name: object.GetName(), GenerateName: object.GetGenerateName(), DeletionTimestamp: object.GetDeletionTimestamp(),
+		Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
+	}
+	b, err := k.Operator.read(object)
+	w := &Workload{Meta: meta, Template: &corev1.PodTemplateSpec{}, Parts: []*Workload{}}
+	w.check = func(f *Findings, _ *gang.Spec) {
+		if err != nil {
+			f.Note(Wrong, "%s", err)
+		}
+		*f = append(*f, b.problems()...)
+	}
+	ref := k.refTo(object)
+	ref.Name = cmp.Or(meta.Name, meta.GenerateName+"00000")
+	for _, t := range b.templates {
+		part := &Workload{
+			Kind: k.Kind, Meta: meta, Template: t.PodTemplateSpec, Pods: t.pods, CountField: "replicas",
+			templatePath: t.path, owner: k.GroupVersionKind, check: func(*Findings, *gang.Spec) {},
+		}
+		if t.isMember() {
+			at := position{}
+			if b.groups != nil {
+				at.group = "0"
+			}
+			part.Membership = b.membership(ref, t, at)
+			part.Size, _ = b.layout(t.stage).Span("")
+		}
+		if w.Parts = append(w.Parts, part); part.OptedIn() {
+			w.Pods += t.pods
+		}
+	}
+	return w
+}
+
+// problems is empty for an object that leaves none of its pods to Muster in this way.
+func (b *blueprint) problems() Findings {
+	if !slices.ContainsFunc(b.templates, (*template).isMember) {
+		return nil
+	}
+	return b.findings
+}
+
+func (k *Kind) observeOperated(object Object, o *Owner) {
+	b, err := k.Operator.read(object)
+	o.Revision, o.Rolls, o.Outcome, o.Why, o.Step = b.revision, true, b.outcome, gang.PlainText(b.why, jobMessageLimit), b.step
+	o.observeSuspension(k, object, b.suspended)
+	problems := b.problems()
+	if i := slices.IndexFunc(problems, func(f Finding) bool { return f.Severity != Warning }); i >= 0 {
+		o.Problem = problems[i].Text
+	} else if err != nil {
+		o.Problem = err.Error()
+	}
+	// Most of a cluster's objects have no members, and only the late templates are ever looked at again.
+	o.blueprint = &blueprint{groups: b.groups}
+	for _, t := range slices.DeleteFunc(b.templates, func(t *template) bool { return !t.isMember() }) {
+		if !t.late {
+			t.PodTemplateSpec = nil
+		}
+		o.blueprint.templates = append(o.blueprint.templates, t)
+	}
+}
+
+// narrowOperated leaves what the object says of one stage or group.
+func narrowOperated(o *Owner) {
+	stage, done := o.Part, o.Part != ""
+	if groups := o.blueprint.groups; groups != nil {
+		group, _ := gang.ParseIndex(o.Part)
+		stage, o.Unwanted = "", group >= *groups
+	}
+	spare := 0
+	for _, t := range o.blueprint.templates {
+		if t.stage != stage {
+			continue
+		}
+		o.Size, spare, done, o.Unwanted = o.Size+t.pods, spare+t.spare, done && t.done, o.Unwanted || t.held
+		if t.late {
+			o.Late = append(o.Late, Late{t.role, t.PodTemplateSpec})
+		}
+	}
+	if spare > 0 {
+		o.MinSize = o.Size - spare
+	}
+	if done && o.Size > 0 {
+		o.Outcome = gang.Succeeded
+	}
+}
+
+// Late is a role whose pods are made only once others of their gang are ready.
+type Late struct {
+	Role     string
+	template *corev1.PodTemplateSpec
+}
+
+// Pod is one of them, with the requests that the API server will copy from its limits.
+func (l Late) Pod(namespace string) *corev1.Pod {
+	template := l.template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace = namespace
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			resources := &containers[i].Resources
+			requests := corev1.ResourceList{}
+			maps.Copy(requests, resources.Limits)
+			maps.Copy(requests, resources.Requests)
+			resources.Requests = requests
+		}
+	}
+	return pod
+}
+
+// outcomeOf reads the conditions by which an operator says that its object has ended.
+func (b *blueprint) outcomeOf(conditions []condition, succeeded string) {
+	for _, c := range conditions {
+		switch {
+		case c.Status != corev1.ConditionTrue:
+		case c.Type == succeeded:
+			b.outcome = gang.Succeeded
+		case c.Type == "Failed":
+			b.outcome, b.why = gang.Failed, c.Reason+": "+c.Message
+		}
+	}
+}
+
+type condition struct {
+	Type    string                 `json:"type"`
+	Status  corev1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason"`
+	Message string                 `json:"message"`
+}
+
+// controlledBy is the name of a pod's controller if that is of the given kind, and otherwise empty.
+func controlledBy(object metav1.Object, gvk schema.GroupVersionKind) string {
+	if ref := controllerOf(object); schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind) == gvk {
+		return ref.Name
+	}
+	return ""
+}
+
+// labelIndex is gang.NoIndex for a label that is missing or no number.
+func labelIndex(pod *corev1.Pod, key string) int {
+	if index, ok := gang.ParseIndex(pod.Labels[key]); ok {
+		return index
+	}
+	return gang.NoIndex
+}
