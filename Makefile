@@ -10,7 +10,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 TOOLS := hack/tools/release hack/tools/cert-manager
 
 .DEFAULT_GOAL := build
-.PHONY: help build demo cluster test e2e release-test e2e-frameworks chaos fuzz bench lint vet generate verify image dist clean
+.PHONY: help build demo cluster test e2e release-test e2e-operators e2e-frameworks chaos fuzz bench lint vet generate verify image dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -31,16 +31,21 @@ test: ## Unit tests, and integration tests on a real control plane
 	go test -timeout 40m -count 1 $(TEST_FLAGS) ./...
 	go -C hack/tools/release test ./...
 
-e2e: ## The chart and real PyTorch on two real kubelets (root)
+e2e: ## The chart and real PyTorch on two real kubelets, and JobSet and LeaderWorkerSet on simulated nodes (root)
 	test/e2e/install-deps.sh
-	go test -timeout 40m -count 1 -tags e2e -skip Frameworks $(ARGS) ./test/e2e/...
+	go test -timeout 40m -count 1 -p 1 -tags e2e -skip Frameworks $(ARGS) ./test/e2e/...
 
 release-test: ## The binary renders what Helm does, and go install and make dist each give one that runs a gang
 	go test -timeout 30m -count 1 -tags e2e -run 'Helm|ReleaseFrom' ./test/integration/install
 
+e2e-operators: ## All six operators on simulated nodes, and real PyTorch through two of them (root)
+	test/e2e/install-deps.sh
+	OPERATORS=all go test -timeout 60m -count 1 -tags e2e $(ARGS) ./test/e2e/operators
+	OPERATORS=all go test -timeout 60m -count 1 -tags e2e -run Operators $(ARGS) ./test/e2e
+
 e2e-frameworks: ## Every other framework on those kubelets (root)
 	test/e2e/install-deps.sh frameworks
-	go test -timeout 60m -count 1 -tags e2e -run Frameworks -v $(ARGS) ./test/e2e/...
+	go test -timeout 60m -count 1 -tags e2e -run Frameworks -v $(ARGS) ./test/e2e
 
 chaos: ## Random gangs and faults from SEED; ARGS='-gangs 2000 -faults 200' is the long run
 	go test -timeout 4h -count 1 -v ./test/chaos -seed $(SEED) $(ARGS)

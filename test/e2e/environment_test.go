@@ -22,9 +22,10 @@ const (
 	tensorflow environment = "tensorflow"
 	xgboost    environment = "xgboost"
 	mpi        environment = "mpi"
+	mpich      environment = "mpich"
 )
 
-var environments = []environment{pytorch, lightning, jax, tensorflow, xgboost, mpi}
+var environments = []environment{pytorch, lightning, jax, tensorflow, xgboost, mpi, mpich}
 
 func (e environment) dir() string { return filepath.Join(cacheDir(), string(e)) }
 

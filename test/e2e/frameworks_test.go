@@ -24,11 +24,13 @@ func TestFrameworks(t *testing.T) {
 	inParallel(t, []namedScenario{
 		{"tensorflow", trains("tensorflow/job.yaml", tensorflow, 2)},
 		{"tensorflow with a parameter server", parameterServer},
+		{"tensorflow with an evaluator", evaluator},
 		{"jax", trains("jax/job.yaml", jax, 2)},
 		{"xgboost", trains("xgboost/job.yaml", xgboost, 2)},
 		{"lightning", trains("lightning/job.yaml", lightning, 4)},
 		{"accelerate", trains("accelerate/job.yaml", lightning, 2)},
-		{"mpi", openMPI},
+		{"open mpi", overSSH(mpi)},
+		{"mpich", overSSH(mpich)},
 		{"torchrun", trains("pytorch/job.yaml", pytorch, 4)},
 		{"pytorch without a launcher", trains("pytorch/python.yaml", pytorch, 2)},
 		{"pytorch over dns", trains("pytorch/dns.yaml", pytorch, 2)},
@@ -39,22 +41,31 @@ func TestFrameworks(t *testing.T) {
 
 var resultLine = regexp.MustCompile(`rank=\d+ world=\d+ sum=\d+ weights=(\w+)`)
 
-// trains expects each rank to print the sum of rank + 1 over all, and the same hash of its weights.
 func trains(manifest string, e environment, world int) func(*scenario) {
-	return func(s *scenario) {
-		logs := s.runExample(manifest, e)
-		got := resultLine.FindAllString(logs, -1)
-		if len(got) == 0 {
-			s.Fatal("no rank printed a result")
-		}
-		var want []string
-		for rank := range world {
-			want = append(want, fmt.Sprintf("rank=%d world=%d sum=%d weights=%s", rank, world, world*(world+1)/2, resultLine.FindStringSubmatch(logs)[1]))
-		}
-		slices.Sort(got)
-		if diff := cmp.Diff(want, got); diff != "" {
-			s.Errorf("results (-want +got):\n%s", diff)
-		}
+	return func(s *scenario) { s.wantResults(s.runExample(manifest, e), world) }
+}
+
+// wantResults expects each rank to print the sum of rank + 1 over all, and the same hash of its weights.
+func (s *scenario) wantResults(logs string, world int) {
+	s.Helper()
+	got := resultLine.FindAllString(logs, -1)
+	if len(got) == 0 {
+		s.Fatal("no rank printed a result")
+	}
+	var want []string
+	for rank := range world {
+		want = append(want, fmt.Sprintf("rank=%d world=%d sum=%d weights=%s", rank, world, world*(world+1)/2, resultLine.FindStringSubmatch(logs)[1]))
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.Errorf("results (-want +got):\n%s", diff)
+	}
+}
+
+// The evaluator builds the workers' strategy, which needs its own task in the cluster.
+func evaluator(s *scenario) {
+	if logs := s.runExample("tensorflow/evaluator.yaml", tensorflow); !strings.Contains(logs, "evaluator sum=1") {
+		s.Error("the evaluator printed no result")
 	}
 }
 
@@ -65,13 +76,15 @@ func parameterServer(s *scenario) {
 	}
 }
 
-// The key is made as the manifest says.
-func openMPI(s *scenario) {
-	key := filepath.Join(s.TempDir(), "id_ed25519")
-	_, err := rig.Run(exec.Command(filepath.Join(mpi.dir(), "bin", "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
-	s.must(err)
-	s.kubectl("create", "secret", "generic", "mpi-ssh", "--from-file", key, "--from-file", key+".pub")
-	trains("mpi/job.yaml", mpi, 2)(s)
+// overSSH makes the key as the manifest says.
+func overSSH(e environment) func(*scenario) {
+	return func(s *scenario) {
+		key := filepath.Join(s.TempDir(), "id_ed25519")
+		_, err := rig.Run(exec.Command(filepath.Join(e.dir(), "bin", "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
+		s.must(err)
+		s.kubectl("create", "secret", "generic", "mpi-ssh", "--from-file", key, "--from-file", key+".pub")
+		trains("mpi/job.yaml", e, 2)(s)
+	}
 }
 
 // runExample does what examples/README.md says, and returns the logs once the

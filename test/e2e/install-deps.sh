@@ -78,4 +78,5 @@ if [[ $* == frameworks ]]; then
   # Before 3, the tracker ignores the port that it is given.
   conda_env xgboost python=3.12 'py-xgboost>=3=cpu*'
   conda_env mpi python=3.12 openmpi mpi4py openssh
+  conda_env mpich python=3.12 mpich mpi4py openssh
 fi

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/test/cluster/binaries"
+	"github.com/muster/muster/test/e2e/operator"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
@@ -81,6 +82,11 @@ func buildAndReexec() (int, error) {
 		build.Stderr = os.Stderr
 		if err := build.Run(); err != nil {
 			return 0, fmt.Errorf("%s: %w", build, err)
+		}
+	}
+	if os.Getenv("OPERATORS") != "" {
+		if err := operator.Build(context.Background(), operator.JobSet, operator.Training); err != nil {
+			return 0, err
 		}
 	}
 	return rig.Reexec("KUBE_BIN_DIR=" + controlPlane)

@@ -28,6 +28,7 @@ func TestBundledScheduler(t *testing.T) {
 		{"a sidecar does not keep the GPUs from the next gang", sidecarIsStopped},
 		{"torchrun on the pod network", torchrunOnPodNetwork},
 		{"torchrun on the host network", torchrunOnHostNetwork},
+		{"torchrun with a rendezvous of its own", torchrunWithRendezvous},
 		{"python on the pod network", pythonOnPodNetwork},
 		{"python through a host port", pythonThroughHostPort},
 		{"two gangs share the host network of the same nodes", gangsShareNodes},
@@ -75,6 +76,12 @@ func pythonThroughHostPort(s *scenario) {
 
 func torchrunOnPodNetwork(s *scenario) {
 	s.trainer("train", torchrun(2)).start().awaitTrained(4)
+}
+
+func torchrunWithRendezvous(s *scenario) {
+	t := s.trainer("train")
+	t.pod().Containers[0].Command = []string{"torchrun", "--rdzv-backend=c10d", "train.py"}
+	t.start().awaitTrained(2)
 }
 
 func torchrunOnHostNetwork(s *scenario) {
