@@ -54,7 +54,8 @@ func (c *Cluster) CloneInto(clone *Cluster) *Cluster {
 	c.shared.Store(true)
 	c.pods.share()
 	used, ports := slices.Grow(clone.used[:0], len(c.used))[:len(c.used)], clone.ports
-	allocations := append(clone.allocations[:0], c.allocations...)
+	allocations := clone.allocations[:0]
+	allocations = append(allocations, c.allocations...)
 	for i, column := range c.used {
 		used[i] = append(used[i][:0], column...)
 	}

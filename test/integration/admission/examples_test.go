@@ -30,7 +30,9 @@ func TestExamples(t *testing.T) {
 		t.Fatalf("no examples: %v", err)
 	}
 	// The demo and the operators have their own tests.
-	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.Contains(file, "allreduce") || strings.Contains(file, "operators") }) {
+	for _, file := range slices.DeleteFunc(files, func(file string) bool {
+		return strings.Contains(file, "allreduce") || strings.Contains(file, "operators")
+	}) {
 		t.Run(strings.TrimPrefix(file, root), func(t *testing.T) {
 			s := clustertest.Parallel(t).WithNodes(1)
 			c, heard := listening(s)
