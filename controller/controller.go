@@ -20,11 +20,13 @@ import (
 type Options struct {
 	Client kubernetes.Interface
 	// Dynamic is for the objects of operators.
-	Dynamic  dynamic.Interface
-	Clock    clock.WithTicker
-	Log      logr.Logger
-	Settings lifecycle.Settings
-	Defaults gang.Defaults
+	Dynamic dynamic.Interface
+	// Namespace is Muster's own.
+	Namespace string
+	Clock     clock.WithTicker
+	Log       logr.Logger
+	Settings  lifecycle.Settings
+	Defaults  gang.Defaults
 	// Scheduling is for the scheduler of each term. The controller fills its cache.
 	Scheduling scheduler.Config
 }
@@ -33,9 +35,10 @@ type Options struct {
 type Controller struct {
 	Options
 	watches
-	cache   *cache.Cache
-	records *records
-	owners  *owners
+	cache      *cache.Cache
+	records    *records
+	owners     *owners
+	teamsFiles store[*teamsFile]
 	// term is nil on a follower.
 	term atomic.Pointer[term]
 }

@@ -79,7 +79,7 @@ func precedence(m *member.Member, rec *gang.Record) int {
 func eventType(rec *gang.Record) string {
 	switch rec.Reason {
 	case gang.ReasonMembersMissing, gang.ReasonForeignGate, gang.ReasonSuspended, gang.ReasonNoRoom, gang.ReasonBehindOthers,
-		gang.ReasonNamespaceCap, gang.ReasonPreempting, gang.ReasonOutsideWindow, gang.ReasonWindowClosed, gang.ReasonPlaced, gang.ReasonVolumeProvisioning,
+		gang.ReasonNamespaceCap, gang.ReasonCannotBorrow, gang.ReasonPreempting, gang.ReasonOutsideWindow, gang.ReasonWindowClosed, gang.ReasonPlaced, gang.ReasonVolumeProvisioning,
 		gang.ReasonStarted, gang.ReasonFinishing, gang.ReasonMaxRuntime, gang.ReasonResized, gang.ReasonScaled, gang.ReasonNewRevision, gang.ReasonEarlierRun, gang.ReasonCompleted:
 		if rec.Phase != gang.Failed {
 			return corev1.EventTypeNormal

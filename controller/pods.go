@@ -112,10 +112,10 @@ func (c *Controller) deletePod(ctx context.Context, pod cache.PodRef, grace *int
 	return podError("deleting", pod, c.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
 }
 
-func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bool, dryRun ...string) error {
+func (c *Controller) evictPod(ctx context.Context, pod cache.PodRef, isMember bool, grace *int64, dryRun ...string) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: grace},
 	}
 	if isMember {
 		eviction.Labels = map[string]string{gang.LabelMember: "true"}
@@ -191,7 +191,13 @@ func (u *reconciliation) updatePods(ctx context.Context, a lifecycle.PodActions)
 		patch(a.Wake, func(p *podPatch) { p.wake(a.Token) }),
 		patch(a.Expose, (*podPatch).ungate),
 		patch(a.Unnominate, func(p *podPatch) { p.Status.NominatedNodeName = ptr.To("") }),
-		each(a.Evict, func(m *member.Member) error { return u.evictPod(ctx, refOf(m), true) }),
+		each(a.Evict, func(m *member.Member) error {
+			var grace *int64
+			if a.EvictionGrace > 0 && a.EvictionGrace < m.Grace {
+				grace = new(int64(a.EvictionGrace / time.Second))
+			}
+			return u.evictPod(ctx, refOf(m), true, grace)
+		}),
 		each(a.Delete, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), nil) }),
 		each(a.Kill, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), new(int64(a.Grace/time.Second))) }),
 		each(a.Abandon, func(m *member.Member) error { return u.deletePod(ctx, refOf(m), ptr.To[int64](0)) }),

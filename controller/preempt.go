@@ -58,7 +58,7 @@ func (t *term) FirstProtected(ctx context.Context, victims []scheduler.Victim) (
 					return err
 				}
 			}
-			return t.evictPod(ctx, pod, v.IsGang(), metav1.DryRunAll)
+			return t.evictPod(ctx, pod, v.IsGang(), nil, metav1.DryRunAll)
 		})
 		if err != nil {
 			return v.Victim, err
@@ -82,7 +82,7 @@ func (t *term) readBudgets(ctx context.Context, namespace string, into queue.Bud
 
 // Evict implements scheduler.Evictor.
 func (t *term) Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preemption) error {
-	if err := t.evictPod(ctx, pod, false); err != nil {
+	if err := t.evictPod(ctx, pod, false, nil); err != nil {
 		return err
 	}
 	subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}

@@ -53,13 +53,18 @@ func (c *Controller) Lead(held context.Context, stepDown <-chan struct{}) {
 	t := c.newTerm(working)
 	defer t.close()
 	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() { t.work(working) })
-	}
 	running.Go(func() { wait.UntilWithContext(working, t.tick, tickPeriod) })
 	running.Go(func() { wait.UntilWithContext(working, t.releaseClaims, tickPeriod) })
 	running.Go(func() {
+		books := t.openBooks(queueing)
+		if books == nil {
+			return
+		}
+		for range workers {
+			running.Go(func() { t.work(working) })
+		}
 		t.awaitRecovery(queueing)
+		running.Go(func() { books.keep(queueing, held) })
 		t.scheduler.Run(queueing)
 	})
 

@@ -129,6 +129,7 @@ func (c *Controller) setUpWatches() {
 	c.storage = c.watchStorage()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
+	c.teamsFiles = c.watchTeams()
 }
 
 func (c *Controller) watchNamespaces() {

@@ -29,7 +29,8 @@ func filter(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, err
 	case s == nil && !member.Is(pod):
 		return json.Marshal(extenderv1.ExtenderFilterResult{NodeNames: &offered})
 	case !member.Is(pod):
-		return json.Marshal(without(offered, s.FilterUnlabelled(pod, offered), scheduler.ReasonReserved))
+		refused, reason := s.FilterUnlabelled(pod, offered)
+		return json.Marshal(without(offered, refused, reason))
 	case s != nil:
 		if node, ok := s.FilterMember(member.GangOf(pod), pod.UID, binder.Offer{Nodes: offered, Nominated: pod.Status.NominatedNodeName}); ok {
 			return json.Marshal(extenderv1.ExtenderFilterResult{NodeNames: &[]string{node}})

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/teams"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/workload"
 )
@@ -30,6 +31,7 @@ const (
 	PathMutatePod        = "/mutate-pod"
 	PathMutateSweep      = "/mutate-sweep"
 	PathRoutePod         = "/route-pod"
+	PathValidateTeams    = "/validate-teams"
 	PathValidateWorkload = "/validate-workload"
 )
 
@@ -46,6 +48,8 @@ type Options struct {
 	ReadWorkload func(ctx context.Context, k *workload.Kind, namespace, name string) (workload.Object, error)
 	// Membership is nil where no pod has one. The server makes it of ReadWorkload for each request.
 	Membership func(*corev1.Pod) (*gang.Membership, error)
+	// Shortfalls, if set, says which guarantees the cluster is too small for.
+	Shortfalls func(*teams.Config) []string
 	// BundledSchedulerIsAlive must not block. Without it no pod is routed.
 	BundledSchedulerIsAlive func() bool
 }
@@ -73,6 +77,7 @@ func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
 	server.Register(PathMutateSweep, newRoute(PathMutateSweep, reviewSweep))
 	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
+	server.Register(PathValidateTeams, newRoute(PathValidateTeams, o.reviewTeams))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
 

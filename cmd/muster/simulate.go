@@ -3,35 +3,41 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/simulate"
+	"github.com/muster/muster/internal/teams"
 	"github.com/muster/muster/internal/textfile"
 )
 
 type simulateCommand struct {
 	genericiooptions.IOStreams
 	simulate.Options
-	output, html string
+	output, html, teams string
 }
 
 func newSimulate(streams genericiooptions.IOStreams) *cobra.Command {
 	s := &simulateCommand{IOStreams: streams, Options: simulate.Options{Queue: queue.DefaultConfig()}}
 	cmd := &cobra.Command{
-		Use:   "simulate TRACE.csv --nodes N",
+		Use:   "simulate TRACE --nodes N",
 		Short: "Replay a trace of jobs through the queue and report the waits",
 		Long: `Replay a trace of jobs through the queue and the planner of the server, with no cluster.
 
 The trace is CSV with the columns submission_time (seconds, or a date and time),
-duration (seconds), num_gpu and, if you like, job_id. "-" reads standard input.
+duration (seconds), num_gpu and, if you like, job_id, time_limit, user and priority.
+It can also be the output of sacct -P, a file in the Standard Workload Format, or
+Muster's own log. "-" reads standard input.
 A job with more GPUs than a node is a gang of whole-node pods.`,
 		Example: "  muster simulate jobs.csv --nodes 20 --gpus-per-node 8 --declare 2 --html jobs.html",
 		Args:    takes(1, "expected one trace file"),
@@ -40,7 +46,9 @@ A job with more GPUs than a node is a gang of whole-node pods.`,
 	flags := cmd.Flags()
 	flags.IntVar(&s.Nodes, "nodes", 0, "Number of nodes (required).")
 	flags.IntVar(&s.GPUsPerNode, "gpus-per-node", 8, "GPUs in each node.")
-	flags.Float64Var(&s.Declare, "declare", 0, "Each job's max-runtime as a multiple of its duration. With 0, no job declares one.")
+	flags.Float64Var(&s.Declare, "declare", 0, "Each job's max-runtime as a multiple of its duration. With 0, each has the limit that the trace gives it.")
+	flags.BoolVar(&s.IgnoreLimits, "ignore-limits", false, "Replay as if no job declared a limit.")
+	flags.StringVar(&s.teams, "teams", "", "Share the cluster as in this `file`, a teams.yaml. Each user is a namespace.")
 	flags.StringVarP(&s.output, "output", "o", "text", "Output format: text, json or yaml.")
 	flags.StringVar(&s.html, "html", "", "Also write a page with a timeline to this `file`.")
 	s.Queue.AddOrderFlags(flags)
@@ -49,21 +57,35 @@ A job with more GPUs than a node is a gang of whole-node pods.`,
 }
 
 func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
+	if s.teams != "" {
+		var err error
+		if s.Queue.Teams, err = textfile.Parse(s.teams, s.In, readTeams); err != nil {
+			return err
+		}
+	}
 	// A slip in a flag should not cost a long replay.
 	if err := errors.Join(s.Validate(), writeAs(io.Discard, s.output, simulate.Summary{})); err != nil {
 		return err
 	}
-	trace, _ := os.Stat(args[0])
-	if page, err := os.Stat(s.html); err == nil && os.SameFile(trace, page) {
-		return errors.New("--html would overwrite the trace")
+	for what, path := range map[string]string{"trace": args[0], "teams": s.teams} {
+		input, _ := os.Stat(path)
+		if page, err := os.Stat(s.html); err == nil && os.SameFile(input, page) {
+			return errors.New("--html would overwrite the " + what)
+		}
 	}
-	jobs, err := textfile.Parse(args[0], s.In, simulate.ReadTrace)
+	trace, err := textfile.Parse(args[0], s.In, simulate.ReadTrace)
 	if err != nil {
 		return err
 	}
+	for _, note := range trace.Notes {
+		fmt.Fprintln(s.ErrOut, note)
+	}
+	for _, warning := range s.Queue.Teams.Shortfalls(s.Cluster(), []corev1.ResourceName{simulate.GPU}) {
+		fmt.Fprintln(s.ErrOut, "Warning:", warning)
+	}
 	meter := &simulate.Meter{Out: s.ErrOut, Terminal: printers.IsTerminal(s.ErrOut), Now: time.Now}
 	s.Progress = meter.Update
-	runs, err := simulate.Replay(cmd.Context(), jobs, s.Options)
+	runs, err := simulate.Replay(cmd.Context(), trace.Jobs, s.Options)
 	meter.Clear()
 	if err != nil {
 		return err
@@ -77,4 +99,12 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return os.WriteFile(s.html, page.Bytes(), 0o644)
+}
+
+func readTeams(r io.Reader) (*teams.Config, error) {
+	text, err := textfile.Read(r, textfile.MaxYAMLBytes)
+	if err != nil {
+		return nil, err
+	}
+	return teams.Parse(text, gang.DefaultGPUs())
 }

@@ -14,8 +14,13 @@ brief,3600,900,8
 `
 
 func TestSimulate(t *testing.T) {
-	workIn(t, map[string]string{"jobs.csv": trace})
+	const users = "job_id,submission_time,duration,num_gpu,time_limit,user\nfirst,0,7200,8,7200,bob\nsecond,60,60,8,60,ann\n"
+	workIn(t, map[string]string{"jobs.csv": trace, "users.csv": users, "teams.yaml": "teams: [{name: red, namespaces: [ann], guarantee: {nvidia.com/gpu: 8}}]"})
 	for name, c := range map[string]invocation{
+		"the trace's limits":        {args: "simulate users.csv --nodes 1", prints: []string{"2 with the trace's own limits"}},
+		"or none":                   {args: "simulate users.csv --nodes 1 --ignore-limits", prints: []string{"no limits declared"}},
+		"teams":                     {args: "simulate users.csv --nodes 1 --teams teams.yaml", prints: []string{"TEAM", "red", "1 eviction,"}},
+		"wrong teams":               {args: "simulate users.csv --nodes 1 --teams jobs.csv", fails: "jobs.csv: expected a mapping"},
 		"text is the default":       {args: "simulate jobs.csv --nodes 1", prints: []string{"4 jobs"}},
 		"a file as JSON":            {args: "simulate jobs.csv --nodes 1 -o json", prints: []string{`"jobs": 4,`, `"maxWaitHours": 3.25,`}},
 		"standard input as YAML":    {args: "simulate - --nodes 3 -o yaml", stdin: trace, prints: []string{"\njobs: 4\n", "\nmaxWaitHours: 0\n"}},

@@ -61,7 +61,7 @@ func (c *Cache) SetUsage(o *Observation, usage *lifecycle.Usage) (current, roomC
 	defer c.prune(o.Key)
 	old := e.usage
 	e.usage, e.departed = usage, e.departed[min(o.departed, len(e.departed)):]
-	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare
+	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare || old.Minimum != usage.Minimum
 	if o.vacated != e.vacated {
 		return false, roomChanged
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
@@ -151,3 +152,37 @@ func (n Nodes) WouldRetain(node string, priority int32) bool {
 	}
 	return false
 }
+
+// GPUsOf lists the room with GPUs that some namespaces hold or are about to.
+func (c *Cache) GPUsOf(counts func(namespace string) bool, gpus []corev1.ResourceName) (all []place.Assignment) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	add := func(a place.Assignment) {
+		if a.Demand.Resources.Sum(gpus) > 0 {
+			all = append(all, a)
+		}
+	}
+	for _, h := range c.unlabelled {
+		if !h.Resident && counts(h.Namespace) {
+			add(h.Assignments[0])
+		}
+	}
+	for key, e := range c.gangs {
+		if !counts(key.Namespace) {
+			continue
+		}
+		g := e.freeze()
+		for _, a := range slices.Concat(g.Assumed, g.Retained) {
+			add(a)
+		}
+		for _, m := range g.Members {
+			if m.Occupies() {
+				add(AssignmentOf(m))
+			}
+		}
+	}
+	return all
+}
+
+// Node is nil for one that is not known.
+func (n Nodes) Node(name string) *place.Node { return n.cache.cluster.Node(name) }

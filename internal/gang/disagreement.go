@@ -54,7 +54,7 @@ func (s *Spec) gangWide(rank int) []setting {
 		{Label, name}, {KeyRoles, Layout(s.Roles).String()}, {KeySize, text(s.Size)}, {KeyMinSize, text(s.MinSize)},
 		{KeyFramework, text(s.Framework)}, {KeyMode, s.Mode}, {KeyAddress, text(s.Address)},
 		{KeyHosts, fmt.Sprint(host, " for rank ", rank)}, {KeyTopology, s.Topology}, {KeyPreferTopology, strings.Join(s.PreferTopology, ",")},
-		{KeySuccess, s.Success}, {KeyOnFailure, text(s.OnFailure)}, {KeyMaxRestarts, optional(s.MaxRestarts)},
+		{KeyPreemptible, text(s.Preemptible)}, {KeySuccess, s.Success}, {KeyOnFailure, text(s.OnFailure)}, {KeyMaxRestarts, optional(s.MaxRestarts)},
 		{KeyCleanup, text(s.Cleanup)}, {KeyTTL, optional(s.TTL)}, {KeyMaxRuntime, text(runtime)}, {KeyAssembleTimeout, text(s.AssembleTimeout)},
 		{KeyOnTimeout, text(s.OnTimeout)}, {KeyCrashGrace, text(s.CrashGrace)}, {KeyStartTimeout, text(s.StartTimeout)},
 		{KeyStart, window.Start}, {KeyStop, window.Stop}, {KeyProgress, optional(s.Progress)}, {KeyStallTimeout, text(s.StallTimeout)},

@@ -28,6 +28,7 @@ const (
 	KeyTopology        = Prefix + "topology"
 	KeyPreferTopology  = Prefix + "prefer-topology"
 	KeySegment         = Prefix + "segment"
+	KeyPreemptible     = Prefix + "preemptible"
 	KeySuccess         = Prefix + "success"
 	KeyOnFailure       = Prefix + "on-failure"
 	KeyMaxRestarts     = Prefix + "max-restarts"
@@ -48,7 +49,7 @@ const (
 func Keys() []string {
 	return []string{
 		Label, KeySize, KeyMinSize, KeyRoles, KeyRole, KeyRank, KeyFramework, KeyMode, KeyProcs,
-		KeyContainers, KeyAddress, KeyHostPorts, KeyHosts, KeyTopology, KeyPreferTopology, KeySegment,
+		KeyContainers, KeyAddress, KeyHostPorts, KeyHosts, KeyTopology, KeyPreferTopology, KeySegment, KeyPreemptible,
 		KeySuccess, KeyOnFailure, KeyMaxRestarts, KeyCleanup, KeyTTL, KeyMaxRuntime, KeyOnTimeout, KeyCrashGrace, KeyStartTimeout,
 		KeyAssembleTimeout, KeyStart, KeyStop, KeyProgress, KeyStallTimeout,
 	}

@@ -180,6 +180,7 @@ func (s *settings) placement(spec *Spec) {
 	if s.has(KeySegment) {
 		spec.Segment = s.segment()
 	}
+	spec.Preemptible = oneOf(s, KeyPreemptible, "false", "true", "false") == "true"
 }
 
 func (s *settings) segment() Segment {

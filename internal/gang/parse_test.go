@@ -239,7 +239,7 @@ func TestDisagreementCoversEveryKey(t *testing.T) {
 		"success": {"all", "leader"}, "on-failure": {"fail", "replace"}, "max-restarts": {"0", "1"}, "cleanup": {"all", "none"}, "ttl": {"0", "1h"},
 		"max-runtime": {"1h", "2h"}, "assemble-timeout": {"1h", "2h"}, "start": {daily, hourly, "stop: 1 1 * * *"}, "stop": {daily, hourly, "start: 1 1 * * *"},
 		"on-timeout": {"fail", "requeue", "max-runtime: 1h"}, "crash-grace": {"1s", "2s"}, "start-timeout": {"1h", "2h"},
-		"progress": {"80/a", "80/b"}, "segment": {"2:rack", "4:rack"}, "stall-timeout": {"1h", "2h", "progress: 80"},
+		"preemptible": {"true", "false"}, "progress": {"80/a", "80/b"}, "segment": {"2:rack", "4:rack"}, "stall-timeout": {"1h", "2h", "progress: 80"},
 	}
 	for _, key := range gang.Keys() {
 		name := strings.TrimPrefix(key, gang.Prefix)

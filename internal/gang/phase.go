@@ -68,6 +68,7 @@ const (
 	ReasonNeverFits          Reason = "NeverFits"
 	ReasonBehindOthers       Reason = "BehindOthers"
 	ReasonNamespaceCap       Reason = "NamespaceCap"
+	ReasonCannotBorrow       Reason = "CannotBorrow"
 	ReasonPreempting         Reason = "Preempting"
 	ReasonOutsideWindow      Reason = "OutsideWindow"
 	ReasonSchedulerRefused   Reason = "SchedulerRefused"

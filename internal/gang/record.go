@@ -24,7 +24,7 @@ type Record struct {
 	Demand corev1.ResourceList
 	// Position counts from 1, and is 0 outside the queue.
 	Position int
-	// NextStart is the start of the next window, or an estimate from declared runtimes.
+	// NextStart is the start of the next window, or the queue's estimate.
 	NextStart time.Time
 	// Progress is the last report of rank 0, as one line of plain text.
 	Progress string
@@ -108,6 +108,16 @@ type State struct {
 	YieldsTo string `json:"yieldsTo,omitempty"`
 	// Services are the subdomains that the members use.
 	Services []string `json:"services,omitempty"`
+
+	// Standing is the scheduler's, kept here so that a new leader demotes nobody.
+	Standing Standing `json:"standing,omitempty"`
+	// Evicted reports that the run has been preempted.
+	Evicted bool `json:"evicted,omitempty"`
+	// EvictionGrace bounds the grace of the pods in the latest preemption, unless it is 0.
+	EvictionGrace time.Duration `json:"evictionGrace,omitempty"`
+	// Guessed reports that Record.NextStart rests on earlier runs, and not on limits alone.
+	Guessed bool   `json:"guessed,omitempty"`
+	Ledger  Ledger `json:"ledger,omitzero"`
 }
 
 // QueuedSince is the gang's place in the queue.
@@ -144,6 +154,7 @@ type Policy struct {
 	CrashGrace  time.Duration  `json:"crashGrace,omitempty"`
 	TTL         *time.Duration `json:"ttl,omitempty"`
 	Priority    int32          `json:"priority,omitempty"`
+	Preemptible bool           `json:"preemptible,omitempty"`
 }
 
 // OwnerRef names the controller of some members.

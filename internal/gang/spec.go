@@ -52,6 +52,8 @@ type Spec struct {
 	Hosts          []string
 	Topology       string
 	PreferTopology []string
+	// Preemptible reports that the gang may run in room that is kept for others, and gives way to any of them.
+	Preemptible bool
 
 	// Success is SuccessAll, SuccessLeader or a role's name.
 	Success string

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -66,16 +67,24 @@ func (s *settings) duration(key string, least, fallback time.Duration) time.Dura
 	if !ok {
 		return fallback
 	}
+	d, err := ParseDuration(text, least)
+	if err != nil {
+		s.fail(key, "%s", err)
+		return fallback
+	}
+	return d
+}
+
+// ParseDuration reads a duration as users write it.
+func ParseDuration(text string, least time.Duration) (time.Duration, error) {
 	d, err := str2duration.ParseDuration(spacedUnit.ReplaceAllString(strings.ToLower(text), "$1"))
 	switch {
 	case err != nil:
-		s.fail(key, "%s is not a duration such as 90s, 1h30m or 2d", Quote(text))
+		return 0, fmt.Errorf("%s is not a duration such as 90s, 1h30m or 2d", Quote(text))
 	case d < least || d > maxDuration:
-		s.fail(key, "%s is not a duration from %s to 3650d", Quote(text), least)
-	default:
-		return d
+		return 0, fmt.Errorf("%s is not a duration from %s to 3650d", Quote(text), least)
 	}
-	return fallback
+	return d, nil
 }
 
 // list splits at commas and drops empty items, which templates tend to leave.

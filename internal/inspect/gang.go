@@ -6,6 +6,7 @@ package inspect
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,10 @@ type Gang struct {
 	Address   gang.Address    `json:"address,omitempty"`
 	Owners    []gang.OwnerRef `json:"owners,omitempty"`
 	Failure   *gang.Failure   `json:"failure,omitempty"`
+	// Guessed reports that NextStart rests on earlier runs, and not on limits alone.
+	Guessed  bool          `json:"nextStartIsGuess,omitempty"`
+	Standing gang.Standing `json:"standing,omitempty"`
+	Ledger   gang.Ledger   `json:"gpuTime,omitzero"`
 	// Members are in rank order, with pods left from earlier attempts last.
 	Members []Member `json:"members"`
 	// Events are gathered only by Describe.
@@ -156,6 +161,9 @@ func (g *Gang) readRecord(r *gang.Record) {
 	g.Phase, g.Reason, g.Message = r.Phase, gang.Reason(plain(string(r.Reason))), plain(r.Message)
 	g.Size, g.Attempt, g.Restarts, g.history = r.Size, r.Attempt, r.Restarts, r.History
 	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
+	g.Guessed, g.Standing, g.Ledger = r.State.Guessed, gang.Standing(plain(string(r.State.Standing))), r.State.Ledger
+	g.Ledger.Activity = gang.Activity(plain(string(g.Ledger.Activity)))
+	maps.DeleteFunc(g.Ledger.Seconds, func(a gang.Activity, _ int64) bool { return !slices.Contains(gang.Activities(), a) })
 	g.Since, g.RetryAt, g.Moved = r.State.Since, r.State.RetryAt, r.State.Moved
 	g.OnFailure, g.MaxRestarts = gang.OnFailure(plain(string(r.State.Policy.OnFailure))), r.State.Policy.MaxRestarts
 	if limit := r.State.Policy.MaxRuntime; limit > 0 && r.Phase.Active() {

@@ -227,7 +227,7 @@ func (d *decider) followQueue(assignments []place.Assignment) {
 		d.waitIn(gang.Queued, d.Backoff.Reason, "%s", d.Backoff.Message)
 	case d.Wait != nil:
 		d.waitIn(gang.Queued, d.Wait.Reason, "%s", d.Wait.Message)
-		d.rec.Position, d.rec.NextStart = d.Wait.Position, d.Wait.Estimate.Round(time.Minute)
+		d.rec.Position, d.rec.NextStart, d.rec.State.Guessed = d.Wait.Position, d.Wait.Estimate.Round(time.Minute), d.Wait.Guessed
 		d.expose(assignments)
 	default:
 		d.out.InTransit = true

@@ -45,6 +45,8 @@ func Decide(settings Settings, state *State) Decision {
 	d.watchNodes()
 	d.reportUsage()
 	d.noteBackoff()
+	d.noteStanding()
+	d.keepLedger()
 	d.noteLogs()
 	d.prunePods()
 	d.dropStrays()
@@ -63,6 +65,16 @@ func Decide(settings Settings, state *State) Decision {
 func (d *decider) noteBackoff() {
 	if d.rec != nil && d.Record != nil && d.rec.State.Run == d.Record.State.Run && !d.rec.Phase.Ended() {
 		d.rec.State.Backoff = d.Backoff
+	}
+}
+
+// noteStanding does the same for whether the gang is guaranteed.
+func (d *decider) noteStanding() {
+	if d.rec == nil {
+		return
+	}
+	if d.rec.State.Standing = ""; d.out.Usage.Holds {
+		d.rec.State.Standing = d.Standing
 	}
 }
 

@@ -64,6 +64,21 @@ type Usage struct {
 	Service bool
 	// Spare is how many of its highest ranks an elastic gang can lose.
 	Spare int
+
+	Profile
+}
+
+// Profile is what the queue and the accounts need to know of a gang, whatever room it has.
+type Profile struct {
+	// Minimum is set for an elastic gang that can lose the members above it while it runs.
+	Minimum     int
+	Preemptible bool
+	// Evicted reports that the run has been preempted, and Completed that it has run to its end or its limit.
+	Evicted, Completed bool
+	Activity           gang.Activity
+	// Size, Image and Procs tell which gangs are like it. They are zero while it has no pods.
+	Size, Procs int
+	Image       string
 }
 
 // Want asks the queue for nodes.
@@ -117,6 +132,8 @@ type PodActions struct {
 	// Kill deletes a pod with Grace in place of its own grace period.
 	Kill  []*member.Member
 	Grace time.Duration
+	// EvictionGrace bounds the grace period of those that are evicted, unless it is 0.
+	EvictionGrace time.Duration
 	// Abandon deletes a pod without waiting for its kubelet.
 	Abandon []*member.Member
 	// Expose ungates a pod that has no plan, so that an autoscaler sees it.

@@ -78,7 +78,7 @@ func (d *decider) shed() {
 	}
 	for _, rank := range d.Preemption.Ranks {
 		if m := d.current[rank]; m != nil && m.Occupies() && !m.Deleted {
-			d.out.Pods.Evict = append(d.out.Pods.Evict, m)
+			d.out.Pods.Evict, d.out.Pods.EvictionGrace = append(d.out.Pods.Evict, m), d.Preemption.Grace
 		} else {
 			d.dropRank(rank)
 		}

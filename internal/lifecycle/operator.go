@@ -40,7 +40,7 @@ func (d *decider) superviseOperated() {
 	case o.Suspension == workload.SuspendedByOther:
 		d.takeDown(gang.ReasonSuspended, o.Title()+" was suspended", false)
 	case d.Preemption != nil:
-		d.interrupt(gang.ReasonPreempted, d.Preemption.Message())
+		d.givePlace()
 	case d.isOutOfTime():
 		d.timeOut()
 	case !open:
@@ -187,6 +187,11 @@ func (d *decider) leaveToOperator() (waiting bool) {
 			continue
 		}
 		waiting = true
+		// The operator would give it all of its own grace period.
+		grace := d.rec.State.EvictionGrace
+		if reason == gang.ReasonPreempted && o.Suspension == workload.SuspendedByMuster && grace > 0 && grace < m.Grace && (!m.Deleted || m.GraceEnds.After(d.Now.Add(grace))) {
+			d.out.Pods.Kill, d.out.Pods.Grace = append(d.out.Pods.Kill, m), grace
+		}
 	}
 	if waiting && !own && o.Suspension == workload.NotSuspended && o.Outcome == "" && !d.ownersGone() {
 		d.out.Jobs.Suspend = append(d.out.Jobs.Suspend, o)

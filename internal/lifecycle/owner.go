@@ -17,6 +17,7 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 	policy := gang.Policy{
 		OnFailure: d.spec.OnFailure, MaxRestarts: d.spec.MaxRestarts,
 		MaxRuntime: d.spec.MaxRuntime, OnTimeout: d.spec.OnTimeout, CrashGrace: d.spec.CrashGrace, TTL: d.spec.TTL, Priority: members[0].Priority,
+		Preemptible: d.spec.Preemptible,
 	}
 	recovers, services, restarts := true, true, defaultJobRestarts
 	for _, m := range members {

@@ -17,6 +17,14 @@ func (d *decider) reportUsage() {
 	}
 	state := &d.rec.State
 	usage.Run, usage.Priority = state.Run, state.Policy.Priority
+	usage.Preemptible, usage.Evicted, usage.Completed = state.Policy.Preemptible, state.Evicted, d.rec.Phase == gang.Succeeded || d.rec.Reason == gang.ReasonMaxRuntime
+	usage.Service = slices.ContainsFunc(state.Owners, workload.IsService)
+	if len(d.Members) > 0 && d.Members[0].Spec != nil {
+		usage.Size, usage.Procs, usage.Image = d.rec.Size, d.Members[0].Spec.Procs, d.Members[0].Image
+	}
+	if d.spec != nil && d.spec.Elastic() && state.Policy.OnFailure == gang.Replace {
+		usage.Minimum = d.spec.MinSize
+	}
 	if state.Started.IsZero() || d.rec.Phase.Ended() || d.abandoned() {
 		if !d.rec.Phase.Active() && len(d.bound) > 0 {
 			usage.Released = state.Since
@@ -24,14 +32,14 @@ func (d *decider) reportUsage() {
 		return
 	}
 	usage.Holds, usage.Started = true, state.Started
-	usage.Binding, usage.Service = d.rec.Phase.Active(), slices.ContainsFunc(state.Owners, workload.IsService)
+	usage.Binding = d.rec.Phase.Active()
 	usage.Ends, usage.Assigned = d.ends(), state.Assigned
 	for _, a := range state.Assigned {
 		if m := d.current[a.Rank]; (m == nil || !m.Occupies()) && !d.isDone(a.Rank) {
 			usage.Retained = append(usage.Retained, a)
 		}
 	}
-	if d.rec.Phase == gang.Running && d.spec != nil && d.spec.Elastic() && state.Policy.OnFailure == gang.Replace && !state.Finishing {
+	if d.rec.Phase == gang.Running && usage.Minimum > 0 && !state.Finishing {
 		usage.Spare = d.spare()
 	}
 }

@@ -56,6 +56,10 @@ func (v *view) unbound() []int {
 func (d *decider) finishBinding(unbound []int) {
 	switch {
 	case len(d.current) == 0 && (d.Plan == nil || !d.Plan.Open && len(d.Plan.Assignments) == 0):
+		// A planned pod that has gone may have been bound and have run while no leader was looking.
+		if len(slices.DeleteFunc(slices.Clone(d.waiting), func(m *member.Member) bool { return m.Gated })) < len(unbound) {
+			d.rec.Attempt++
+		}
 		d.resetAttempt()
 		d.waitIn(gang.Queued, gang.ReasonBindFailed, "no pod could be bound; the gang is planned again")
 	case !d.waitUntil(d.inPhase(d.bindLimit())):

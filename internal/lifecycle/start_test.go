@@ -20,6 +20,13 @@ func TestBindingsThatWereCutShort(t *testing.T) {
 		w.launch()
 		equal(w, "attempt", w.Record.Attempt, 0)
 	})
+	t.Run("pods that have gone since may have run, so their attempt is over", func(t *testing.T) {
+		w := interrupted(t, 0, nil)
+		w.Members = nil
+		w.expect(gang.Assembling, gang.ReasonMembersMissing)
+		equal(w, "attempt", w.Record.Attempt, 1)
+		equal(w, "restarts", w.Record.Restarts, 0)
+	})
 	t.Run("the rest follow to their recorded nodes", func(t *testing.T) {
 		w := interrupted(t, 1, nil)
 		w.expect(gang.Starting, gang.ReasonPlaced)

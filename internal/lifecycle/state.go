@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
@@ -13,7 +14,7 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-// Settings are the operator's limits on how long things may take, and the cluster's DNS domain.
+// Settings are the operator's limits on how long things may take, and what there is to know of the cluster.
 type Settings struct {
 	// BindTimeout bounds how long a gang is partly bound, for each 1,024 members.
 	BindTimeout time.Duration
@@ -31,6 +32,8 @@ type Settings struct {
 	// Unschedulable. Zero never shows it.
 	AutoscalerDelay time.Duration
 	ClusterDomain   string
+	// GPUs are the resources that count as such.
+	GPUs []corev1.ResourceName
 }
 
 // State is all that is known about one gang.
@@ -75,6 +78,9 @@ type Observed struct {
 	Backoff gang.Backoff
 	// Preemption is nil unless the queue chose this gang as a victim.
 	Preemption *Preemption
+	Standing   gang.Standing
+	// KeptIdle is the GPU-seconds that have stood idle in its reservation since it was last bound.
+	KeptIdle int64
 }
 
 // Node is what a gang needs to know of a host.

@@ -33,7 +33,7 @@ func (d *decider) supervise() {
 	case d.Preemption != nil && d.Preemption.Replaced:
 		d.takeDown(gang.ReasonNewRevision, "the next revision needs the room", false)
 	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
-		d.interrupt(gang.ReasonPreempted, d.Preemption.Message())
+		d.givePlace()
 	case d.isOutOfTime():
 		d.timeOut()
 	case !open:

@@ -86,7 +86,7 @@ func (v *view) canStopInPlace(m *member.Member) bool {
 	switch grace := v.crashGrace(); {
 	case workload.IsOperated(m.Owner), grace > 0 && grace < m.Grace:
 		return false
-	case v.rec.Reason == gang.ReasonPreempted && v.Budgets.Cover(v.Key.Namespace, m.Demand.Traits):
+	case v.rec.Reason == gang.ReasonPreempted && (v.Budgets.Cover(v.Key.Namespace, m.Demand.Traits) || v.rec.State.EvictionGrace > 0 && v.rec.State.EvictionGrace < m.Grace):
 		return false
 	}
 	return m.Started || m.Fault != nil || m.Initializing

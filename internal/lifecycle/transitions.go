@@ -27,7 +27,7 @@ func (d *decider) enter(phase gang.Phase, reason gang.Reason, format string, arg
 		d.rec.State.Since = d.Now
 	}
 	d.rec.Phase, d.rec.Reason, d.rec.Message = phase, reason, fmt.Sprintf(format, args...)
-	d.rec.Position, d.rec.NextStart = 0, time.Time{}
+	d.rec.Position, d.rec.NextStart, d.rec.State.Guessed = 0, time.Time{}, false
 }
 
 // waitIn is enter for a phase in which the gang holds no room.

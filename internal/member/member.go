@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,8 @@ type Member struct {
 	// Spec is shared with the other pods of its template. It is nil if the keys do not parse, and Problem then says why.
 	Spec    *gang.Spec
 	Problem string
+	// Image is that of its first container.
+	Image string
 	// Index and IndexIsOrdinal are the results of workload.IndexOf.
 	Index          int
 	IndexIsOrdinal bool
@@ -111,6 +114,9 @@ func Of(pod *corev1.Pod, defaults gang.Defaults) *Member {
 		Binding:       bindingOf(pod),
 	}
 	m.Index, m.IndexIsOrdinal = workload.IndexOf(pod)
+	if len(pod.Spec.Containers) > 0 {
+		m.Image = unique.Make(pod.Spec.Containers[0].Image).Value()
+	}
 	marked := pod.Annotations[gang.AnnotationUntracked] != ""
 	m.HandedBack, m.Untracked = marked && m.Tracked, marked && !m.Tracked
 	m.RestartsInPlace = pod.Spec.RestartPolicy != corev1.RestartPolicyNever ||

@@ -1,5 +1,5 @@
 // Package metrics declares what Muster exports to Prometheus. No label takes a
-// user's text, so the number of series is bounded.
+// user's text but the names of teams, whose number is bounded.
 package metrics
 
 import (

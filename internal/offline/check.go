@@ -20,6 +20,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/teams"
 	"github.com/muster/muster/internal/workload"
 	"github.com/muster/muster/webhook"
 )
@@ -88,6 +89,14 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 			return err
 		}
 		return r.inject(o, d.JSON)
+	}
+	if d.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("ConfigMap") && r.Name == teams.ConfigMap {
+		cm := &corev1.ConfigMap{}
+		if err := r.decode(d, cm); err != nil {
+			return err
+		}
+		r.Verdict = Admitted
+		return o.ValidateTeams(cm).Refusal
 	}
 	object := workload.New(d.GroupVersionKind())
 	if object == nil {

@@ -133,6 +133,8 @@ func TestVerdicts(t *testing.T) {
 		"a misspelt kind":        {strings.Replace(workers, "kind: Job", "kind: job", 1), `refused [there is no kind "job" in apiVersion "batch/v1"`},
 		"a version that is gone": {strings.Replace(workers, "batch/v1\nkind: Job", "batch/v1beta1\nkind: CronJob", 1), "refused [there is no kind"},
 		"a custom kind":          {strings.Replace(workers, "batch/v1", "batch.volcano.sh/v1", 1), "ignored [] [batch.volcano.sh/v1 Job cannot be checked here"},
+		"teams":                  {"{apiVersion: v1, kind: ConfigMap, metadata: {name: muster-teams}, data: {teams.yaml: 'minRuntime: 1h'}}", "admitted [] []"},
+		"wrong teams":            {"{apiVersion: v1, kind: ConfigMap, metadata: {name: muster-teams}, data: {teams.yaml: 'minRuntime: x'}}", "refused [minRuntime: "},
 		"another kind":           {"{apiVersion: v1, kind: Service, metadata: {name: s}}", "ignored [] []"},
 		"no label":               {strings.Replace(job("a", "auto", ""), "muster.dev/gang", "app", 1), "ignored [] []"},
 		"the file's own namespace": {

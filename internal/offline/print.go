@@ -49,7 +49,7 @@ func (r *Result) title() string { return fmt.Sprintf("%s %s (%s:%d)", r.Kind, r.
 
 func (r *Result) summary() string {
 	switch {
-	case r.Verdict == Admitted && r.Kind != "Pod":
+	case r.Verdict == Admitted && r.Kind != "Pod" && r.Pod != nil:
 		return fmt.Sprintf("admitted, with %d pod(s) of which this is the first", r.pods)
 	case r.Verdict == Ignored && len(r.Warnings) == 0:
 		return "ignored, as it makes no pods with the label " + gang.Label

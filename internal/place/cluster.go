@@ -1,6 +1,7 @@
 package place
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -89,11 +90,33 @@ func (c *Cluster) Node(name string) *Node {
 	return nil
 }
 
+// Nodes yields all of them, in no order.
+func (c *Cluster) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, n := range c.nodes {
+			if n != nil && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
 // Capacity is the total of a resource over all nodes.
 func (c *Cluster) Capacity(name corev1.ResourceName) (total int64) {
 	if column := c.column(name); column >= 0 {
 		for _, value := range c.capacity[column] {
 			total += value
+		}
+	}
+	return total
+}
+
+// Free is what is left of some resources on a node.
+func (c *Cluster) Free(node string, names []corev1.ResourceName) (total int64) {
+	at, known := c.find(node)
+	for _, name := range names {
+		if column := c.column(name); known && column >= 0 {
+			total += max(c.capacity[column][at]-c.used[column][at], 0)
 		}
 	}
 	return total

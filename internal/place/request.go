@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Key is equal for requests that fit in the same clusters, and fall short in the same words.
@@ -57,4 +59,16 @@ func (r Reach) Breadth() (most int) {
 		most = max(most, len(k.nodes))
 	}
 	return most
+}
+
+// Within confines the members that need a node to those that all of some selectors match.
+func (r Request) Within(selectors ...*corev1.NodeSelector) Request {
+	if len(selectors) == 0 {
+		return r
+	}
+	r.Members = slices.Clone(r.Members)
+	for i := range r.Members {
+		r.Members[i].Volumes = slices.Concat(r.Members[i].Volumes, selectors)
+	}
+	return r
 }

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // maxAmount is above anything that a node has, and low enough that the sum
@@ -138,3 +139,50 @@ func (r Resources) String() string {
 }
 
 func (a amount) String() string { return Quantity(a.name, a.value).String() + " " + describe(a.name) }
+
+// Amount is so much of one resource, in the units of Resources.
+func Amount(name corev1.ResourceName, value int64) Resources {
+	if value <= 0 {
+		return Resources{}
+	}
+	return Resources{[]amount{{name, value}}}
+}
+
+// Only leaves out all resources but some.
+func (r Resources) Only(names []corev1.ResourceName) Resources {
+	return Resources{slices.DeleteFunc(slices.Clone(r.amounts), func(a amount) bool { return !slices.Contains(names, a.name) })}
+}
+
+// IsZero reports whether there is nothing of any resource.
+func (r Resources) IsZero() bool { return len(r.amounts) == 0 }
+
+// IsResourceName reports whether a pod could request a resource of that name.
+func IsResourceName(name string) bool {
+	native := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+	return len(validation.IsQualifiedName(name)) == 0 &&
+		(strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) || slices.Contains(native, corev1.ResourceName(name)))
+}
+
+// Total adds up many Resources, in place. The zero value is empty.
+type Total struct{ amounts []amount }
+
+// Add counts some resources.
+func (t *Total) Add(r Resources) {
+	for _, a := range r.amounts {
+		t.AddAmount(a.name, a.value)
+	}
+}
+
+// AddAmount counts one resource.
+func (t *Total) AddAmount(name corev1.ResourceName, value int64) {
+	if i := slices.IndexFunc(t.amounts, func(a amount) bool { return a.name == name }); i >= 0 {
+		t.amounts[i].value += value
+	} else if value > 0 {
+		t.amounts = append(t.amounts, amount{name, value})
+	}
+}
+
+// Resources is the total so far.
+func (t *Total) Resources() Resources {
+	return Resources{slices.SortedFunc(slices.Values(t.amounts), func(a, b amount) int { return cmp.Compare(a.name, b.name) })}
+}

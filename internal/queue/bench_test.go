@@ -18,12 +18,16 @@ func BenchmarkPass(b *testing.B) {
 		priority  int32
 		caps      string
 		intricate bool
+		// guarantee is that of each of 50 teams, which hold 700 GPUs each.
+		guarantee int
 	}{
 		{name: "undeclared"},
 		{name: "declared", declared: true},
 		{name: "shares and caps", declared: true, caps: "*:nvidia.com/gpu=100000"},
 		{name: "ports and topology", intricate: true},
 		{name: "preempting", declared: true, priority: 1},
+		{name: "50 teams that borrow", guarantee: 500},
+		{name: "50 teams that reclaim", guarantee: 720},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 1))
@@ -41,13 +45,23 @@ func BenchmarkPass(b *testing.B) {
 			if w.FairShare = tc.caps != ""; w.FairShare {
 				w.cap(b, tc.caps)
 			}
+			namespaces := 20
+			if tc.guarantee > 0 {
+				namespaces = 50
+				text := "teams:\n"
+				for i := range namespaces {
+					// Every other team has less, and so has borrowers to reclaim from.
+					text += fmt.Sprintf("- {name: t%d, namespaces: [%[1]d], guarantee: {nvidia.com/gpu: %d}, cap: {nvidia.com/gpu: 2000}}\n", i, tc.guarantee-i%2*200)
+				}
+				w.share(b, text)
+			}
 			for i := range 7 * len(nodes) / 8 {
 				first := 8 * i % len(nodes)
-				w.run(queue.ID(fmt.Sprint("running-", i)), limit(), 1, nodes[first:first+8]...).Namespace = fmt.Sprint(i % 20)
+				w.run(queue.ID(fmt.Sprint("running-", i)), limit(), 1, nodes[first:first+8]...).Namespace = fmt.Sprint(i % namespaces)
 			}
 			for i := range 1000 {
 				waiter := w.submit(queue.ID(fmt.Sprint(i)), limit(), 1+random.IntN(16), 0)
-				waiter.Namespace, waiter.Priority = fmt.Sprint(i%20), tc.priority
+				waiter.Namespace, waiter.Priority = fmt.Sprint(i%namespaces), tc.priority
 				demand := place.Demand{Resources: resources(2+random.IntN(7), 1+random.IntN(32), 0)}
 				for member := range waiter.Request.Members {
 					if tc.intricate {

@@ -44,6 +44,8 @@ type Budget struct {
 	allowed, desired int64
 	// ignoresUnready reports that pods which are not ready go without counting.
 	ignoresUnready bool
+	// lenient reports that it lets all its pods go at once, however many they are.
+	lenient bool
 }
 
 // maxDisruptedPods is how many evictions the API server lets a budget have that its controller has not confirmed.
@@ -57,6 +59,7 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 		ignoresUnready: ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
 			status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy,
 	}
+	b.lenient = slices.Contains([]string{"0", "0%"}, pdb.Spec.MinAvailable.String()) || pdb.Spec.MaxUnavailable.String() == "100%"
 	if status.ObservedGeneration >= pdb.Generation && len(status.DisruptedPods) <= maxDisruptedPods {
 		b.allowed = int64(status.DisruptionsAllowed)
 	}
@@ -64,10 +67,13 @@ func BudgetOf(pdb *policyv1.PodDisruptionBudget) *Budget {
 }
 
 // obstacleFor says that the budget is in a gang's way. Another tenant's is not named.
-func (b *Budget) obstacleFor(namespace string) string {
+func (b *Budget) obstacleFor(e *entry) string {
 	which := "a PodDisruptionBudget of another namespace"
-	if namespace == b.namespace {
+	if e.Namespace == b.namespace {
 		which = "PodDisruptionBudget " + b.name
+	}
+	if e.guaranteed {
+		return fmt.Sprintf("it would evict pods, but %s protects them", which)
 	}
 	return fmt.Sprintf("it would preempt pods of lower priority, but %s protects them", which)
 }

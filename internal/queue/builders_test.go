@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
@@ -32,13 +33,15 @@ func gpus(n int) place.Demand { return place.Demand{Resources: resources(n, 0, 0
 // world applies the results of passes as the scheduler would.
 type world struct {
 	queue.Config
-	now      time.Time
-	nodes    *place.Cluster
-	waiting  []*queue.Waiter
-	holders  []*queue.Holder
-	previous []queue.Reservation
-	terse    bool
-	budgets  queue.Budgets
+	now        time.Time
+	nodes      *place.Cluster
+	waiting    []*queue.Waiter
+	holders    []*queue.Holder
+	previous   []queue.Reservation
+	terse      bool
+	budgets    queue.Budgets
+	guaranteed sets.Set[queue.ID]
+	usage      map[string]float64
 }
 
 // newWorld has nodes of 8 GPUs, each in the pool that its name starts with.
@@ -91,19 +94,19 @@ func (w *world) snapshot() queue.Snapshot {
 			c.Add(s.Node, s.Demand)
 		}
 	}
-	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse, Budgets: w.budgets}
+	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse, Budgets: w.budgets, Guaranteed: w.guaranteed, Usage: w.usage}
 }
 
 func (w *world) pass() queue.Result {
 	result := queue.Pass(w.Config, w.snapshot())
-	w.previous = result.Reservations
+	w.previous, w.guaranteed = result.Reservations, result.Guaranteed
 	for _, start := range result.Starts {
 		i := slices.IndexFunc(w.waiting, func(waiter *queue.Waiter) bool { return waiter.ID == start.ID })
 		waiter := w.waiting[i]
 		w.waiting = slices.Delete(w.waiting, i, i+1)
 		w.end(waiter.ID)
 		h := w.run(waiter.ID, waiter.MaxRuntime, 0)
-		h.Namespace, h.Priority = waiter.Namespace, waiter.Priority
+		h.Namespace, h.Priority, h.Guess, h.Preemptible = waiter.Namespace, waiter.Priority, waiter.Guess, waiter.Preemptible
 		for member, node := range start.Placement {
 			if node != "" {
 				h.Assignments = append(h.Assignments, place.Assignment{Node: node, Demand: waiter.Request.Members[member].Demand})

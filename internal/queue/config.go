@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/teams"
 )
 
 // Config is the operator's part of the policy.
@@ -34,11 +35,13 @@ type Config struct {
 	Weights           map[string]int
 	Caps              Caps
 	PreemptUnlabelled bool
+	// Teams has no flag, and changes while Muster runs.
+	Teams *teams.Config
 }
 
 // DefaultConfig is the policy with no flag set.
 func DefaultConfig() Config {
-	return Config{MaxDeferral: 96 * time.Hour, Patience: 24 * time.Hour, HoldTimeout: 10 * time.Minute}
+	return Config{MaxDeferral: 96 * time.Hour, Patience: 24 * time.Hour, HoldTimeout: 10 * time.Minute, Teams: teams.None()}
 }
 
 // AddFlags registers the policy's flags, with c's values as their defaults.
@@ -48,7 +51,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.HoldTimeout, "hold-timeout", c.HoldTimeout, "How long reserved room is kept against unlabelled pods that ask for GPUs. 0 never holds them.")
 	flags.BoolVar(&c.FairShare, "fair-share", c.FairShare, "Among gangs of equal priority, serve first the namespace that uses the least for its weight.")
 	flags.StringToIntVar(&c.Weights, "namespace-weight", c.Weights, "Fair share weights as NAMESPACE=WEIGHT; others weigh 1. Implies --fair-share.")
-	flags.Var(&c.Caps, "namespace-cap", "Most that a namespace's gangs may hold, as NAMESPACE:RESOURCE=QUANTITY. Repeatable; the namespace * sets the default.")
+	flags.Var(&c.Caps, "namespace-cap", "Most that a namespace in no team may hold, as NAMESPACE:RESOURCE=QUANTITY. Repeatable; the namespace * sets the default.")
 	flags.BoolVar(&c.PreemptUnlabelled, "preempt-unlabelled", c.PreemptUnlabelled, "Let gangs evict pods of lower priority that are in no gang.")
 }
 
@@ -101,7 +104,7 @@ func (c *Caps) Set(text string) error {
 			return fmt.Errorf("%q: expected NAMESPACE:RESOURCE=QUANTITY, such as team-a:nvidia.com/gpu=64", item)
 		case namespace != anyNamespace && len(validation.IsDNS1123Label(namespace)) > 0:
 			return fmt.Errorf("%q is not a namespace's name", namespace)
-		case !isResourceName(name):
+		case !place.IsResourceName(name):
 			return fmt.Errorf("%q is not a resource: expected cpu, memory, ephemeral-storage, pods, hugepages-SIZE or a name such as nvidia.com/gpu", name)
 		case err != nil || q.Sign() < 0:
 			return fmt.Errorf("%q is not a quantity of 0 or more", value)
@@ -115,12 +118,6 @@ func (c *Caps) Set(text string) error {
 		(*c)[namespace][corev1.ResourceName(name)] = q
 	}
 	return nil
-}
-
-func isResourceName(name string) bool {
-	native := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
-	return len(validation.IsQualifiedName(name)) == 0 &&
-		(strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) || slices.Contains(native, corev1.ResourceName(name)))
 }
 
 func (c *Caps) String() string {

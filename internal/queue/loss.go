@@ -7,7 +7,9 @@ import (
 
 // loss is the work that evictions throw away, at one priority.
 type loss struct {
-	priority int32
+	// guaranteed marks a gang that would reclaim in its turn, and so costs more than any other.
+	guaranteed bool
+	priority   int32
 	// whole is false for the spare members of elastic gangs, which cost less than any gang of their priority.
 	whole bool
 	// Both count from the start of the run. podSeconds tells apart gangs that have no GPU.
@@ -16,6 +18,9 @@ type loss struct {
 
 // compareKind orders losses by what no amount of GPU time makes up for.
 func (l loss) compareKind(other loss) int {
+	if l.guaranteed != other.guaranteed {
+		return firstIf(other.guaranteed)
+	}
 	if l.priority == other.priority && l.whole != other.whole {
 		return firstIf(other.whole)
 	}

@@ -14,13 +14,17 @@ import (
 // entry is a waiter with its place in the order.
 type entry struct {
 	*Waiter
+	team *account
+	// guaranteed reports that it fits its team's guarantee, on the nodes that all of within select.
+	guaranteed bool
+	within     []*corev1.NodeSelector
 	// previous is its reservation in the last pass, and previousIndex the index of that.
 	previous      *Reservation
 	previousIndex int
 	tier          tier
 	// rank is the priority, raised by ageing.
 	rank float64
-	// share is what its namespace would hold, for its weight, when its turn comes.
+	// share is what its team has used and would hold, for its weight, when its turn comes.
 	share float64
 	due   time.Time
 	// related reports that affinity, anti-affinity or spread could bear on it.
@@ -29,6 +33,8 @@ type entry struct {
 	overCap bool
 	// budget is one that stands between it and its victims, or nil.
 	budget *Budget
+	// thwarted reports that it is guaranteed, and that no set of victims would make it fit.
+	thwarted bool
 }
 
 // tier is the part of the order that no priority overrides.
@@ -36,7 +42,9 @@ type tier int
 
 const (
 	ownsRoom tier = iota
+	reclaiming
 	queued
+	filling
 	growing
 )
 
@@ -45,7 +53,7 @@ func (p *pass) order() []*entry {
 	entries := make([]*entry, len(all))
 	for i, w := range p.Waiting {
 		e := &all[i]
-		*e = entry{Waiter: w, tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
+		*e = entry{Waiter: w, team: p.accountOf(w.Namespace), tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
 		if n := slices.IndexFunc(p.Previous, func(r Reservation) bool { return r.ID == w.ID }); n >= 0 {
 			e.previous, e.previousIndex = &p.Previous[n], n
 		}
@@ -54,17 +62,37 @@ func (p *pass) order() []*entry {
 			e.tier = ownsRoom
 		case w.Grows:
 			e.tier = growing
+		case w.Preemptible:
+			e.tier = filling
 		}
 		entries[i] = e
 	}
+	p.welcome(entries)
+	p.relate(entries)
 	p.shieldPreemptors(entries)
 	slices.SortFunc(entries, compareEntries)
-	if p.FairShare || len(p.Weights) > 0 {
+	if p.lends {
+		p.divide(entries)
+		for _, e := range entries {
+			if e.guaranteed && e.tier == queued {
+				e.tier = reclaiming
+			}
+		}
+		slices.SortFunc(entries, compareEntries)
+	}
+	if p.sharesFairly() {
 		p.assignShares(entries)
 		slices.SortFunc(entries, compareEntries)
 	}
 	return entries
 }
+
+func (c *Config) sharesFairly() bool {
+	return c.FairShare || len(c.Weights) > 0 || len(c.Teams.Teams) > 0
+}
+
+// mayReserve is false for a gang that only takes room that is free.
+func (e *entry) mayReserve() bool { return !e.Grows && !e.BackingOff && !e.Preemptible }
 
 func compareEntries(a, b *entry) int {
 	switch {
@@ -120,7 +148,7 @@ func (p *pass) shieldPreemptors(entries []*entry) {
 }
 
 const (
-	// assumedRuntime stands in for a limit that is not declared.
+	// assumedRuntime is for a gang that has neither a limit nor a guess.
 	assumedRuntime = 24 * time.Hour
 	// A gang that needs several nodes is deferred by this much less for the same
 	// work, and at most by this much less. It has to gather its nodes one by one,
@@ -130,14 +158,19 @@ const (
 )
 
 // deferral is how much later than its arrival a gang counts as having come:
-// half an hour for each GPU-hour that it declares. Little work thus goes first,
+// half an hour for each GPU-hour that it is expected to take. Little work thus goes first,
 // and yet nobody is passed by those who come more than MaxDeferral later.
 func (p *pass) deferral(w *Waiter) time.Duration {
 	var gpus int64
 	for i := range w.Request.Members {
 		gpus += w.Request.Members[i].Demand.Resources.Sum(p.GPUs)
 	}
-	deferral, limit := float64(cmp.Or(w.MaxRuntime, assumedRuntime))*float64(max(gpus, 1))/2, float64(p.MaxDeferral)
+	runtime := cmp.Or(w.runtime(), assumedRuntime)
+	if w.Guess.Runtime > 0 {
+		// Among gangs with one guess, the one that promises to end first goes first.
+		runtime += min(cmp.Or(w.MaxRuntime, assumedRuntime), assumedRuntime) / 100
+	}
+	deferral, limit := float64(runtime)*float64(max(gpus, 1))/2, float64(p.MaxDeferral)
 	if len(w.Request.Members) > 1 && (gpus == 0 || gpus > p.gpusPerNode()) {
 		deferral, limit = deferral/multiNodeDiscount, limit/multiNodeMaxDiscount
 	}
@@ -153,8 +186,8 @@ func (p *pass) gpusPerNode() int64 {
 	return p.mostGPUs
 }
 
-// assignShares deals each namespace's waiters out in turn, as if each one started.
-// A gang that has waited for MaxDeferral goes first, or a namespace with a large
+// assignShares deals each team's waiters out in turn, as if each one started.
+// A gang that has waited for MaxDeferral goes first, or a team with a large
 // service would never get a turn.
 func (p *pass) assignShares(entries []*entry) {
 	capacity := map[corev1.ResourceName]int64{}
@@ -169,15 +202,19 @@ func (p *pass) assignShares(entries []*entry) {
 		}
 		return share
 	}
-	ahead := map[string]place.Resources{}
+	ahead, gpus := map[*account]place.Resources{}, int64(0)
+	for _, name := range p.GPUs {
+		gpus += p.Cluster.Capacity(name)
+	}
 	for _, e := range entries {
-		if overdue := e.Since.Add(p.MaxDeferral); e.tier != queued || p.MaxDeferral > 0 && !p.before(overdue) {
+		if overdue := e.Since.Add(p.MaxDeferral); e.tier == ownsRoom || e.tier == growing || p.MaxDeferral > 0 && !p.before(overdue) {
 			e.share = -1
 			continue
 		}
-		e.share = dominant(p.usage()[e.Namespace].Add(ahead[e.Namespace])) / float64(max(p.Weights[e.Namespace], 1))
+		past := p.Usage[e.team.Name] / float64(max(gpus, 1))
+		e.share = (past + dominant(e.team.used.Add(ahead[e.team]))) / float64(e.team.Weight)
 		if p.emptyCluster().Fits(e.Request) {
-			ahead[e.Namespace] = ahead[e.Namespace].Add(demandOf(e.Request.Members))
+			ahead[e.team] = ahead[e.team].Add(p.demandOf(e.Request))
 		}
 	}
 }

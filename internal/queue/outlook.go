@@ -12,8 +12,10 @@ import (
 
 // step is some room coming free.
 type step struct {
-	// at is zero where the pods declare no limit.
-	at          time.Time
+	// at is zero where nothing is known of the pods.
+	at time.Time
+	// guessed reports that no limit stands behind it.
+	guessed     bool
 	assignments []place.Assignment
 	// oldest is when the first of such pods started.
 	oldest time.Time
@@ -29,13 +31,19 @@ func (steps timeline) until(t time.Time) timeline {
 	return steps[:sort.Search(len(steps), func(i int) bool { return steps[i].at.After(t) })]
 }
 
+func (steps timeline) guessed() bool {
+	return slices.ContainsFunc(steps, func(s step) bool { return s.guessed })
+}
+
 func (steps timeline) with(s step) timeline { return slices.Insert(steps, len(steps.until(s.at)), s) }
 
 // outlook is the order in which room is expected to come free.
 type outlook struct {
-	// declared are the pods that are leaving and those with a limit, by time.
+	// declared are the pods that are leaving and those with a limit or a guess, by time.
 	declared   timeline
 	undeclared []*Holder
+	// guesses reports that some holder has one, and so may have been let in on it.
+	guesses bool
 	// drains caches the steps of drain by patience.
 	drains map[time.Duration][]step
 }
@@ -53,22 +61,23 @@ func (p *pass) look() *outlook {
 	o := &outlook{}
 	for _, holders := range [][]*Holder{p.Holders, p.started} {
 		for _, h := range holders {
-			switch {
+			switch s := p.stepOf(h); {
 			case h.Leaving:
 				if !p.overdue(h) {
 					o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments, leaving: true})
 				}
-			case h.Resident || h.Service && h.Ends.IsZero() || keeps[h.ID]:
-			case h.Ends.IsZero():
+			case h.Resident || h.Service && s.at.IsZero() || keeps[h.ID]:
+			case s.at.IsZero():
 				o.undeclared = append(o.undeclared, h)
 			default:
 				// A gang past its limit is about to be stopped, so it counts as leaving.
-				o.declared = append(o.declared, step{at: later(h.Ends, p.Now), assignments: h.Assignments, leaving: !h.Ends.After(p.Now)})
+				s.at, s.leaving = later(s.at, p.Now), !h.Ends.IsZero() && !h.Ends.After(p.Now)
+				o.declared = append(o.declared, s)
 			}
 		}
 	}
 	slices.SortFunc(o.declared, func(a, b step) int { return a.at.Compare(b.at) })
-	p.outlook = o
+	o.guesses, p.outlook = slices.ContainsFunc(p.Holders, func(h *Holder) bool { return h.Guess.Runtime > 0 }), o
 	return o
 }
 
@@ -78,12 +87,12 @@ const Lateness = time.Minute
 // overdue reports that a leaving pod should have gone by now. Its node may be lost, so nobody waits for its room.
 func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.Ends.Add(Lateness)) }
 
-func (o *outlook) add(h *Holder) {
-	if h.Ends.IsZero() {
+func (o *outlook) add(h *Holder, s step) {
+	if s.at.IsZero() {
 		o.undeclared, o.drains = append(o.undeclared, h), nil
 		return
 	}
-	o.declared = o.declared.with(step{at: h.Ends, assignments: h.Assignments})
+	o.declared = o.declared.with(s)
 }
 
 func later(a, b time.Time) time.Time {

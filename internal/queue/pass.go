@@ -4,8 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/teams"
 )
 
 // pass is the state of one walk down the queue. Most of it is built on demand:
@@ -40,19 +43,25 @@ type pass struct {
 	lowest *int32
 	// lastEnd is when the GPUs of each node are all free, by declared limits.
 	lastEnd map[string]time.Time
-	// used is what each namespace holds, and charged what is set aside under its cap.
-	used, charged map[string]place.Resources
+	// accounts is by namespace and teams by name. pools has that of each node.
+	accounts, teams map[string]*account
+	pools           map[string]teams.Kind
+	// lends reports that some team has a guarantee, and guaranteed then has the holders that fit theirs.
+	lends      bool
+	guaranteed sets.Set[*Holder]
 }
 
 // Pass walks the queue once, in order. Each gang starts if it fits without
 // delaying a reservation, else evicts if that makes it fit, else may reserve.
 func Pass(c Config, s Snapshot) Result {
-	p := &pass{Config: c, Snapshot: s}
+	p := &pass{Config: c, Snapshot: s, lends: c.Teams.Guarantees()}
+	if c.sharesFairly() || len(c.Caps) > 0 {
+		p.countUse()
+	}
 	if len(s.Waiting) > 1 {
 		s.Cluster.Measure()
 	}
 	order := p.order()
-	p.relate(order)
 	p.hopeful = order
 	for i, e := range order {
 		p.hopeful = order[max(i+1, len(order)-len(p.hopeful)):]
@@ -90,7 +99,7 @@ func (p *pass) futureFor(r place.Request) *place.Cluster {
 
 func (p *pass) consider(e *entry) {
 	r, why := p.capped(e, place.Resources{})
-	if inherited := p.inherited(e); why != "" && !inherited.Equal(place.Resources{}) {
+	if inherited := p.inherited(e); why != "" && !inherited.IsZero() {
 		r, why = p.capped(e, inherited)
 		e.overCap = true
 	}
@@ -98,15 +107,24 @@ func (p *pass) consider(e *entry) {
 		p.wait(waiting{entry: e, request: r, reason: gang.ReasonNamespaceCap, message: why})
 		return
 	}
+	budget := p.unreclaimable(e)
+	if budget != nil && !e.guaranteed {
+		p.wait(waiting{entry: e, request: r, reason: gang.ReasonCannotBorrow, message: "it would run on borrowed room, which PodDisruptionBudget " + budget.name + " would keep it from giving back"})
+		return
+	} else if budget != nil {
+		r = e.core(r)
+	}
 	if len(e.Retained) > 0 {
 		p.change(vacate, e.Retained)
 	}
-	if !e.Incomplete && !e.overCap && p.start(e, r) {
+	// A gang borrows another kind of GPU that is idle before it evicts for its own.
+	own := r.Within(e.within...)
+	if !e.Incomplete && !e.overCap && (p.start(e, own, e.guaranteed) || len(e.within) > 0 && budget == nil && p.start(e, r, false)) {
 		return
 	}
-	w := waiting{entry: e, request: r}
-	if !e.Grows && !e.BackingOff {
-		w.reservation = p.makeRoom(e, r)
+	w := waiting{entry: e, request: own}
+	if e.mayReserve() {
+		w.reservation = p.makeRoom(e, own)
 	}
 	if len(e.Retained) > 0 {
 		p.change(occupy, e.Retained)
@@ -114,8 +132,8 @@ func (p *pass) consider(e *entry) {
 	p.wait(w)
 }
 
-func (p *pass) start(e *entry, r place.Request) bool {
-	view := p.viewUntil(e.endIfStarted(p.Now))
+func (p *pass) start(e *entry, r place.Request, guaranteed bool) bool {
+	view := p.viewFor(e)
 	// Where nobody waits the gang most likely fits, and Plan alone is quicker.
 	if len(p.Waiting) > 1 && !p.fits(view, r) {
 		return false
@@ -127,28 +145,31 @@ func (p *pass) start(e *entry, r place.Request) bool {
 	}
 	assignments := assignmentsOf(r, placement)
 	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement})
-	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: e.endIfStarted(p.Now), Assignments: assignments, Gang: true, Protected: true}
+	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: after(p.Now, e.MaxRuntime), Guess: e.Guess, Assignments: assignments, Gang: true, Protected: true, Preemptible: e.Preemptible}
+	if guaranteed {
+		p.result.Guaranteed.Insert(e.ID)
+	}
 	p.started = append(p.started, h)
 	p.noteEnd(h)
-	if p.used != nil || len(p.Caps) > 0 {
-		p.usage()[e.Namespace] = p.usage()[e.Namespace].Sub(charge(e.Retained)).Add(charge(assignments))
+	if len(e.team.Cap.Kinds) > 0 {
+		e.team.used = e.team.used.Sub(p.charge(e.Retained)).Add(p.charge(assignments))
 	}
 	p.change(occupy, assignments)
 	for _, reservation := range p.reservations {
-		reservation.expect(h)
+		reservation.expect(p.stepOf(h))
 	}
 	if p.outlook != nil {
-		p.outlook.add(h)
+		p.outlook.add(h, p.stepOf(h))
 	}
 	return true
 }
 
-// endIfStarted is zero for a gang that declares no limit.
-func (e *entry) endIfStarted(at time.Time) time.Time {
-	if e.MaxRuntime == 0 || at.IsZero() {
+// after is zero, for never, if either argument is.
+func after(start time.Time, runtime time.Duration) time.Time {
+	if runtime == 0 || start.IsZero() {
 		return time.Time{}
 	}
-	return at.Add(e.MaxRuntime)
+	return start.Add(runtime)
 }
 
 func (p *pass) change(apply func(*place.Cluster, []place.Assignment), assignments []place.Assignment) {

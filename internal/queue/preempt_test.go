@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/muster/muster/internal/queue"
 )
@@ -158,4 +159,15 @@ func TestNobodyStartsOnlyToBeEvicted(t *testing.T) {
 	w.submit("urgent", 0, 2, 8).Priority = 10
 	w.submit("brief", hour, 1, 1)
 	w.expect(t, "x is evicted from a for urgent", "urgent: Preempting, keeps a b", "brief: BehindOthers")
+}
+
+func TestAPreemptorKeepsTheRoomThatComesFirst(t *testing.T) {
+	w := newWorld("a", "b")
+	slow, victim := w.run("slow", 0, 8, "a"), w.run("victim", 0, 4, "b")
+	slow.Protected = true
+	w.submit("urgent", 0, 1, 8).Priority = 1
+	w.expect(t, "victim is evicted from b for urgent", "urgent: Preempting, keeps b")
+	victim.Leaving, victim.Ends, slow.Leaving, slow.Ends = true, w.now.Add(time.Minute), true, w.now.Add(hour)
+	w.submit("next", 0, 1, 4)
+	w.expect(t, "urgent: Preempting, keeps b", "next: BehindOthers")
 }

@@ -12,7 +12,7 @@ import (
 // covers 1,000 gangs on 100 nodes, and the first 20 on 5,000.
 const estimateBudget = 100_000
 
-// waiting is a gang that did not start. Its reason is set here only if it is its cap.
+// waiting is a gang that did not start. Its reason is set here only if it may not start, whatever room there is.
 type waiting struct {
 	*entry
 	request     place.Request
@@ -44,6 +44,8 @@ func (p *pass) report() {
 			wait = Wait{Reason: gang.ReasonPreempting, Message: "pods of lower priority are being evicted to make room"}
 			if len(w.Replaces) > 0 {
 				wait.Message = "an earlier revision, or pods of lower priority, are making room"
+			} else if w.guaranteed {
+				wait.Message = "pods are being evicted to make room"
 			}
 		case len(w.Retained) > 0:
 			vacate(p.Cluster, w.Retained)
@@ -57,13 +59,32 @@ func (p *pass) report() {
 				explained[key] = wait
 			}
 		}
-		if w.budget != nil && wait.Reason == gang.ReasonNoRoom {
-			wait.Message += "; " + w.budget.obstacleFor(w.Namespace)
-		}
+		wait.Message += p.prospects(w, wait.Reason)
 		wait.ID, wait.Position = w.ID, i+1
 		p.result.Waits[i] = wait
 	}
 	p.estimate()
+}
+
+// prospects ends a message with the gang's standing in its team, and with what keeps it from preempting.
+func (p *pass) prospects(w waiting, reason gang.Reason) (text string) {
+	switch {
+	case reason == gang.ReasonNeverFits || reason == gang.ReasonCannotBorrow:
+	case w.guaranteed:
+		text = "; it would be guaranteed by " + w.team.title
+	case p.lends:
+		text = "; it would borrow"
+	}
+	switch {
+	case reason != gang.ReasonNoRoom:
+	case w.reservation != nil && !w.reservation.Matures.IsZero():
+		text += "; it evicts others once they have had their minimum run time of " + p.Teams.MinRuntime.String()
+	case w.budget != nil:
+		text += "; " + w.budget.obstacleFor(w.entry)
+	case w.thwarted:
+		text += "; the room is held by pods that it may not evict: unlabelled pods, guaranteed gangs, or its own team's"
+	}
+	return text
 }
 
 func (p *pass) explain(r place.Request) Wait {
@@ -76,29 +97,33 @@ func (p *pass) explain(r place.Request) Wait {
 	return Wait{Reason: gang.ReasonBehindOthers, Message: "the room that it needs is kept for a gang ahead of it"}
 }
 
-// estimate plays the queue forward by declared limits. A gang with a
+// estimate plays the queue forward by limits and guesses. A gang with a
 // reservation starts when that says; the others follow in order.
 func (p *pass) estimate() {
-	if len(p.reservations) == 0 || len(p.look().declared) == 0 {
+	if len(p.reservations) == 0 {
 		return
 	}
 	future, steps, now := p.Cluster.Clone(), slices.Clone(p.look().declared), p.Now
-	book := func(assignments []place.Assignment, ends time.Time) {
-		if occupy(future, assignments); !ends.IsZero() {
-			steps = steps.with(step{at: ends, assignments: assignments})
+	book := func(w waiting, assignments []place.Assignment, starts time.Time, guessed bool) {
+		occupy(future, assignments)
+		if ends := after(starts, w.runtime()); !ends.IsZero() {
+			steps = steps.with(step{at: ends, guessed: guessed || w.runtime() != w.MaxRuntime, assignments: assignments})
 		}
 	}
-	for _, h := range p.reservations {
-		book(h.Assignments, h.ends)
+	for _, w := range p.waits {
+		if h := w.reservation; h != nil {
+			book(w, h.Assignments, h.At, h.guessed)
+		}
 	}
-	budget := estimateBudget
+	budget, guessed := estimateBudget*min(len(steps), 1), false
 	for i, w := range p.waits {
 		wait := &p.result.Waits[i]
 		if w.reservation != nil {
 			wait.Estimate = p.ahead(w.reservation.At)
+			wait.Guessed = w.reservation.guessed && p.before(wait.Estimate)
 			continue
 		}
-		if budget <= 0 || w.Grows || wait.Reason == gang.ReasonNeverFits || wait.Reason == gang.ReasonNamespaceCap {
+		if budget <= 0 || w.Grows || wait.Reason == gang.ReasonNeverFits || w.reason != "" {
 			continue
 		}
 		budget -= p.Cluster.Len()
@@ -109,12 +134,13 @@ func (p *pass) estimate() {
 			continue
 		}
 		if used > 0 {
-			now = later(now, steps[used-1].at)
+			now, guessed = later(now, steps[used-1].at), guessed || steps[:used].guessed()
 		}
 		future, steps = trial, steps[used:]
 		placement, _ := future.Plan(w.request)
-		book(assignmentsOf(w.request, placement), w.endIfStarted(now))
+		book(w, assignmentsOf(w.request, placement), now, guessed)
 		wait.Estimate = p.ahead(now)
+		wait.Guessed = guessed && p.before(wait.Estimate)
 	}
 }
 

@@ -12,11 +12,16 @@ type reservation struct {
 	Reservation
 	// safe is the earliest that the gang can be counted on to start: what ends by then does not delay it.
 	safe time.Time
+	// cleared is when the last of the pods should have gone that a preemptor counts on.
+	cleared time.Time
 	// ends is when its own run would end, or zero.
 	ends  time.Time
 	nodes map[string]*nodeNeed
 	// breadth is how many nodes the gang may use.
 	breadth int
+	// guessed reports that its time rests on a guess, and trusts is the result of trustsUntil.
+	guessed bool
+	trusts  time.Time
 }
 
 // nodeNeed is what a reservation wants of one node, and what is sure to be given back there in time.
@@ -42,10 +47,10 @@ func (h *reservation) setAssignments(assignments []place.Assignment) {
 	}
 }
 
-// expect counts on a holder's assignments if it ends in time.
-func (h *reservation) expect(holder *Holder) {
-	if !holder.Ends.IsZero() && !holder.Ends.After(h.safe) {
-		h.expectBack(holder.Assignments)
+// expect counts on some room if it comes free in time.
+func (h *reservation) expect(s step) {
+	if !s.at.IsZero() && !s.at.After(h.safe) || h.Preempting && s.leaving && !s.at.After(h.cleared) {
+		h.expectBack(s.assignments)
 	}
 }
 
@@ -66,19 +71,23 @@ func (p *pass) addReservation(h *reservation) {
 	p.result.Reservations = append(p.result.Reservations, h.Reservation)
 }
 
-// reservationsBefore counts the reservations that a gang could delay if it ran until end, where zero is for ever.
-func (p *pass) reservationsBefore(end time.Time) int {
-	n := 0
-	for n < len(p.reservations) && (end.IsZero() || p.reservations[n].safe.Before(end)) {
-		n++
+// reservationsBefore counts the reservations up to the last that a gang could delay if it started now.
+func (p *pass) reservationsBefore(e *entry) int {
+	expected, latest := after(p.Now, e.runtime()), after(p.Now, e.MaxRuntime)
+	for i, h := range slices.Backward(p.reservations) {
+		inTime := !latest.IsZero() && !latest.After(h.safe) || !expected.IsZero() && !expected.After(h.trusts)
+		// A preemptible gang leaves when it is told to, so it delays only those that are clearing their room already.
+		if !inTime && (!e.Preemptible || h.Preempting) {
+			return i + 1
+		}
 	}
-	return n
+	return 0
 }
 
-// viewUntil is the room for a gang that starts now and runs until end: on each
-// node, the least of what is free now and of what is left when each reservation begins.
-func (p *pass) viewUntil(end time.Time) *place.Cluster {
-	n := p.reservationsBefore(end)
+// viewFor is the room for a gang that starts now: on each node, the least
+// of what is free now and of what is left when each reservation begins.
+func (p *pass) viewFor(e *entry) *place.Cluster {
+	n := p.reservationsBefore(e)
 	if n == 0 {
 		return p.Cluster
 	}

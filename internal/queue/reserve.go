@@ -24,6 +24,9 @@ type attempt struct {
 	preempts bool
 	priority int32
 	patience time.Duration
+	// team is set, with the two fields after it, where guarantees decide who may be evicted.
+	team                   *account
+	guaranteed, wasEvicted bool
 	// only is set for a gang whose victims are not those of the others of its priority.
 	only ID
 }
@@ -33,10 +36,10 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 	if len(p.reservations) >= maxReservations || p.searches >= maxSearches {
 		return nil
 	}
-	// A gang behind another's reservation gets one only where all ends are known.
+	// A gang behind another's reservation gets one only where limits, and no guesses, tell all ends.
 	// Otherwise it would keep more room idle for a time that nobody can tell.
 	head := !p.hasRival(r)
-	preempts, reserves := p.mayPreempt(e), head || p.followers < min(maxFollowers, followerBudget/max(p.Cluster.Len(), 1)) && len(p.look().declared) > 0 && p.followersMatter()
+	preempts, reserves := p.mayPreempt(e), head || p.followers < min(maxFollowers, followerBudget/max(p.Cluster.Len(), 1)) && len(p.look().declared) > 0 && !p.look().guesses && p.followersMatter()
 	if !preempts && !reserves || !p.emptyCluster().Fits(r) {
 		return nil
 	}
@@ -47,6 +50,9 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 	var h *reservation
 	if preempts {
 		a := attempt{request: key, preempts: true, priority: e.Priority}
+		if p.lends {
+			a.team, a.guaranteed, a.wasEvicted = e.team, e.guaranteed, e.WasEvicted
+		}
 		if len(e.Replaces) > 0 || e.HasEvicted || e.NeverPreempts {
 			a.only = e.ID
 		}
@@ -63,21 +69,25 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 	if h == nil {
 		return nil
 	}
-	h.ID, h.Priority, h.Since, h.Head = e.ID, e.Priority, p.Now, head || h.Preempting
+	h.ID, h.Priority, h.Guaranteed, h.Since, h.Head = e.ID, e.Priority, e.guaranteed, p.Now, head || h.Preempting || !h.Matures.IsZero()
 	if h.Head && e.wasHead() && (e.preempting() || !h.Preempting) {
 		h.Since = e.previous.Since
 	}
 	if h.Head {
 		p.before(h.Since.Add(p.HoldTimeout))
 	}
-	h.ends, h.breadth = e.endIfStarted(h.At), p.emptyCluster().Reach(r).Breadth()
-	for _, s := range p.look().declared {
-		if !s.at.After(h.safe) || h.Preempting && s.leaving {
-			h.expectBack(s.assignments)
-		}
+	if h.Head && e.wasHead() {
+		h.Promised = e.previous.Promised
 	}
-	if h.Head && len(p.Caps) > 0 {
-		p.chargeAhead(e.Namespace, charge(h.Assignments).Sub(charge(e.Retained)))
+	if h.Head && !h.guessed {
+		h.Promised = cmp.Or(h.Promised, h.At)
+	}
+	h.ends, h.breadth, h.trusts = after(h.At, e.runtime()), p.emptyCluster().Reach(r).Breadth(), p.trustsUntil(h)
+	for _, s := range p.look().declared {
+		h.expect(s)
+	}
+	if h.Head && len(e.team.Cap.Kinds) > 0 {
+		e.team.charged = e.team.charged.Add(p.charge(h.Assignments).Sub(p.charge(e.Retained)))
 	}
 	p.addReservation(h)
 	return h
@@ -102,7 +112,7 @@ func (p *pass) keep(e *entry) *reservation {
 
 // try skips a search that has failed for a gang that runs no longer. A shorter one may still end before a reservation begins.
 func (p *pass) try(e *entry, a attempt, search func() *reservation) *reservation {
-	runtime := cmp.Or(e.MaxRuntime, math.MaxInt64)
+	runtime := cmp.Or(e.runtime(), math.MaxInt64)
 	if shortest, failed := p.futile[a]; failed && runtime >= shortest {
 		return nil
 	}
@@ -124,7 +134,7 @@ func (p *pass) followersMatter() bool {
 	}
 	// Room only shrinks during a pass, so whoever is ruled out here stays so.
 	for len(p.hopeful) > 0 {
-		if e := p.hopeful[0]; e.Grows || p.mayPreempt(e) || p.fits(p.viewUntil(e.endIfStarted(p.Now)), e.Request) {
+		if e := p.hopeful[0]; e.Grows || p.mayPreempt(e) || p.fits(p.viewFor(e), e.Request) {
 			return true
 		}
 		p.hopeful = p.hopeful[1:]
@@ -156,8 +166,8 @@ func (p *pass) reserve(e *entry, r place.Request, head bool) *reservation {
 			if head {
 				continue
 			}
-			deadline := p.reservations[n].safe.Add(-e.MaxRuntime)
-			if e.MaxRuntime == 0 || deadline.Before(p.Now) {
+			deadline := p.reservations[n].safe.Add(-e.runtime())
+			if e.runtime() == 0 || deadline.Before(p.Now) {
 				continue
 			}
 			steps = steps.until(deadline)
@@ -165,7 +175,7 @@ func (p *pass) reserve(e *entry, r place.Request, head bool) *reservation {
 		future := p.futureFor(r)
 		for _, h := range p.reservations[:n] {
 			occupy(future, h.Assignments)
-			if !h.ends.IsZero() && (n == len(p.reservations) || !h.ends.After(p.reservations[n].safe.Add(-e.MaxRuntime))) {
+			if !h.ends.IsZero() && (n == len(p.reservations) || !h.ends.After(p.reservations[n].safe.Add(-e.runtime()))) {
 				steps = slices.Clone(steps).with(step{at: h.ends, assignments: h.Assignments})
 			}
 		}
@@ -180,12 +190,12 @@ func (p *pass) reserve(e *entry, r place.Request, head bool) *reservation {
 }
 
 // reservationAfter plans on a cluster from which some declared steps have been freed.
-func (p *pass) reservationAfter(r place.Request, future *place.Cluster, steps []step) *reservation {
+func (p *pass) reservationAfter(r place.Request, future *place.Cluster, steps timeline) *reservation {
 	placement, short := future.Plan(r)
 	if short != nil {
 		return nil
 	}
-	h := &reservation{safe: p.timeAfter(steps)}
+	h := &reservation{safe: p.timeAfter(steps), guessed: steps.guessed()}
 	h.At = h.safe
 	h.setAssignments(assignmentsOf(r, placement))
 	return h
@@ -232,7 +242,7 @@ func (p *pass) reserveBlind(e *entry, r place.Request, future *place.Cluster, de
 			vacate(hopeful, s.assignments)
 		}
 		used, _ := firstFit(hopeful, r, declared)
-		h.safe = p.timeAfter(declared[:used])
+		h.safe, h.guessed = p.timeAfter(declared[:used]), declared[:used].guessed()
 	}
 	if h.At = h.safe; blind {
 		h.At = time.Time{}

@@ -21,14 +21,14 @@ func (p *pass) predecessors(e *entry) (victims []*victim) {
 	return victims
 }
 
-// inherited is the charge of those revisions, which the gang takes over under its namespace's cap.
+// inherited is the charge of those revisions, which the gang takes over under its team's cap.
 func (p *pass) inherited(e *entry) (sum place.Resources) {
 	if len(e.Replaces) == 0 {
 		return sum
 	}
 	for _, h := range p.Holders {
 		if slices.Contains(e.Replaces, h.ID) {
-			sum = sum.Add(charge(h.Assignments))
+			sum = sum.Add(p.charge(h.Assignments))
 		}
 	}
 	return sum

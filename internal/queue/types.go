@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
@@ -25,7 +26,14 @@ type Waiter struct {
 	Since         time.Time
 	// MaxRuntime is 0 if the gang declares none.
 	MaxRuntime time.Duration
+	Guess      Guess
 	Request    place.Request
+	// Sheds marks an elastic gang that will be able to lose its members above Request.Min.
+	Sheds bool
+	// Preemptible marks a gang that may use reserved room. It comes late, and never reserves or preempts.
+	Preemptible bool
+	// WasEvicted marks a gang that has been preempted before.
+	WasEvicted bool
 	// Retained is room that it holds already, counted in the Cluster. It is the
 	// waiter's own to use, and puts it at the front.
 	Retained []place.Assignment
@@ -50,8 +58,11 @@ type Holder struct {
 	Priority  int32
 	// Ends is zero if no limit is declared. For pods that are leaving it is the end of their grace, or zero for at once.
 	Started, Ends time.Time
+	Guess         Guess
 	Assignments   []place.Assignment
 	Gang          bool
+	// Preemptible marks a gang that any other may evict.
+	Preemptible bool
 	// Leaving marks pods that are terminating, or are about to be told to.
 	Leaving bool
 	// Protected holders are never victims.
@@ -62,6 +73,8 @@ type Holder struct {
 	Service bool
 	// Spare is how many of its last assignments an elastic gang can lose without stopping.
 	Spare int
+	// Minimum is how many assignments it will keep once it can lose the others, or 0 for all.
+	Minimum int
 	// Unhealthy has those of its pods that are not ready.
 	Unhealthy map[types.UID]Health
 }
@@ -75,6 +88,10 @@ type Snapshot struct {
 	// Holders are all that Cluster counts. A gang's terminating pods are further Holders with the same ID.
 	Holders []*Holder
 	Budgets Budgets
+	// Guaranteed are the gangs that were so in the last pass. They stay so for as long as they fit.
+	Guaranteed sets.Set[ID]
+	// Usage is the mean number of GPUs that each team has lately held.
+	Usage map[string]float64
 	// Previous are the reservations of the last pass.
 	Previous []Reservation
 	// Terse leaves Result.Waits out, which costs more than the decisions do.
@@ -87,6 +104,8 @@ type Result struct {
 	Waits        []Wait
 	Reservations []Reservation
 	Evictions    []Eviction
+	// Guaranteed are the gangs that hold room within their teams' guarantees, those of Starts included.
+	Guaranteed sets.Set[ID]
 	// Again is when time alone may change the answer, or zero.
 	Again time.Time
 }
@@ -104,8 +123,10 @@ type Wait struct {
 	Position int
 	Reason   gang.Reason
 	Message  string
-	// Estimate is when it starts if all run to their declared limits and nobody passes it, or zero.
+	// Estimate is when it starts if all run as long as expected and nobody passes it, or zero.
 	Estimate time.Time
+	// Guessed reports that the estimate rests on earlier runs, and not on limits alone.
+	Guessed bool
 }
 
 // Reservation is room that is kept for a waiting gang as it frees up.
@@ -116,10 +137,16 @@ type Reservation struct {
 	Head        bool
 	Since       time.Time
 	Assignments []place.Assignment
-	// At is when the room is free at the latest, or zero if that hangs on pods that declare no limit.
+	// At is when the room is expected to be free, or zero if that hangs on pods of which nothing is known.
 	At time.Time
 	// Preempting marks room that has been or is being cleared by eviction.
 	Preempting bool
+	// Matures is set for room whose holders may be evicted once they have had their minimum run time, and is when.
+	Matures time.Time
+	// Guaranteed reports that the gang fits its team's guarantee.
+	Guaranteed bool
+	// Promised is the first At of a head that rested on limits alone, or zero.
+	Promised time.Time
 	// Lapses is set while no room can be found for the gang, and it only keeps what it had.
 	Lapses time.Time
 }
@@ -134,9 +161,22 @@ type Eviction struct {
 	// Replaced reports that the victim is an earlier revision of the waiter.
 	Replaced    bool
 	Assignments []place.Assignment
+	Right       Right
+	// Grace bounds that of the victim's pods, unless it is 0.
+	Grace time.Duration
 
 	holder *Holder
 }
+
+// Right is what entitles a gang to a victim's room.
+type Right int
+
+// A gang that has several rights uses the last of them.
+const (
+	ByPriority Right = iota
+	ByGuarantee
+	OverPreemptible
+)
 
 // assignmentsOf lists the assignments that a placement adds.
 func assignmentsOf(r place.Request, p place.Placement) []place.Assignment {
@@ -159,11 +199,4 @@ func vacate(c *place.Cluster, assignments []place.Assignment) {
 	for i := range assignments {
 		c.Remove(assignments[i].Node, assignments[i].Demand)
 	}
-}
-
-func total(assignments []place.Assignment) (sum place.Resources) {
-	for i := range assignments {
-		sum = sum.Add(assignments[i].Demand.Resources)
-	}
-	return sum
 }

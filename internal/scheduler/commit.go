@@ -17,6 +17,7 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 		w := in.waiters[granted.ID]
 		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained}
 		plan.Nominate, plan.Provisions = s.nominations(plan), slices.Contains(w.want.unbound, true)
+		s.withGang(w.gang.key, func(g *gangState) { s.setStanding(g, in.policy.Teams.Guarantees(), result.Guaranteed.Has(w.ID)) })
 		s.start(w, plan, in.headOf(w))
 	}
 	s.mu.Lock()
@@ -24,7 +25,8 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 	if s.closed {
 		return nil
 	}
-	s.excuseEvictions(in, result.Starts)
+	s.setStandings(in, in.policy.Teams, result.Guaranteed)
+	s.excuseEvictions(in, result)
 	victims := s.chooseVictims(result.Evictions)
 	in.noteEvictions(victims, result.Reservations)
 	for _, wait := range result.Waits {
@@ -103,7 +105,7 @@ func (s *Scheduler) setWait(g *gangState, wait queue.Wait) {
 		wait.Message += vainRemark
 	}
 	old := g.wait
-	changed := old == nil || old.Position != wait.Position || old.Reason != wait.Reason || old.Message != wait.Message ||
+	changed := old == nil || old.Position != wait.Position || old.Reason != wait.Reason || old.Message != wait.Message || old.Guessed != wait.Guessed ||
 		old.Estimate.Sub(wait.Estimate).Abs() >= time.Minute
 	if changed || g.backoff.Message != "" {
 		g.wait, g.feasible = &wait, feasibleNodes{}

@@ -8,6 +8,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/queue"
 )
 
 const (
@@ -55,14 +56,9 @@ func (s *Scheduler) pass(ctx context.Context, evictions *sync.WaitGroup) (again 
 		}
 	}()
 	began := wall.Now()
-	in := s.snapshot()
+	in, result := s.deal(ctx, evictions)
 	if len(in.Waiting) == 0 {
-		s.reservations.Store(&reservations{})
 		return in.again
-	}
-	result := s.decide(s.config.Queue, in.Snapshot)
-	for _, victims := range s.commit(in, result) {
-		evictions.Go(func() { s.preempt(ctx, victims) })
 	}
 	took := wall.Since(began)
 	metrics.PassDuration.Observe(took.Seconds())
@@ -71,4 +67,18 @@ func (s *Scheduler) pass(ctx context.Context, evictions *sync.WaitGroup) (again 
 	}
 	in.wakeAt(result.Again)
 	return in.again
+}
+
+func (s *Scheduler) deal(ctx context.Context, evictions *sync.WaitGroup) (in *snapshot, result queue.Result) {
+	s.dealing.Lock()
+	defer s.dealing.Unlock()
+	if in = s.snapshot(); len(in.Waiting) == 0 {
+		s.reservations.Store(&reservations{})
+		return in, result
+	}
+	result = s.decide(*in.policy, in.Snapshot)
+	for _, victims := range s.commit(in, result) {
+		evictions.Go(func() { s.preempt(ctx, victims) })
+	}
+	return in, result
 }

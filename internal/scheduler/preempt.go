@@ -106,6 +106,7 @@ func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Vic
 			s.evicting[types.UID(eviction.Victim)] = true
 		} else if v.gang = s.gangs[key]; v.gang != nil {
 			v.preemption = &preemption{Preemption: lifecycle.Preemption{Priority: eviction.Priority, Ranks: ranks, Replaced: eviction.Replaced}, chosen: s.config.Clock.Now()}
+			v.preemption.Right, v.preemption.Grace = eviction.Right, eviction.Grace
 			v.gang.setPreemption(v.preemption)
 		} else {
 			continue
@@ -134,7 +135,7 @@ func (s *Scheduler) preempt(ctx context.Context, victims []Victim) {
 			continue
 		}
 		for _, pod := range v.Pods {
-			if err := s.controller.Evict(ctx, pod, lifecycle.Preemption{Priority: v.Priority}); err != nil {
+			if err := s.controller.Evict(ctx, pod, lifecycle.Preemption{Priority: v.Priority, Right: v.Right}); err != nil {
 				s.spare(v.Victim, err, v)
 			}
 		}

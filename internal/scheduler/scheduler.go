@@ -22,6 +22,8 @@ import (
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/runtimes"
+	"github.com/muster/muster/internal/teams"
 )
 
 // Config is the operator's settings, and what the scheduler works with.
@@ -59,6 +61,11 @@ type Scheduler struct {
 	// reservations is replaced whole by each pass.
 	reservations atomic.Pointer[reservations]
 	turnedAway   *xsync.Map[types.UID, refusal]
+	// policy is config.Queue with the teams that are in force.
+	policy atomic.Pointer[queue.Config]
+	// dealing keeps a pass and a census from dealing out the guarantees at once. It is taken before mu.
+	dealing  sync.Mutex
+	admitted admissions
 
 	mu     sync.Mutex
 	closed bool
@@ -72,6 +79,8 @@ type Scheduler struct {
 	// nominationLapses has the end of each nomination whose victims have gone.
 	nominationLapses map[nomination]time.Time
 	lastPlan         uint64
+	history          runtimes.History
+	usage            teams.Usage
 }
 
 // gangState is what the scheduler knows of a gang. One that has a want and no start is in the queue.
@@ -96,6 +105,10 @@ type gangState struct {
 	feasible   feasibleNodes
 	preemption *preemption
 	holders    holders
+	standing   gang.Standing
+	// keptIdle is the GPU-seconds that have stood idle in its reservation.
+	keptIdle float64
+	turn     turn
 }
 
 // New gives a scheduler, which follows the cache until Close, and the gangs that have pods already.
@@ -109,6 +122,7 @@ func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
 		Reserved: func(node string) bool { return s.reservations.Load().has(node) },
 	}
 	s.reservations.Store(&reservations{})
+	s.policy.Store(&config.Queue)
 	keys := config.Cache.Subscribe(s.cacheChanged)
 	s.adoptTurnedAway()
 	return s, keys

@@ -119,7 +119,8 @@ func (s *scene) expectPlan(name string, want bool) {
 
 func (s *scene) refuses(node string) bool {
 	synctest.Wait()
-	return len(s.FilterUnlabelled(fixture.Pod("other", 1, ""), []string{node})) > 0
+	refused, _ := s.FilterUnlabelled(fixture.Pod("other", 1, ""), []string{node})
+	return len(refused) > 0
 }
 
 // failStart has kube-scheduler find no node for a gang that has a plan.
@@ -161,7 +162,8 @@ func TestSomePodsAreNeverRefused(t *testing.T) {
 			"higher priority": func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) },
 		} {
 			pod := fixture.Pod(name, 1, "")
-			if edit(pod); len(s.FilterUnlabelled(pod, []string{"n0", "n1"})) > 0 || !s.MayPreemptOn(pod, "n0") {
+			edit(pod)
+			if refused, _ := s.FilterUnlabelled(pod, []string{"n0", "n1"}); len(refused) > 0 || !s.MayPreemptOn(pod, "n0", nil) {
 				s.Errorf("%s is refused", name)
 			}
 		}

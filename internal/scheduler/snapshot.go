@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
@@ -17,6 +19,7 @@ import (
 // snapshot is the input of one pass over the queue, which runs with nothing locked.
 type snapshot struct {
 	queue.Snapshot
+	policy  *queue.Config
 	waiters map[queue.ID]waiter
 	// unconfirmed are the preemptors whose victims may yet turn out to be protected.
 	unconfirmed map[queue.ID]int
@@ -49,7 +52,7 @@ func (in *snapshot) wakeAt(t time.Time) {
 func (s *Scheduler) snapshot() *snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	in := &snapshot{waiters: map[queue.ID]waiter{}}
+	in := &snapshot{policy: s.policy.Load(), waiters: map[queue.ID]waiter{}}
 	in.Now = s.config.Clock.Now()
 	var waiting []*gangState
 	for _, g := range s.gangs {
@@ -65,10 +68,9 @@ func (s *Scheduler) snapshot() *snapshot {
 	if len(waiting) == 0 {
 		return in
 	}
-	cached := s.config.Cache.Snapshot()
-	in.Cluster, in.Holders, in.Budgets = cached.Cluster, cached.Unlabelled, cached.Budgets
-	for key, pods := range cached.Gangs {
-		in.Holders = append(in.Holders, cmp.Or(s.gangs[key], &gangState{key: key}).holdersOf(pods)...)
+	cached := s.addHolders(in)
+	if len(in.policy.Teams.Teams) > 0 {
+		in.Usage = s.usage.Means(in.policy.Teams.UsageHalfLife)
 	}
 	s.markVictims(in)
 	s.addNominated(in, cached.Nominated)
@@ -89,6 +91,19 @@ func (s *Scheduler) snapshot() *snapshot {
 		in.Previous = append(in.Previous, r.Reservation)
 	}
 	return in
+}
+
+// addHolders fills in the cluster, and who holds what of it.
+func (s *Scheduler) addHolders(in *snapshot) cache.Snapshot {
+	cached := s.config.Cache.Snapshot()
+	in.Cluster, in.Holders, in.Budgets, in.Guaranteed = cached.Cluster, cached.Unlabelled, cached.Budgets, sets.New[queue.ID]()
+	for key, pods := range cached.Gangs {
+		g := cmp.Or(s.gangs[key], &gangState{key: key})
+		if in.Holders = append(in.Holders, g.holdersOf(pods)...); g.standing == gang.Guaranteed {
+			in.Guaranteed.Insert(idOf(key))
+		}
+	}
+	return cached
 }
 
 func (s *Scheduler) isHead(g *gangState) bool {
@@ -118,7 +133,11 @@ func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now t
 		Since: g.want.Since, MaxRuntime: g.want.Spec.MaxRuntime, Request: g.feasible.narrow(g.want),
 		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: now.Before(g.backoff.restrainedUntil()),
 	}
-	w.HasEvicted = g.hasEvicted()
+	w.HasEvicted, w.WasEvicted, w.Sheds, w.Preemptible = g.hasEvicted(), pods.Usage.Evicted, pods.Usage.Minimum > 0, pods.Usage.Preemptible
+	if !pods.Usage.Holds {
+		s.guess(g)
+		w.Guess = g.turn.guess
+	}
 	for _, key := range g.want.Earlier {
 		w.Replaces = append(w.Replaces, idOf(key))
 	}
@@ -156,6 +175,7 @@ func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
 	}
 	// A gang on its way through the barrier becomes a victim only once it is bound.
 	run := queue.Holder{Started: usage.Started, Ends: usage.Ends, Service: usage.Service, Protected: !usage.Holds || g.start != nil}
+	run.Guess, run.Minimum, run.Preemptible = g.turn.guess, usage.Minimum, usage.Preemptible
 	if g.preemption == nil {
 		run.Spare = usage.Spare
 	}

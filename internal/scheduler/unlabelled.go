@@ -1,12 +1,12 @@
 package scheduler
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/muster/muster/internal/cache"
@@ -47,6 +47,7 @@ func (all *reservations) has(node string) bool {
 
 // unlabelledPod is a pod that did not opt in, and is looking for a node.
 type unlabelledPod struct {
+	ref      cache.PodRef
 	priority int32
 	demand   place.Demand
 	// gpus is the demand for GPUs alone, or nil.
@@ -55,26 +56,35 @@ type unlabelledPod struct {
 
 func (s *Scheduler) unlabelledOf(pod *corev1.Pod) unlabelledPod {
 	p, gpus := unlabelledPod{priority: corev1helpers.PodPriority(pod), demand: s.config.Cache.DemandOf(pod)}, s.config.Queue.GPUs
-	if p.demand.Resources.Sum(gpus) > 0 {
-		requests := p.demand.Resources.List()
-		maps.DeleteFunc(requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return !slices.Contains(gpus, name) })
-		p.gpus = &place.Demand{Resources: place.ResourcesOf(requests)}
+	if p.ref = (cache.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}); p.demand.Resources.Sum(gpus) > 0 {
+		p.gpus = &place.Demand{Resources: p.demand.Resources.Only(gpus)}
 	}
 	return p
 }
 
-// FilterUnlabelled lists the nodes on which a pod that did not opt in would take a gang's room.
-// If that leaves it none, it is remembered until TakeWakeUps returns it.
-func (s *Scheduler) FilterUnlabelled(pod *corev1.Pod, offered []string) (refused []string) {
+// FilterUnlabelled lists the nodes on which a pod that did not opt in would take a gang's room, or take its team
+// over a cap. If that leaves it none, it is remembered until TakeWakeUps returns it.
+func (s *Scheduler) FilterUnlabelled(pod *corev1.Pod, offered []string) (refused []string, reason string) {
 	if cache.IsSystem(pod) {
-		return nil
+		return nil, ""
 	}
 	p := s.unlabelledOf(pod)
-	refused = s.refused(p, offered)
-	if len(refused) > 0 && len(refused) == len(offered) {
-		s.turnedAway.Store(pod.UID, refusal{p, cache.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, refused, s.config.WallClock.Now()})
+	s.admitted.Lock()
+	defer s.admitted.Unlock()
+	if refused, reason = s.refusedOrCapped(p, offered, heldByTeam{}); len(refused) < len(offered) {
+		s.admit(p)
+	} else if len(refused) > 0 {
+		s.turnedAway.Store(pod.UID, refusal{p, refused, reason, s.config.WallClock.Now()})
 	}
-	return refused
+	return refused, reason
+}
+
+func (s *Scheduler) refusedOrCapped(p unlabelledPod, offered []string, held heldByTeam) (refused []string, reason string) {
+	capped := s.overCap(p, offered, held)
+	if len(capped) == 0 {
+		return s.refused(p, offered), ReasonReserved
+	}
+	return sets.List(sets.New(capped...).Insert(s.refused(p, offered)...)), ReasonCapped
 }
 
 func (s *Scheduler) refused(p unlabelledPod, offered []string) (refused []string) {
@@ -114,12 +124,15 @@ func takesRoom(p unlabelledPod, node string, nodes cache.Nodes, reserved reserva
 	return p.gpus != nil && !nodes.HasRoom(node, *p.gpus) && nodes.WouldRetain(node, p.priority)
 }
 
-// MayPreemptOn reports whether an unlabelled pod could use a node's room as it comes free.
-func (s *Scheduler) MayPreemptOn(pod *corev1.Pod, node string) (may bool) {
+// MayPreemptOn reports whether an unlabelled pod may evict some pods, and could use their node's room as it comes free.
+func (s *Scheduler) MayPreemptOn(pod *corev1.Pod, node string, victims []types.UID) (may bool) {
 	if cache.IsSystem(pod) {
 		return true
 	}
 	p := s.unlabelledOf(pod)
+	if slices.ContainsFunc(victims, func(uid types.UID) bool { return s.isGuaranteedToOthers(uid, pod.Namespace) }) || s.isCappedOn(p, node, victims) {
+		return false
+	}
 	reserved := s.reservedAgainst(p, s.config.Clock.Now())
 	s.config.Cache.Inspect(func(nodes cache.Nodes) { may = p.gpus == nil || !nodes.Held(node, p.priority) })
 	return may && !reserved.has(node)

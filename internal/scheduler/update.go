@@ -27,6 +27,7 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 	var assignments []place.Assignment
 	if record != nil {
 		o.run, o.Backoff, assignments = record.State.Run, record.State.Backoff, record.State.Assigned
+		o.Standing = record.State.Standing
 	}
 	// The scheduler is read first. A start ends only after the cache has seen its
 	// pods bound, so no observation shows them waiting and without a plan.
@@ -44,6 +45,7 @@ func (s *Scheduler) observe(g *gangState, o *lifecycle.Observed) {
 	s.reap(g)
 	s.expirePreemption(g)
 	o.Wait, o.Backoff, o.Head = g.wait, gang.Backoff(g.backoff), s.isHead(g)
+	o.Standing, o.KeptIdle = g.standing, int64(g.keptIdle)
 	if g.preemption != nil && g.preemption.announced {
 		o.Preemption = &g.preemption.Preemption
 	}
@@ -62,12 +64,15 @@ func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, needs volumes.
 	}
 	g := s.gangs[key]
 	if g == nil {
-		g = &gangState{key: key, run: o.run, backoff: backoff(o.Backoff)}
+		g = &gangState{key: key, run: o.run, backoff: backoff(o.Backoff), standing: o.Standing}
 		if e := g.backoff.Eviction; e != nil && !e.Vain {
 			// The last leader had cleared room for it.
 			g.head = &queue.Reservation{ID: idOf(key), Priority: usage.Priority, Head: true, Preempting: true, Since: s.config.Clock.Now()}
 		}
 		s.gangs[key] = g
+	}
+	if s.learn(g, &usage); usage.Holds {
+		g.keptIdle = 0
 	}
 	if g.run != usage.Run {
 		g.run, g.queued, g.evicted, g.backoff, g.feasible = usage.Run, nil, false, backoff{}, feasibleNodes{}

@@ -66,12 +66,12 @@ func (s *Scheduler) reviewEviction(g *gangState, in *snapshot) {
 	}
 }
 
-// excuseEvictions forgets the rounds whose room a gang of higher priority has taken.
-func (s *Scheduler) excuseEvictions(in *snapshot, starts []queue.Start) {
+// excuseEvictions forgets the rounds whose room a gang of higher priority, or a guaranteed one, has taken.
+func (s *Scheduler) excuseEvictions(in *snapshot, result queue.Result) {
 	for _, w := range in.waiters {
 		e := w.gang.backoff.Eviction
-		if e != nil && slices.ContainsFunc(starts, func(start queue.Start) bool {
-			return in.waiters[start.ID].Priority > w.Priority && sets.New(e.Nodes...).HasAny(start.Placement...)
+		if e != nil && slices.ContainsFunc(result.Starts, func(start queue.Start) bool {
+			return start.ID != w.ID && (in.waiters[start.ID].Priority > w.Priority || result.Guaranteed.Has(start.ID)) && sets.New(e.Nodes...).HasAny(start.Placement...)
 		}) {
 			s.forgetEviction(w.gang)
 			s.requestPass()

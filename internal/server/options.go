@@ -67,7 +67,7 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.schedulerClient, "scheduler-client-name", certs.SchedulerName, "Common name of the scheduler's client certificate.")
 
 	f.BoolVar(&o.leaderElect, "leader-elect", false, "Elect a leader. Required with more than one replica.")
-	f.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "Namespace of Muster's Lease and the bundled scheduler's. The default is the pod's.")
+	f.StringVar(&o.leaseNamespace, "leader-elect-namespace", "", "Namespace of Muster's Lease, the bundled scheduler's, and the teams. The default is the pod's.")
 	f.StringVar(&o.advertiseAddress, "advertise-address", "", "IP at which other replicas reach this one's extender. Required with --leader-elect.")
 	f.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to go on serving as a follower after SIGTERM.")
 
@@ -133,6 +133,7 @@ func (o *Options) complete() error {
 		}
 	}
 	o.queue.GPUs, o.settings.ClusterDomain = o.admission.Defaults.GPUResources, o.admission.ClusterDomain
+	o.settings.GPUs = o.queue.GPUs
 	if !o.autoscaler {
 		o.settings.AutoscalerDelay = 0
 	}

@@ -133,7 +133,7 @@ func (p *process) assemble() (err error) {
 	}
 	wall, pods := clock.RealClock{}, func(namespace string) binder.Pods { return client.CoreV1().Pods(namespace) }
 	p.controller = controller.New(controller.Options{
-		Client: client, Dynamic: custom, Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
+		Client: client, Dynamic: custom, Namespace: cmp.Or(p.leaseNamespace, namespace), Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
 		Scheduling: scheduler.Config{
 			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
 			Cache: cache.New(p.queue.GPUs, p.Clock), Writer: binder.NewWriter(pods, wall, p.log.WithName("binder")),
@@ -159,7 +159,7 @@ func (p *process) assemble() (err error) {
 		}
 		return namespace.Labels, nil
 	}
-	p.admission.ReadWorkload = p.controller.ReadWorkload
+	p.admission.ReadWorkload, p.admission.Shortfalls = p.controller.ReadWorkload, p.controller.Shortfalls
 	p.heartbeat = &heartbeat{client: client, namespace: cmp.Or(p.leaseNamespace, namespace), clock: clock.RealClock{}}
 	p.admission.BundledSchedulerIsAlive = p.heartbeat.isAlive
 	if p.webhooks, err = newWebhookServer(p.webhookAddress, p.certs, p.admission); err != nil {

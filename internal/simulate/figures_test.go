@@ -26,30 +26,78 @@ func trace(t *testing.T, name string) []simulate.Job {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	jobs, err := simulate.ReadTrace(file)
+	read, err := simulate.ReadTrace(file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return jobs
+	return read.Jobs
 }
 
-// TestFigures pins the waits that docs/performance.md gives: mean, multi-node mean and multi-node maximum.
+// limits are what the jobs declare: nothing, what the trace says, or twice their duration.
+type limits int
+
+const (
+	none limits = iota
+	users
+	twice
+)
+
+func (l limits) String() string {
+	return []string{"nothing declared", "users' limits", "twice the duration"}[l]
+}
+
+func (l limits) options(nodes int) simulate.Options {
+	o := options(nodes, map[limits]float64{twice: 2}[l])
+	o.IgnoreLimits = l == none
+	return o
+}
+
+func figures(s simulate.Summary) string {
+	return fmt.Sprintf("%.2f %.2f %.0f", s.Mean, s.MultiNodeMeanWaitHours, s.Max)
+}
+
+// TestFigures pins the waits that docs/performance.md gives: the mean, the multi-node mean and the longest.
 func TestFigures(t *testing.T) {
 	for _, tc := range []struct {
-		trace   string
-		nodes   int
-		declare float64
-		want    string
+		trace            string
+		nodes            int
+		limits           limits
+		muster, baseline string
 	}{
-		{"cluster02", 20, 2, "1.01 4.11 38.2"},
-		{"cluster04", 80, 2, "0.55 1.22 21.9"},
-		{"cluster02", 20, 0, "3.24 7.93 69.5"},
-		{"cluster04", 80, 0, "0.93 1.33 23.1"},
+		{"lonestar6", 72, none, "5.22 2.75 140", "3.97 12.00 707"},
+		{"lonestar6", 72, users, "4.73 2.50 136", "6.43 7.36 68"},
+		{"cluster02", 20, none, "3.24 7.93 128", "1.92 12.60 144"},
+		{"cluster02", 20, twice, "1.01 4.11 75", "2.47 6.09 69"},
+		{"cluster04", 80, none, "0.93 1.33 38", "0.75 2.44 27"},
+		{"cluster04", 80, twice, "0.55 1.22 40", "0.83 1.98 22"},
 	} {
-		o := options(tc.nodes, tc.declare)
-		s := simulate.Summarise(replay(t, trace(t, tc.trace), o), o)
-		if got := fmt.Sprintf("%.2f %.2f %.1f", s.Mean, s.MultiNodeMeanWaitHours, s.MultiNodeMaxWaitHours); got != tc.want {
-			t.Errorf("%s, declaring %v: got %s, want %s", tc.trace, tc.declare, got, tc.want)
+		jobs, o := trace(t, tc.trace), tc.limits.options(tc.nodes)
+		if got := figures(simulate.Summarise(replay(t, jobs, o), o)); got != tc.muster {
+			t.Errorf("%s, %s: got %s, want %s", tc.trace, tc.limits, got, tc.muster)
+		}
+		if got := figures(simulate.Summarise(baseline(jobs, tc.nodes, tc.limits), o)); got != tc.baseline {
+			t.Errorf("the baseline of %s, %s: got %s, want %s", tc.trace, tc.limits, got, tc.baseline)
+		}
+	}
+}
+
+// TestGuessesPayOnOtherClusters compares with a replay in which the jobs have no users, so that nothing is learned.
+func TestGuessesPayOnOtherClusters(t *testing.T) {
+	for _, limits := range []limits{none, users} {
+		sizes, all, multiNode := []int{68, 76, 80, 88}, 1.0, 1.0
+		for i, nodes := range sizes {
+			jobs, o := perturb(trace(t, "lonestar6"), uint64(i)), limits.options(nodes)
+			ours, theirs := simulate.Summarise(replay(t, jobs, o), o), simulate.Summarise(baseline(jobs, nodes, limits), o)
+			for i := range jobs {
+				jobs[i].User = ""
+			}
+			blind := simulate.Summarise(replay(t, jobs, o), o)
+			t.Logf("%d nodes, %s: %s; without guesses %s; the baseline %s", nodes, limits, figures(ours), figures(blind), figures(theirs))
+			all *= math.Pow(ours.Mean/blind.Mean, 1/float64(len(sizes)))
+			multiNode *= math.Pow(ours.MultiNodeMeanWaitHours/blind.MultiNodeMeanWaitHours, 1/float64(len(sizes)))
+		}
+		if t.Logf("%s, geometric means of the ratios: all %.2f, multi-node %.2f", limits, all, multiNode); all >= 1 {
+			t.Errorf("with %s, guesses do not pay", limits)
 		}
 	}
 }

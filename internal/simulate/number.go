@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -22,6 +23,7 @@ const (
 type numberStyle struct {
 	// decimal is '.' or ',', or 0 if the file does not tell.
 	decimal byte
+	slurm   bool
 }
 
 var (
@@ -79,10 +81,30 @@ func (s numberStyle) seconds(text string, most time.Duration) (time.Duration, er
 	return 0, fmt.Errorf("expected a number of seconds from 0 to %d", most/time.Second)
 }
 
+// clockTime is a length as Slurm prints it: [days-][hours:]minutes:seconds.
+var clockTime = regexp.MustCompile(`^(?:(\d{1,4})-)?(?:(\d{1,5}):)?([0-5]?\d):([0-5]\d(?:\.\d+)?)$`)
+
+// length also takes 02:00:00 and 1-02:00:00. Without its hours, a spreadsheet would mean something else by it than Slurm.
+func (s numberStyle) length(text string) (time.Duration, error) {
+	parts := clockTime.FindStringSubmatch(text)
+	if parts == nil {
+		return s.seconds(text, maxDuration)
+	}
+	if parts[2] == "" && !s.slurm {
+		return 0, errors.New("this may be hours and minutes, or minutes and seconds: write 02:30:00")
+	}
+	var length time.Duration
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		n, _ := strconv.ParseFloat(parts[i+1], 64) // A part that is missing is 0.
+		length += time.Duration(n * float64(unit))
+	}
+	return min(length, maxDuration).Round(time.Millisecond), nil
+}
+
 // instant also takes a date and time, in UTC unless it says otherwise.
 func (s numberStyle) instant(text string) (time.Duration, error) {
 	if strings.Contains(text, ":") {
-		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04"} {
+		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700", "2006-01-02T15:04:05", "2006-01-02 15:04"} {
 			if t, err := time.Parse(layout, text); err == nil && !t.Before(epoch) && t.Before(epoch.Add(maxInstant)) {
 				return t.Sub(epoch), nil
 			}
@@ -92,13 +114,23 @@ func (s numberStyle) instant(text string) (time.Duration, error) {
 	return s.seconds(text, maxInstant)
 }
 
-func (s numberStyle) count(text string) (int, error) {
+func (s numberStyle) count(text string) (float64, error) {
 	value, err := s.number(text)
-	switch {
-	case err != nil:
-		return 0, err
-	case value <= maxGPUs && value == math.Trunc(value):
-		return int(value), nil
+	if err == nil && (math.IsNaN(value) || value > maxGPUs) {
+		err = fmt.Errorf("expected a number from 0 to %d", maxGPUs)
 	}
-	return 0, fmt.Errorf("expected a whole number from 0 to %d", maxGPUs)
+	return value, err
+}
+
+// priority is 0 for an empty cell.
+func (s numberStyle) priority(text string) (int32, error) {
+	digits, negative := strings.CutPrefix(cmp.Or(text, "0"), "-")
+	value, err := s.number(digits)
+	if err == nil && (value != math.Trunc(value) || value > 1e9) {
+		err = errors.New("expected a whole number from -1000000000 to 1000000000")
+	}
+	if negative {
+		value = -value
+	}
+	return int32(value), err
 }

@@ -74,7 +74,7 @@ func WriteHTML(w io.Writer, title string, runs []Run, s Summary) error {
 		p.NodeTicks = append(p.NodeTicks, tick{fmt.Sprintf("%.2f", 100*float64(node)/float64(s.Nodes)), fmt.Sprint(node + 1)})
 	}
 	for i := range runs {
-		if r := &runs[i]; len(r.Pods) > 0 && r.WaitHours() > 0 {
+		if r := &runs[i]; r.ran() && r.WaitHours() > 0 {
 			p.Longest = append(p.Longest, r)
 		}
 	}
@@ -136,22 +136,28 @@ func (a axis) chart(levels []level, value func(level) int, top int) chart {
 // bars gives each pod the lowest GPUs of its node that are free when it starts.
 // If there are too many, it keeps those of the jobs that took the most GPU time.
 func (a axis) bars(runs []Run, perNode int) (bars []bar, omitted int) {
-	order := make([]*Run, 0, len(runs))
+	type turnOf struct {
+		*Run
+		Turn
+	}
+	order := make([]turnOf, 0, len(runs))
 	for i := range runs {
-		if r := &runs[i]; len(r.Pods) > 0 && r.GPUs > 0 {
-			order = append(order, r)
+		for _, turn := range runs[i].Turns {
+			if runs[i].GPUs > 0 {
+				order = append(order, turnOf{&runs[i], turn})
+			}
 		}
 	}
-	area := func(r *Run) float64 { return float64(r.GPUs) * r.Duration.Hours() }
+	area := func(r turnOf) float64 { return float64(r.GPUs) * hoursBetween(r.Start, r.End) }
 	if len(order) > maxBars {
-		slices.SortStableFunc(order, func(a, b *Run) int { return cmp.Compare(area(b), area(a)) })
+		slices.SortStableFunc(order, func(a, b turnOf) int { return cmp.Compare(area(b), area(a)) })
 		order, omitted = order[:maxBars], len(order)-maxBars
 	}
-	slices.SortStableFunc(order, func(a, b *Run) int { return cmp.Or(a.Start.Compare(b.Start), a.end().Compare(b.end())) })
+	slices.SortStableFunc(order, func(a, b turnOf) int { return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End)) })
 	busyUntil := map[int]time.Time{}
 	for _, r := range order {
 		b := bar{
-			X: fmt.Sprintf("%.1f", a.x(r.Start)), Width: fmt.Sprintf("%.1f", max(a.x(r.end())-a.x(r.Start), 1)), Kind: r.kind(perNode),
+			X: fmt.Sprintf("%.1f", a.x(r.Start)), Width: fmt.Sprintf("%.1f", max(a.x(r.End)-a.x(r.Start), 1)), Kind: r.kind(perNode),
 			Text: fmt.Sprintf("%s\n%s, waited %.2f h, ran %.2f h", r.Name, gang.Plural(r.GPUs, "GPU"), r.WaitHours(), r.Duration.Hours()),
 		}
 		first := len(bars)
@@ -160,7 +166,7 @@ func (a axis) bars(runs []Run, perNode int) (bars []bar, omitted int) {
 				if busyUntil[lane].After(r.Start) {
 					continue
 				}
-				busyUntil[lane], left = r.end(), left-1
+				busyUntil[lane], left = r.End, left-1
 				if last := len(bars) - 1; last >= first && bars[last].Lane+bars[last].GPUs == lane {
 					bars[last].GPUs++
 				} else {
@@ -175,7 +181,7 @@ func (a axis) bars(runs []Run, perNode int) (bars []bar, omitted int) {
 
 func (r *Run) kind(perNode int) string {
 	switch {
-	case len(r.Pods) > 1:
+	case r.isMultiNode():
 		return "multi"
 	case r.GPUs == perNode:
 		return "whole"

@@ -14,9 +14,12 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/runtimes"
+	"github.com/muster/muster/internal/teams"
 )
 
-const gpu corev1.ResourceName = "nvidia.com/gpu"
+// GPU is the resource that the simulated nodes have.
+const GPU corev1.ResourceName = "nvidia.com/gpu"
 
 const (
 	podsPerNode    = 110
@@ -30,9 +33,11 @@ var epoch = time.Unix(0, 0).UTC()
 // Options describe the cluster and its policy.
 type Options struct {
 	Nodes, GPUsPerNode int
-	// Declare is each job's limit as a multiple of its duration; with 0 no job declares one.
+	// Declare is each job's limit as a multiple of its duration; with 0 each has that of the trace.
 	Declare float64
-	Queue   queue.Config
+	// IgnoreLimits leaves out those of the trace.
+	IgnoreLimits bool
+	Queue        queue.Config
 	// Progress, if set, is called after each event with the number of jobs that have started.
 	Progress func(started, total int)
 }
@@ -49,32 +54,59 @@ func (o Options) Validate() error {
 	if inRange := o.Declare >= 1 && o.Declare <= maxDeclare; o.Declare != 0 && !inRange {
 		errs = append(errs, fmt.Errorf("--declare is %v: expected 1 to %d, or 0 for no limits", o.Declare, maxDeclare))
 	}
+	if o.Declare != 0 && o.IgnoreLimits {
+		errs = append(errs, errors.New("--declare and --ignore-limits contradict each other"))
+	}
+	if pools := o.Queue.Teams.Pools; len(pools) > 1 {
+		errs = append(errs, fmt.Errorf("--teams has %d pools, but the simulated nodes are all of one kind: keep the pool that the trace ran on", len(pools)))
+	}
 	return errors.Join(errs...)
+}
+
+// limitOf is 0 for a job that declares none.
+func (o Options) limitOf(job *Job) time.Duration {
+	switch {
+	case o.Declare > 0:
+		return max(time.Duration(o.Declare*float64(job.Duration)), time.Millisecond)
+	case o.IgnoreLimits || job.Limit == 0:
+		return 0
+	}
+	// The trace shows that the job was let run this long.
+	return max(job.Limit, job.Duration)
 }
 
 // Run is what became of one job.
 type Run struct {
 	Job
-	Start time.Time
-	// Pods is empty for a job that is larger than the cluster.
-	Pods []Pod
+	// Turns is empty for a job that never ran. After an eviction a job goes on where it stopped.
+	Turns []Turn
+}
+
+// Turn is a time for which a job had its GPUs.
+type Turn struct {
+	Start, End time.Time
+	Pods       []Pod
 }
 
 // Pod is the part of a job on one node.
 type Pod struct{ Node, GPUs int }
 
 func (r *Run) submitted() time.Time { return epoch.Add(r.Submitted) }
-func (r *Run) end() time.Time       { return r.Start.Add(r.Duration) }
+func (r *Run) lastTurn() *Turn      { return &r.Turns[len(r.Turns)-1] }
+func (r *Run) ran() bool            { return len(r.Turns) > 0 }
+func (r *Run) isMultiNode() bool    { return r.ran() && len(r.Turns[0].Pods) > 1 }
 
-// WaitHours is the time from submission to start.
-func (r *Run) WaitHours() float64 { return hoursBetween(r.submitted(), r.Start) }
+// WaitHours is all the time that a job which ran spent in the queue.
+func (r *Run) WaitHours() float64 {
+	return hoursBetween(r.submitted(), r.lastTurn().End.Add(-r.Duration))
+}
 
 // hoursBetween does not saturate after 292 years, as Time.Sub does.
 func hoursBetween(from, to time.Time) float64 {
 	return float64(to.UnixMilli()-from.UnixMilli()) / float64(time.Hour.Milliseconds())
 }
 
-// replay is the state of the simulated cluster. The queue sees limits, never durations.
+// replay is the state of the simulated cluster. The queue learns a job's duration only when the job has ended.
 type replay struct {
 	Options
 	runs     []Run
@@ -85,40 +117,58 @@ type replay struct {
 	running []*queue.Holder
 	ends    []time.Time
 	last    queue.Result
+	now     time.Time
+	// likenesses is in step with runs.
+	likenesses []runtimes.Likeness
+	history    runtimes.History
+	usage      teams.Usage
 	// arrived and settled count the jobs that have been submitted, and that no longer wait.
 	arrived, settled int
 }
 
-// Replay runs jobs, which are in order of submission, until all have started.
+// Replay runs jobs, which are in order of submission, until no more can start.
 func Replay(ctx context.Context, jobs []Job, o Options) ([]Run, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	o.Queue.GPUs = []corev1.ResourceName{gpu}
-	r := &replay{Options: o, runs: make([]Run, len(jobs)), cluster: place.NewCluster(o.Queue.GPUs), requests: map[int]place.Request{}}
-	for i, job := range jobs {
-		r.runs[i].Job = job
-	}
-	allocatable := place.ResourcesOf(corev1.ResourceList{gpu: quantity(o.GPUsPerNode), corev1.ResourcePods: quantity(max(podsPerNode, o.GPUsPerNode))})
-	for i := range o.Nodes {
-		r.cluster.SetNode(&place.Node{Name: fmt.Sprintf("%06d", i), Allocatable: allocatable})
-	}
-	for r.settled < len(jobs) {
+	r := newReplay(jobs, o)
+	for r.settled < len(jobs) && !r.next().IsZero() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		now := r.next()
-		if now.IsZero() {
-			return nil, fmt.Errorf("%d jobs wait in an empty cluster", len(r.waiting))
+		r.advance(r.next())
+		r.finish()
+		r.submit()
+		for r.schedule() {
 		}
-		r.finish(now)
-		r.submit(now)
-		r.schedule(now)
 		if o.Progress != nil {
 			o.Progress(r.settled, len(jobs))
 		}
 	}
 	return r.runs, nil
+}
+
+func newReplay(jobs []Job, o Options) *replay {
+	o.Queue.GPUs = []corev1.ResourceName{GPU}
+	r := &replay{Options: o, runs: make([]Run, len(jobs)), cluster: o.Cluster(), requests: map[int]place.Request{}}
+	for i, job := range jobs {
+		r.runs[i].Job, r.likenesses = job, append(r.likenesses, runtimes.Like(job.User, job.Workload, "", 1, job.GPUs))
+	}
+	return r
+}
+
+// Cluster has the simulated nodes, which are in the pool if there is one.
+func (o Options) Cluster() *place.Cluster {
+	cluster := place.NewCluster([]corev1.ResourceName{GPU})
+	node := place.Node{Allocatable: place.ResourcesOf(corev1.ResourceList{GPU: quantity(o.GPUsPerNode), corev1.ResourcePods: quantity(max(podsPerNode, o.GPUsPerNode))})}
+	for _, pool := range o.Queue.Teams.Pools {
+		node.Labels = pool.Selector
+	}
+	for i := range o.Nodes {
+		node.Name = fmt.Sprintf("%06d", i)
+		cluster.SetNode(new(node))
+	}
+	return cluster
 }
 
 func quantity(n int) resource.Quantity { return *resource.NewQuantity(int64(n), resource.DecimalSI) }
@@ -140,28 +190,78 @@ func (r *replay) next() (next time.Time) {
 	return next
 }
 
-func (r *replay) finish(now time.Time) {
-	for len(r.ends) > 0 && !r.ends[0].After(now) {
-		for _, s := range r.running[0].Assignments {
-			r.cluster.Remove(s.Node, s.Demand)
+func (r *replay) advance(now time.Time) {
+	if config := r.Queue.Teams; len(config.Teams) > 0 {
+		held := map[string]int64{}
+		for _, h := range r.running {
+			held[config.NameOf(h.Namespace)] += int64(r.runOf(h.ID).GPUs)
 		}
-		r.running, r.ends = r.running[1:], r.ends[1:]
+		r.usage.Advance(now, held, config.UsageHalfLife)
+	}
+	r.now = now
+}
+
+func (r *replay) runOf(id queue.ID) *Run { return &r.runs[index(string(id))] }
+
+// guess is zero for a job that has neither a user nor a workload's name: nothing then says which others are like it.
+func (r *replay) guess(id queue.ID) queue.Guess {
+	if run := r.runOf(id); run.User == "" && run.Workload == "" {
+		return queue.Guess{}
+	}
+	return r.history.Guess(r.likenesses[index(string(id))])
+}
+
+func (r *replay) finish() {
+	for len(r.ends) > 0 && !r.ends[0].After(r.now) {
+		like := r.likenesses[index(string(r.running[0].ID))]
+		run := r.stop(0)
+		r.history.Add(like, run.Duration, r.limitOf(&run.Job))
+		for _, w := range r.waiting {
+			if w.Namespace == run.User {
+				w.Guess = r.guess(w.ID)
+			}
+		}
 	}
 }
 
-func (r *replay) submit(now time.Time) {
-	for ; r.arrived < len(r.runs) && !r.runs[r.arrived].submitted().After(now); r.arrived++ {
-		job := r.runs[r.arrived].Job
-		if job.GPUs > min(r.Nodes, gang.MaxSize)*r.GPUsPerNode {
-			r.settled++
-			continue
-		}
-		w := &queue.Waiter{ID: queue.ID(fmt.Sprintf("%09d", r.arrived)), Since: now, Request: r.request(job.GPUs)}
-		if r.Declare > 0 {
-			w.MaxRuntime = max(time.Duration(r.Declare*float64(job.Duration)), time.Millisecond)
-		}
-		r.waiting = append(r.waiting, w)
+// stop ends the turn of the nth running job.
+func (r *replay) stop(n int) *Run {
+	h := r.running[n]
+	for _, s := range h.Assignments {
+		r.cluster.Remove(s.Node, s.Demand)
 	}
+	r.running, r.ends = slices.Delete(r.running, n, n+1), slices.Delete(r.ends, n, n+1)
+	r.runOf(h.ID).lastTurn().End = r.now
+	return r.runOf(h.ID)
+}
+
+func (r *replay) submit() {
+	for ; r.arrived < len(r.runs) && !r.runs[r.arrived].submitted().After(r.now); r.arrived++ {
+		if r.runs[r.arrived].GPUs > r.mostGPUs(r.runs[r.arrived].User) {
+			r.settled++
+		} else {
+			r.enqueue(queue.ID(fmt.Sprintf("%09d", r.arrived)))
+		}
+	}
+}
+
+// mostGPUs is the largest job that the cluster and a user's cap allow.
+func (r *replay) mostGPUs(user string) int {
+	most, caps := min(r.Nodes, gang.MaxSize)*r.GPUsPerNode, r.Queue.TeamOf(user).Cap
+	for _, kind := range caps.Kinds {
+		if kind == GPU || r.Queue.Teams.Pool(kind) != nil {
+			most = min(most, int(caps.Amounts.Get(kind)))
+		}
+	}
+	return most
+}
+
+func (r *replay) enqueue(id queue.ID) {
+	run := r.runOf(id)
+	r.waiting = append(r.waiting, &queue.Waiter{
+		ID: id, Namespace: run.User, Priority: run.Priority, Since: run.submitted(), WasEvicted: run.ran(),
+		MaxRuntime: r.limitOf(&run.Job), Guess: r.guess(id), Request: r.request(run.GPUs),
+	})
 }
 
 // request splits a job into pods of a whole node each, and one for the rest.
@@ -169,7 +269,7 @@ func (r *replay) request(gpus int) place.Request {
 	request, known := r.requests[gpus]
 	if !known {
 		for left := gpus; left > 0 || len(request.Members) == 0; left -= r.GPUsPerNode {
-			demand := place.ResourcesOf(corev1.ResourceList{gpu: quantity(min(left, r.GPUsPerNode))})
+			demand := place.ResourcesOf(corev1.ResourceList{GPU: quantity(min(left, r.GPUsPerNode))})
 			request.Members = append(request.Members, place.Member{Demand: place.Demand{Resources: demand}})
 		}
 		r.requests[gpus] = request
@@ -177,32 +277,44 @@ func (r *replay) request(gpus int) place.Request {
 	return request
 }
 
-func (r *replay) schedule(now time.Time) {
+// schedule makes one pass, and reports whether that has evicted. Victims leave at once.
+func (r *replay) schedule() (evicted bool) {
 	r.last = queue.Pass(r.Queue, queue.Snapshot{
-		Now: now, Cluster: r.cluster.Clone(), Waiting: r.waiting, Holders: r.running, Previous: r.last.Reservations, Terse: true,
+		Now: r.now, Cluster: r.cluster.Clone(), Waiting: r.waiting, Holders: r.running,
+		Previous: r.last.Reservations, Guaranteed: r.last.Guaranteed, Usage: r.usage.Means(r.Queue.Teams.UsageHalfLife), Terse: true,
 	})
 	for _, start := range r.last.Starts {
 		i := slices.IndexFunc(r.waiting, func(w *queue.Waiter) bool { return w.ID == start.ID })
-		r.start(r.waiting[i], start.Placement, now)
+		r.start(r.waiting[i], start.Placement)
 		r.waiting = slices.Delete(r.waiting, i, i+1)
 	}
+	for _, e := range r.last.Evictions {
+		r.stop(slices.IndexFunc(r.running, func(h *queue.Holder) bool { return h.ID == e.Victim }))
+		r.enqueue(e.Victim)
+		r.settled--
+	}
+	return len(r.last.Evictions) > 0
 }
 
-func (r *replay) start(w *queue.Waiter, placement place.Placement, now time.Time) {
-	run := &r.runs[index(string(w.ID))]
-	run.Start = now
-	h := &queue.Holder{ID: w.ID, Started: now, Gang: true}
+func (r *replay) start(w *queue.Waiter, placement place.Placement) {
+	run := r.runOf(w.ID)
+	turn := Turn{Start: r.now, End: r.now.Add(run.Duration)}
+	for _, earlier := range run.Turns {
+		turn.End = turn.End.Add(-earlier.End.Sub(earlier.Start))
+	}
+	h := &queue.Holder{ID: w.ID, Namespace: w.Namespace, Priority: w.Priority, Started: r.now, Guess: w.Guess, Gang: true}
 	if w.MaxRuntime > 0 {
-		h.Ends = now.Add(w.MaxRuntime)
+		h.Ends = r.now.Add(w.MaxRuntime)
 	}
 	for i, node := range placement {
 		demand := w.Request.Members[i].Demand
 		r.cluster.Add(node, demand)
 		h.Assignments = append(h.Assignments, place.Assignment{Node: node, Demand: demand})
-		run.Pods = append(run.Pods, Pod{Node: index(node), GPUs: int(demand.Resources.Get(gpu))})
+		turn.Pods = append(turn.Pods, Pod{Node: index(node), GPUs: int(demand.Resources.Get(GPU))})
 	}
-	i, _ := slices.BinarySearchFunc(r.ends, run.end(), time.Time.Compare)
-	r.running, r.ends = slices.Insert(r.running, i, h), slices.Insert(r.ends, i, run.end())
+	run.Turns = append(run.Turns, turn)
+	i, _ := slices.BinarySearchFunc(r.ends, turn.End, time.Time.Compare)
+	r.running, r.ends = slices.Insert(r.running, i, h), slices.Insert(r.ends, i, turn.End)
 	r.settled++
 }
 

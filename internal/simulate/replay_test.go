@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/simulate"
+	"github.com/muster/muster/internal/teams"
 )
 
 func options(nodes int, declare float64) simulate.Options {
@@ -104,19 +105,38 @@ func TestReplayNeverOvercommits(t *testing.T) {
 		runs := replay(t, jobs, options(4, declare))
 		for _, r := range runs {
 			used := map[int]int{}
+			if len(r.Turns) != 1 || r.WaitHours() < 0 {
+				t.Fatalf("%+v did not run after its submission", r)
+			}
 			for _, other := range runs {
-				for _, pod := range other.Pods {
-					if !other.Start.After(r.Start) && other.Start.Add(other.Duration).After(r.Start) {
+				turn, start := other.Turns[0], r.Turns[0].Start
+				for _, pod := range turn.Pods {
+					if !turn.Start.After(start) && turn.End.After(start) {
 						if used[pod.Node] += pod.GPUs; used[pod.Node] > 8 {
-							t.Fatalf("node %d is overcommitted at %v", pod.Node, r.Start)
+							t.Fatalf("node %d is overcommitted at %v", pod.Node, start)
 						}
 					}
 				}
 			}
-			if len(r.Pods) == 0 || r.WaitHours() < 0 {
-				t.Fatalf("%+v did not run after its submission", r)
-			}
 		}
+	}
+}
+
+func TestReplayWithTeams(t *testing.T) {
+	jobs := []simulate.Job{job("hog", 0, 10, 16), job("owed", 1, 2, 8), job("capped", 1, 1, 16)}
+	jobs[0].User, jobs[1].User, jobs[2].User = "guest", "ann", "ann"
+	o := options(2, 0)
+	var err error
+	if o.Queue.Teams, err = teams.Parse("{pools: [{name: p, nodeSelector: {a: b}}], teams: [{name: red, namespaces: [ann], guarantee: {p: 8}, cap: {p: 8}}], minRuntime: 3h}", nil); err != nil {
+		t.Fatal(err)
+	}
+	s := simulate.Summarise(replay(t, jobs, o), o)
+	waited := simulate.Waits{Jobs: 1, Mean: 2, Median: 2, P95: 2, Max: 2}
+	if diff := cmp.Diff([]simulate.Team{{Name: "guest", Waits: waited, GPUHours: 160, Evictions: 1}, {Name: "red", Waits: waited, GPUHours: 16}}, s.ByTeam); diff != "" || s.TooLarge != 1 {
+		t.Error(diff, s.TooLarge)
+	}
+	if !strings.Contains(page(t, jobs, o), "<td>red</td>") {
+		t.Error("the page lacks the teams")
 	}
 }
 

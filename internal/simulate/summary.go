@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/teams"
 )
 
 // Summary is the outcome of a replay.
@@ -18,6 +20,9 @@ type Summary struct {
 	Nodes       int     `json:"nodes"`
 	GPUsPerNode int     `json:"gpusPerNode"`
 	Declare     float64 `json:"declare"`
+	// Limited counts the jobs that declared a limit, and Evictions the turns that were cut short.
+	Limited   int `json:"jobsWithLimits"`
+	Evictions int `json:"evictions"`
 	// Waits covers all jobs that ran. TooLarge counts the others.
 	Waits
 	TooLarge               int     `json:"tooLargeJobs"`
@@ -30,6 +35,8 @@ type Summary struct {
 	// BackloggedGPUUtilisation is that share while some job waits.
 	BackloggedGPUUtilisation float64 `json:"backloggedGpuUtilisation"`
 	BySize                   []Size  `json:"bySize"`
+	// ByTeam is empty without teams.
+	ByTeam []Team `json:"byTeam,omitempty"`
 
 	multiNode Waits
 }
@@ -50,6 +57,32 @@ type Size struct {
 	Waits
 }
 
+// Team is the jobs of one team, or of a user who is in none.
+type Team struct {
+	Name string `json:"name"`
+	Waits
+	GPUHours  float64 `json:"gpuHours"`
+	Evictions int     `json:"evictions"`
+}
+
+func byTeam(runs []Run, config *teams.Config) (all []Team) {
+	members := map[string][]*Run{}
+	for i := range runs {
+		if r := &runs[i]; r.ran() && len(config.Teams) > 0 {
+			members[config.NameOf(r.User)] = append(members[config.NameOf(r.User)], r)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		t, hours := Team{Name: cmp.Or(name, "(no user)")}, []float64{}
+		for _, r := range members[name] {
+			t.GPUHours, t.Evictions, hours = t.GPUHours+float64(r.GPUs)*r.Duration.Hours(), t.Evictions+len(r.Turns)-1, append(hours, r.WaitHours())
+		}
+		t.Waits = waitsOf(hours)
+		all = append(all, t)
+	}
+	return all
+}
+
 func waitsOf(hours []float64) Waits {
 	if len(hours) == 0 {
 		return Waits{}
@@ -65,16 +98,19 @@ func waitsOf(hours []float64) Waits {
 
 // Summarise adds up the runs of a replay.
 func Summarise(runs []Run, o Options) Summary {
-	s := Summary{Nodes: o.Nodes, GPUsPerNode: o.GPUsPerNode, Declare: o.Declare, BySize: []Size{}}
+	s := Summary{Nodes: o.Nodes, GPUsPerNode: o.GPUsPerNode, Declare: o.Declare, BySize: []Size{}, ByTeam: byTeam(runs, o.Queue.Teams)}
 	var all, multiNode []float64
 	hours, sizes := map[int][]float64{}, map[int]Size{}
 	for i := range runs {
 		r := &runs[i]
-		if len(r.Pods) == 0 {
+		if !r.ran() {
 			s.TooLarge++
 			continue
 		}
-		if all = append(all, r.WaitHours()); len(r.Pods) > 1 {
+		if s.Evictions += len(r.Turns) - 1; o.limitOf(&r.Job) > 0 {
+			s.Limited++
+		}
+		if all = append(all, r.WaitHours()); r.isMultiNode() {
 			multiNode = append(multiNode, r.WaitHours())
 		}
 		class := -1
@@ -108,8 +144,10 @@ type level struct {
 func loadOf(runs []Run) []level {
 	var levels []level
 	for i := range runs {
-		if r := &runs[i]; len(r.Pods) > 0 {
-			levels = append(levels, level{r.submitted(), 0, 1}, level{r.Start, r.GPUs, -1}, level{r.end(), -r.GPUs, 0})
+		r := &runs[i]
+		queued := r.submitted()
+		for _, turn := range r.Turns {
+			levels, queued = append(levels, level{queued, 0, 1}, level{turn.Start, r.GPUs, -1}, level{turn.End, -r.GPUs, 0}), turn.End
 		}
 	}
 	slices.SortStableFunc(levels, func(a, b level) int { return a.at.Compare(b.at) })
@@ -164,6 +202,8 @@ func (s Summary) Setting() string {
 	limits := "no limits declared"
 	if s.Declare > 0 {
 		limits = fmt.Sprintf("limits declared at %v times the duration", s.Declare)
+	} else if s.Limited > 0 {
+		limits = fmt.Sprintf("%d with the trace's own limits", s.Limited)
 	}
 	return fmt.Sprintf("%s on %s of %s, %s.", gang.Plural(s.Jobs, "job"), gang.Plural(s.Nodes, "node"), gang.Plural(s.GPUsPerNode, "GPU"), limits)
 }
@@ -174,10 +214,17 @@ func (s Summary) Notes() []string {
 	if s.Max > 0 {
 		use += fmt.Sprintf(", %.1f%% while jobs wait", 100*s.BackloggedGPUUtilisation)
 	}
-	if s.TooLarge == 0 {
-		return []string{use + "."}
+	notes := []string{use + "."}
+	if s.Evictions > 0 {
+		notes = append(notes, fmt.Sprintf("%s, after which a job goes on where it stopped.", gang.Plural(s.Evictions, "eviction")))
 	}
-	return []string{use + ".", fmt.Sprintf("Left out: %s too large for this cluster.", gang.Plural(s.TooLarge, "job"))}
+	if limit := "this cluster"; s.TooLarge > 0 {
+		if len(s.ByTeam) > 0 {
+			limit += " or a team's cap"
+		}
+		notes = append(notes, fmt.Sprintf("Left out: %s too large for %s.", gang.Plural(s.TooLarge, "job"), limit))
+	}
+	return notes
 }
 
 // WriteText prints the summary for a terminal.
@@ -186,6 +233,12 @@ func (s Summary) WriteText(w io.Writer) error {
 	fmt.Fprintf(table, "%s Waits are in hours.\n\nGPUS\tJOBS\tMEAN\tMEDIAN\tP95\tMAX\t\n", s.Setting())
 	for _, row := range s.Rows() {
 		fmt.Fprintf(table, "%s\t%d\t%.2f\t%.2f\t%.2f\t%.2f\t\n", row.Label, row.Jobs, row.Mean, row.Median, row.P95, row.Max)
+	}
+	if len(s.ByTeam) > 0 {
+		fmt.Fprint(table, "\nTEAM\tJOBS\tMEAN\tMEDIAN\tP95\tMAX\tGPU-HOURS\tEVICTIONS\t\n")
+	}
+	for _, t := range s.ByTeam {
+		fmt.Fprintf(table, "%s\t%d\t%.2f\t%.2f\t%.2f\t%.2f\t%.0f\t%d\t\n", t.Name, t.Jobs, t.Mean, t.Median, t.P95, t.Max, t.GPUHours, t.Evictions)
 	}
 	fmt.Fprintln(table)
 	for _, note := range s.Notes() {

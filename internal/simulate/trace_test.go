@@ -1,6 +1,8 @@
 package simulate_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	utf "golang.org/x/text/encoding/unicode"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/simulate"
 )
 
@@ -39,8 +42,54 @@ func TestReadTraceAsSpreadsheetsSaveIt(t *testing.T) {
 	want := []simulate.Job{{Name: "café", Duration: 1200500 * time.Millisecond, GPUs: 1}, {Name: "b", Submitted: time.Minute, Duration: 30 * time.Second, GPUs: 16}}
 	for name, text := range spellings() {
 		got, err := simulate.ReadTrace(strings.NewReader(text))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%s: %v\n%s", name, err, diff)
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if diff := cmp.Diff(want, got.Jobs); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func attempt(run string, started, seconds int) string {
+	line, _ := json.Marshal(gang.AttemptLine{
+		Namespace: "ns", Gang: "g", Run: run, Submitted: time.Unix(60, 0), Started: time.Unix(int64(started), 0), Seconds: float64(seconds), LimitSeconds: 600, GPUs: 8, Priority: 5,
+	})
+	return `{"level":"info","msg":"Attempt ended","attempt":` + string(line) + "}\n"
+}
+
+// formats has each job as "name user submitted duration limit GPUs priority", and then the notes.
+var formats = map[string]string{
+	"job_id,submit_time,run_time,gpu_num,time_limit,user,priority,gpu_type\na,1970-01-01 09:00:00+08:00,1-01:00:00,0.25,26:00:00,u1,-5,T4\nb,7200,60,8,,u2,,T4\n": "" +
+		"a u1 1h0m0s 25h0m0s 26h0m0s 1 -5|b u2 2h0m0s 1m0s 0s 8 0|Ignored columns: gpu_type.|Rounded up to whole GPUs: 1 job.",
+
+	"JobID|JobName|User|Submit|Elapsed|Timelimit|Priority|AllocTRES\n" +
+		"101|say \"hi|u1|1970-01-01T10:00:00|02:00:00|30:00|999|cpu=64,gres/gpu:a100=16,gres/gpu=16,gres/gpumem=0\n" +
+		"101.batch|batch||1970-01-01T10:00:05|02:00:00|||cpu=32,gres/gpu=8\n" +
+		"102_1|x|u2|1970-01-01T11:00:00|1-01:00:00|UNLIMITED|1|gres/gpu:a=1,gres/gpu:b=2\n" +
+		"103|x|u2|1970-01-01T11:00:00|00:00:00|Partition_Limit|1|\n104|x|u2|1970-01-01T11:00:00|00:01:00|10:00|1|cpu=1\n": "" +
+		"101 u1 10h0m0s 2h0m0s 30m0s 16 0|102_1 u2 11h0m0s 25h0m0s 0s 3 0|Ignored columns: Priority.|Left out: 1 job that never ran.|Left out: 1 job with no gres/gpu.",
+
+	"; Version: 2.2\n1 0 0 3600 -1 -1 -1 8 7200 -1 1 7 1 -1 1 -1 -1 -1\n\n2 60 0 -1 16 -1 -1 16 -1 -1 5 2 1 -1 1 -1 -1 -1\n": "" +
+		"job 1 u7 0s 1h0m0s 2h0m0s 8 0|Each processor counts as a GPU. Ignored fields: wait, CPU time, memory, status, group, queue, partition, preceding job, think time.|Left out: 1 job that never ran.",
+
+	`{"level":"info","msg":"Starting"}` + "\n[pod/muster-0/muster] " + attempt("x", 100, 30) + attempt("x", 100, 30) + attempt("x", 200, 15) + attempt("y", 300, 1): "" +
+		"ns/g ns 1m0s 45s 10m0s 8 5|ns/g ns 1m0s 1s 10m0s 8 5",
+}
+
+func TestReadTraceAsOperatorsHaveIt(t *testing.T) {
+	for text, want := range formats {
+		for _, text := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+			trace, err := simulate.ReadTrace(strings.NewReader(text))
+			if err != nil {
+				t.Fatalf("%s: %v", text, err)
+			}
+			var got []string
+			for _, j := range trace.Jobs {
+				got = append(got, fmt.Sprint(j.Name, " ", j.User, " ", j.Submitted, j.Duration, j.Limit, j.GPUs, j.Priority))
+			}
+			if got := strings.Join(append(got, trace.Notes...), "|"); got != want {
+				t.Errorf("got  %s\nwant %s", got, want)
+			}
 		}
 	}
 }
@@ -57,7 +106,13 @@ var mistakes = map[string]string{
 	header + "a,0,NaN,1":                                   `column 3 (duration): "NaN"`,
 	header + "a,0,1e30,1":                                  "from 0 to 315360000",
 	header + "a,0,0x10,1":                                  `column 3 (duration): "0x10"`,
-	header + "a,0,1,0.5":                                   `column 4 (num_gpu): "0.5": expected a whole number`,
+	header + "a,0,02:30,1":                                 "hours and minutes, or minutes and seconds",
+	header + "a,45352.375,1,1\nb,45353.375,1,1":            "a spreadsheet's dates",
+	"priority," + header + "high,a,0,1,1":                  `column 1 (priority): "high"`,
+	"1 0 0 1 1 -1 -1 1 1 -1 1 1 1 -1 1 -1 -1 -1\n2 0 0":    "line 2: 3 fields",
+	"1 0 0 x 1 -1 -1 1 1 -1 1 1 1 -1 1 -1 -1 -1":           `line 1, field 4: "x"`,
+	`{"level":"info","msg":"Starting"}`:                    `no line "Attempt ended"`,
+	`{"level":"info","msg":"Attempt ended","att`:           "line 1: unexpected end",
 	header + "a,0,1":                                       `line 2, column 4 (num_gpu): ""`,
 	header + "a,0,1,200,8":                                 "line 2, column 5: more values than the header has columns",
 	header + "a,0,1,1\n\"b,0,1,1\nc,0,1,1":                 "line 3: ",
@@ -82,14 +137,18 @@ func FuzzReadTrace(f *testing.F) {
 	for text := range mistakes {
 		f.Add(text)
 	}
+	for text := range formats {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		jobs, err := simulate.ReadTrace(strings.NewReader(text))
+		trace, err := simulate.ReadTrace(strings.NewReader(text))
 		if err != nil {
 			if strings.ContainsFunc(err.Error(), unicode.IsControl) {
 				t.Fatalf("control characters in %q", err)
 			}
 			return
 		}
+		jobs := trace.Jobs
 		if slices.ContainsFunc(jobs, func(j simulate.Job) bool {
 			return j.Name == "" || strings.ContainsFunc(j.Name, unicode.IsControl) || j.Submitted < 0 || j.Duration < 0 || j.GPUs < 0
 		}) {

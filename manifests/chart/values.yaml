@@ -17,6 +17,9 @@ resources:
 shutdownDelaySeconds: 5
 # Whether a gang may evict pods that are in no gang. It also widens the admission policies.
 preemptUnlabelled: false
+# What teams.yaml holds: pools, teams, minRuntime and so on. See docs/teams.md.
+# Without it the chart leaves the ConfigMap muster-teams to you.
+teams:
 # Further flags of `muster serve`, such as --host-port-range=30000-31999.
 extraArgs: []
 

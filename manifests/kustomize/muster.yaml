@@ -728,6 +728,19 @@ rules:
   resourceNames: [muster-scheduler]
   verbs: [get, update]
 ---
+# Bind this to whoever may run `muster teams`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster-teams-reader
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [muster-usage]
+  verbs: [get]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -1199,6 +1212,21 @@ webhooks:
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
   - name: new-or-changed
     expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+# Teams with a mistake that get in while Muster is down are not put in force.
+- name: teams.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-teams, port: 443}
+  timeoutSeconds: 10
+  failurePolicy: Ignore
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: "muster-system"}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE], scope: Namespaced}
+  matchConditions:
+  - name: has-new-teams
+    expression: request.name == 'muster-teams' && (request.operation == 'CREATE' || object.?data != oldObject.?data)
 # Muster's keys on a workload that has not opted in earn a warning, and never an outage.
 - name: misplaced.muster.dev
   admissionReviewVersions: [v1]

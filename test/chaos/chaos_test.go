@@ -61,6 +61,7 @@ type run struct {
 	struck   atomic.Int64
 	draining atomic.Bool
 	orphans  orphans
+	claims   []Claim
 
 	// outage is held during one, and guards the fields below.
 	outage  sync.Mutex
@@ -124,6 +125,8 @@ func (r *run) play(random *rand.Rand, workloads []workload, faults []fault) {
 	supervising, stop := context.WithCancel(r.ctx)
 	var supervisor, running sync.WaitGroup
 	supervisor.Go(func() { r.superviseMuster(supervising) })
+	rival := ct.NewScope(r.T, r.Cluster)
+	running.Go(func() { r.check(r.playTeams(rival)) })
 	slots := make(chan int, inFlight)
 	for slot := range inFlight {
 		slots <- slot
@@ -185,7 +188,7 @@ func jobFailures(history History) map[string]string {
 func (r *run) judge(workloads []workload, started time.Time) {
 	history := r.observer.History()
 	verdict := Judge(history, Limits{
-		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: 2 * reconnect, Unbound: 2 * reconnect, Stale: stale, Outages: r.outages,
+		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: 2 * reconnect, Unbound: 2 * reconnect, Stale: stale, Outages: r.outages, Claims: r.claims,
 	})
 	whole, cutShort := 0, map[gang.Reason]int{}
 	failedJobs := jobFailures(history)
@@ -213,14 +216,14 @@ func (r *run) judge(workloads []workload, started time.Time) {
 gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts, %d Jobs failed
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
 observed: %d changes with %d gaps, %d environments, %d pods outside gangs, %d pods that the garbage collector left
-judged: %d evictions, of which a fault came near %d; %d starts behind a head; %d allocated claims; %d unrouted pods
+judged: %d evictions, of which a fault came near %d, and %d came during the %d claims of another team; %d starts behind a head; %d allocated claims; %d unrouted pods
 outcomes: %d Complete Jobs judged; %d pods exited with 0 after they were told to stop
 longest, without outages: partly bound %s, a pod outside gangs unscheduled %s, devices without a node %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
 		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
 		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others, r.orphans.swept.Load(),
-		verdict.Evictions, verdict.Excused, verdict.Backfills, verdict.Allocations, verdict.Unrouted, verdict.Completions, verdict.PoliteExits,
+		verdict.Evictions, verdict.Excused, verdict.Reclaimed, len(r.claims), verdict.Backfills, verdict.Allocations, verdict.Unrouted, verdict.Completions, verdict.PoliteExits,
 		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond), verdict.LongestHeld.Round(time.Millisecond))
 	if r.T.Failed() {
 		r.keepEvidence(history)

@@ -50,6 +50,12 @@ func (j *judge) noteEviction(a *attempt) {
 	}
 	a.evicted = true
 	j.Evictions++
+	if slices.ContainsFunc(j.limits.Claims, func(c Claim) bool {
+		return j.now.After(c.From) && j.limits.charged(c.To, j.now, true) <= j.limits.Stale
+	}) {
+		j.Reclaimed++
+		return
+	}
 	for _, victim := range a.members {
 		// The preemptor may have found other room, or gone, while the word was on its way to the victim.
 		for _, c := range j.contenders {

@@ -69,7 +69,11 @@ type Limits struct {
 	// Stale is how far Muster, or a record, may be behind the pods.
 	Stale   time.Duration
 	Outages []Outage
+	Claims  []Claim
 }
+
+// Claim is a time in which a gang of another team waited within its guarantee. It started at the end.
+type Claim struct{ From, To time.Time }
 
 func (l Limits) charged(from, to time.Time, gangs bool) time.Duration {
 	total := to.Sub(from)
@@ -91,7 +95,8 @@ type Verdict struct {
 
 	Attempts, Environments, Others, Allocations int
 	// Excused counts the Evictions that a fault came near. Backfills are the gangs that started behind a head with a reservation.
-	Evictions, Excused, Backfills int
+	// Reclaimed counts those during a Claim.
+	Evictions, Excused, Reclaimed, Backfills int
 	// Completions are the Jobs whose success was judged, and PoliteExits their pods that exited with 0 after they were told to stop.
 	Completions, PoliteExits int
 	// Unrouted counts the GPU pods that the cluster's own scheduler bound.

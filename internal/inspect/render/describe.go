@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,10 +48,34 @@ func Describe(s *screen.Screen, g *inspect.Gang, now time.Time, whole bool) {
 	field("Must end by", screen.Plain, moment(g.Deadline, now))
 	field("Progress", screen.Plain, progress(g, now))
 	field("Attempt", screen.Plain, attempt(g))
+	field("Standing", screen.Plain, standings[g.Standing])
+	field("GPU-hours", screen.Plain, gpuHours(g.Ledger.Until(now)))
 	field("Failed first", screen.Red, failure(g))
 	field("What to do", screen.Cyan, advise(g, now))
 	describeMembers(s, g, whole)
 	describeEvents(s, g.Events, now, whole)
+}
+
+var standings = map[gang.Standing]string{
+	gang.Guaranteed: "guaranteed: no other team can evict it",
+	gang.Borrowing:  "borrowing: a team may reclaim its room for a guarantee",
+}
+
+func gpuHours(l gang.Ledger) string {
+	hours := func(seconds int64) string {
+		return strconv.FormatFloat(float64(seconds)/time.Hour.Seconds(), 'f', 2, 64)
+	}
+	names := map[gang.Activity]string{gang.ActivityPreempted: "stopping after preemption", gang.ActivityReserved: "kept idle for it"}
+	var parts []string
+	for _, activity := range gang.Activities() {
+		if l.Seconds[activity] > 0 {
+			parts = append(parts, hours(l.Seconds[activity])+" "+cmp.Or(names[activity], string(activity)))
+		}
+	}
+	if l.Lost > 0 {
+		return strings.Join(parts, ", ") + "; " + hours(l.Lost) + " of these in attempts that were preempted"
+	}
+	return strings.Join(parts, ", ")
 }
 
 func readiness(g *inspect.Gang) string {
@@ -64,6 +89,8 @@ func nextStart(g *inspect.Gang, now time.Time) string {
 	switch {
 	case g.Reason == gang.ReasonOutsideWindow && !g.NextStart.IsZero():
 		return moment(g.NextStart, now) + ", when its window opens"
+	case !g.NextStart.IsZero() && g.Guessed:
+		return moment(g.NextStart, now) + ", a guess from earlier runs"
 	case !g.NextStart.IsZero():
 		return moment(g.NextStart, now) + ", going by declared runtimes"
 	case g.RetryAt.After(now) && !g.Phase.Ended():

@@ -97,6 +97,8 @@ func detail(g *inspect.Gang, now time.Time) string {
 	case g.NextStart.IsZero():
 	case g.Reason == gang.ReasonOutsideWindow:
 		return "starts " + moment(g.NextStart, now)
+	case g.Guessed:
+		start = "guessed " + until(g.NextStart, now)
 	default:
 		start = "expected " + until(g.NextStart, now)
 	}

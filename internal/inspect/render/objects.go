@@ -15,7 +15,7 @@ import (
 const APIVersion = "cli.muster.dev/v1"
 
 // Objects hands items to one of kubectl's printers, as one List or each by itself.
-func Objects[T *inspect.Gang | *inspect.Node](out io.Writer, printer printers.ResourcePrinter, kind string, items []T, asList bool) error {
+func Objects[T *inspect.Gang | *inspect.Node | *inspect.Team](out io.Writer, printer printers.ResourcePrinter, kind string, items []T, asList bool) error {
 	list := &unstructured.UnstructuredList{}
 	list.SetAPIVersion("v1")
 	list.SetKind("List")

@@ -42,3 +42,10 @@ groups:
     annotations:
       summary: A gang has been queued for more than a day.
       description: Find it with `muster get -A`; `muster describe` says what it is short of.
+  - alert: MusterTeamsRefused
+    expr: max(muster_teams_refused) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The ConfigMap muster-teams has a mistake, so the last good teams are still in force.
+      description: Run `muster teams`, which names the field.

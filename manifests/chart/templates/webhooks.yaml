@@ -15,7 +15,7 @@ timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
 {{- end }}
 
 {{- /* Takes (list $ path). */}}
-{{- define "muster.webhookClient" -}}
+{{- define "muster.webhookService" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
 sideEffects: None
@@ -24,6 +24,12 @@ clientConfig:
   {{- with $root.Values.certificates.caBundle }}
   caBundle: {{ b64enc . }}
   {{- end }}
+{{- end }}
+
+{{- /* Takes (list $ path). */}}
+{{- define "muster.webhookClient" -}}
+{{- $root := first . -}}
+{{ include "muster.webhookService" . }}
 namespaceSelector:
   matchExpressions:
   - key: kubernetes.io/metadata.name
@@ -122,6 +128,18 @@ webhooks:
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
   - name: new-or-changed
     expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+# Teams with a mistake that get in while Muster is down are not put in force.
+- name: teams.muster.dev
+  {{- include "muster.webhookService" (list . "/validate-teams") | nindent 2 }}
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  failurePolicy: Ignore
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE], scope: Namespaced}
+  matchConditions:
+  - name: has-new-teams
+    expression: request.name == 'muster-teams' && (request.operation == 'CREATE' || object.?data != oldObject.?data)
 # Muster's keys on a workload that has not opted in earn a warning, and never an outage.
 - name: misplaced.muster.dev
   {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}

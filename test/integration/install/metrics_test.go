@@ -3,6 +3,7 @@ package install
 import (
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -135,15 +136,19 @@ func TestEveryMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 	s := clustertest.Parallel(t)
 	s.AddNodes(s.Node("n").Nodes(2)...)
 	runGang(s, "train")
+	s.Create(s.Gang("team").GPUs(1).Job(1))
 	var metrics cluster.Metrics
-	for _, replica := range s.Muster.Replicas {
-		metrics = append(metrics, must(replica.Metrics(t.Context()))...)
-	}
-	for _, query := range append(shippedQueries(t), "process_resident_memory_bytes", "go_goroutines") {
-		if err := answers(metrics, query); err != nil {
-			t.Error(err)
+	queries := append(shippedQueries(t), "process_resident_memory_bytes", "go_goroutines")
+	s.Eventually(func() (err error) {
+		metrics = nil
+		for _, replica := range s.Muster.Replicas {
+			metrics = append(metrics, must(replica.Metrics(t.Context()))...)
 		}
-	}
+		for _, query := range queries {
+			err = errors.Join(err, answers(metrics, query))
+		}
+		return err
+	})
 	for _, wrong := range []string{"muster_gang", `muster_gangs{phase="Resting"}`, "sum by (stage) (muster_gangs)"} {
 		if answers(metrics, wrong) == nil {
 			t.Errorf("%s passes the check", wrong)

@@ -109,7 +109,10 @@ func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {
 		versions[record] = record.ResourceVersion
 	}
 	s.Muster.Advance(10 * time.Minute)
-	s.ExitAll(s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "5m"), 1), 0)
+	backfill := s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "10m"), 1)
+	// Its limit is tight, so it changes no estimate.
+	s.Muster.Advance(5 * time.Minute)
+	s.ExitAll(backfill, 0)
 	s.WaitPhase("backfill", gang.Succeeded)
 	for record, version := range versions {
 		if s.Refresh(record); record.ResourceVersion != version {
