@@ -107,11 +107,12 @@ func (b *books) count() {
 func (b *books) save(ctx context.Context, final bool) {
 	due := func(since time.Time, interval time.Duration) bool { return final || time.Since(since) >= interval }
 	interval := fadeInterval
-	if b.report.InForce != b.written.InForce {
+	switch {
+	case b.report.InForce != b.written.InForce:
 		interval = 0
-	} else if !reflect.DeepEqual(b.report.Teams, b.written.Teams) || !slices.Equal(b.report.Warnings, b.written.Warnings) {
+	case !reflect.DeepEqual(b.report.Teams, b.written.Teams) || !slices.Equal(b.report.Warnings, b.written.Warnings):
 		interval = reportInterval
-	} else if slices.ContainsFunc(b.report.Teams, func(s teams.Status) bool { return len(s.Kinds) > 0 }) {
+	case slices.ContainsFunc(b.report.Teams, func(s teams.Status) bool { return len(s.Kinds) > 0 }):
 		interval = saveInterval
 	}
 	if !b.newerReport && due(b.reportedAt, interval) && b.writeOwn(ctx, teams.ReportConfigMap, teams.ReportKey, b.report.Encode()) {

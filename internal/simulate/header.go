@@ -44,8 +44,8 @@ type header struct {
 	line      int
 	names     []string
 	index     [columns]int // -1 if missing
-	// slurm reports that sacct wrote it.
-	slurm bool
+	// slurm reports that it has sacct's columns, and quoted that a spreadsheet has saved it since.
+	slurm, quoted bool
 }
 
 func (h header) ignored() (names []string) {
@@ -79,7 +79,7 @@ func findHeader(text string) (h header, rest string, err error) {
 		for _, separator := range ",;\t|" {
 			cells, _ := newReader(first, separator).Read()
 			h, twice := headerOf(cells)
-			h.separator, h.line = separator, line
+			h.separator, h.line, h.quoted = separator, line, strings.Contains(first, `"`)
 			switch found := int(gpusColumn-submittedColumn) + 1 - len(h.missing()); {
 			case len(h.missing()) == 0 && twice != "":
 				return h, "", fmt.Errorf("line %d: two columns are named %s", line, twice)

@@ -64,7 +64,7 @@ func looksLikeDays(jobs []Job) bool {
 
 // rows reads the text after the header, without empty rows or a last one of totals.
 func (h header) rows(text string) (rows []row, err error) {
-	if h.slurm && h.separator == '|' {
+	if h.slurm && h.separator == '|' && !h.quoted {
 		// sacct quotes nothing, so a quote in a job's name is only text.
 		text = strings.ReplaceAll(text, `"`, "'")
 	}

@@ -3,6 +3,7 @@ package simulate
 import (
 	"fmt"
 	"iter"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func readSWF(t *Trace, text string) error {
 				continue
 			}
 			var err error
-			if values[i], err = strconv.ParseFloat(fields[i], 64); err != nil || !(values[i] >= -1 && values[i] <= most) { //nolint:staticcheck // NaN must fail.
+			if values[i], err = strconv.ParseFloat(fields[i], 64); err != nil || math.IsNaN(values[i]) || values[i] < -1 || values[i] > most {
 				return fmt.Errorf("line %d, field %d: %q: expected -1, or a number from 0 to %.0f", line, i+1, gang.PlainText(fields[i], 40), most)
 			}
 		}

@@ -69,6 +69,8 @@ var formats = map[string]string{
 		"103|x|u2|1970-01-01T11:00:00|00:00:00|Partition_Limit|1|\n104|x|u2|1970-01-01T11:00:00|00:01:00|10:00|1|cpu=1\n": "" +
 		"101 u1 10h0m0s 2h0m0s 30m0s 16 0|102_1 u2 11h0m0s 25h0m0s 0s 3 0|Ignored columns: Priority.|Left out: 1 job that never ran.|Left out: 1 job with no gres/gpu.",
 
+	`"JobID"|"Submit"|"Elapsed"|"AllocTRES"` + "\n" + `"1"|"1970-01-01T00:01:00"|"00:30"|"gres/gpu=2"`: "1  1m0s 30s 0s 2 0",
+
 	"; Version: 2.2\n1 0 0 3600 -1 -1 -1 8 7200 -1 1 7 1 -1 1 -1 -1 -1\n\n2 60 0 -1 16 -1 -1 16 -1 -1 5 2 1 -1 1 -1 -1 -1\n": "" +
 		"job 1 u7 0s 1h0m0s 2h0m0s 8 0|Each processor counts as a GPU. Ignored fields: wait, CPU time, memory, status, group, queue, partition, preceding job, think time.|Left out: 1 job that never ran.",
 
