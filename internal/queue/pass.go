@@ -144,7 +144,7 @@ func (p *pass) start(e *entry, r place.Request, guaranteed bool) bool {
 		return false
 	}
 	assignments := assignmentsOf(r, placement)
-	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement})
+	p.result.Starts = append(p.result.Starts, Start{ID: e.ID, Placement: placement, Members: r.Members})
 	h := &Holder{ID: e.ID, Namespace: e.Namespace, Started: p.Now, Ends: after(p.Now, e.MaxRuntime), Guess: e.Guess, Assignments: assignments, Gang: true, Protected: true, Preemptible: e.Preemptible}
 	if guaranteed {
 		p.result.Guaranteed.Insert(e.ID)

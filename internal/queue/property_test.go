@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/muster/muster/internal/queue"
@@ -118,7 +119,7 @@ func TestTerseAndRepeatedPassesDecideTheSame(t *testing.T) {
 			s.Terse, s.Waiting = true, slices.Clone(s.Waiting)
 			slices.Reverse(s.Waiting)
 			terse := queue.Pass(w.Config, s)
-			if diff := cmp.Diff(w.pass().Starts, terse.Starts); diff != "" {
+			if diff := cmp.Diff(w.pass().Starts, terse.Starts, cmpopts.IgnoreFields(queue.Start{}, "Members")); diff != "" {
 				t.Fatal(diff)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/teams"
 )
@@ -174,4 +175,15 @@ func TestPastUsageOrdersBorrowersByWeightAndNeverEvicts(t *testing.T) {
 	w.expectOrder(t, "light.1 red.1")
 	w.usage["light"] = 2
 	w.expect(t, "red.1: NoRoom, keeps a", "light.1: NoRoom")
+}
+
+func TestAMemberThatHasToMoveStaysInItsPool(t *testing.T) {
+	w := newWorld("a1", "a2", "b").share(t, pools)
+	w.asks("red.1", 1, 8)
+	start := w.pass().Starts[0]
+	for node, want := range map[string]bool{"a2": true, "b": false} {
+		if _, ok := w.snapshot().Cluster.Move(place.Request{Members: start.Members}, start.Placement, 0, []string{node}); ok != want {
+			t.Errorf("may it move to %s: %v", node, ok)
+		}
+	}
 }

@@ -114,6 +114,8 @@ type Result struct {
 type Start struct {
 	ID        ID
 	Placement place.Placement
+	// Members are the waiter's, with the nodes that the queue has ruled out for them. One that has to move keeps to that.
+	Members []place.Member
 }
 
 // Wait is a gang that stays in the queue.

@@ -16,6 +16,7 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 	for _, granted := range result.Starts {
 		w := in.waiters[granted.ID]
 		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained}
+		plan.Request.Members = granted.Members
 		plan.Nominate, plan.Provisions = s.nominations(plan), slices.Contains(w.want.unbound, true)
 		s.withGang(w.gang.key, func(g *gangState) { s.setStanding(g, in.policy.Teams.Guarantees(), result.Guaranteed.Has(w.ID)) })
 		s.start(w, plan, in.headOf(w))
