@@ -19,7 +19,7 @@ build: ## Build bin/muster, and bin/kubectl-muster as a link to it
 	go build -o bin/muster ./cmd/muster
 	ln -sf muster bin/kubectl-muster
 
-demo: ## Two gangs compete for a local cluster, and each does an all-reduce
+demo: ## Two gangs compete for a local cluster, and one recovers from a crash
 	@go build -o bin/demo ./test/cluster/cmd/demo
 	@bin/demo
 

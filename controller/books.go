@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/runtimes"
 	"github.com/muster/muster/internal/teams"
@@ -29,7 +30,7 @@ const (
 	fadeInterval = time.Hour
 )
 
-// books are what a leader keeps beyond single gangs: the teams, what each has used, and how long gangs run. One goroutine has them.
+// books are what a leader keeps beyond single gangs: the teams, what each has used, how long gangs run, and which nodes fail them. One goroutine has them.
 type books struct {
 	*term
 	// file is the last version of the teams that was looked at, and inForce the text of the last good one.
@@ -41,15 +42,20 @@ type books struct {
 	reportedAt, learnedAt     time.Time
 	historyVersion            uint64
 	newerReport, newerHistory bool
-	series                    metrics.TeamSeries
+	// nodes is the encoded health.Report.
+	nodes, writtenNodes string
+	nodesAt             time.Time
+	newerNodes          bool
+	series              metrics.TeamSeries
 }
 
 // openBooks takes over from the last leader. To start without them would overwrite them, so it tries until ctx ends, and is then nil.
 func (t *term) openBooks(ctx context.Context) *books {
 	b := &books{term: t}
-	var report, history string
+	var report, history, nodes string
 	ended := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		err := errors.Join(t.readOwn(ctx, teams.ReportConfigMap, teams.ReportKey, &report), t.readOwn(ctx, runtimes.ConfigMap, runtimes.Key, &history))
+		err := errors.Join(t.readOwn(ctx, teams.ReportConfigMap, teams.ReportKey, &report), t.readOwn(ctx, runtimes.ConfigMap, runtimes.Key, &history),
+			t.readOwn(ctx, health.ConfigMap, health.Key, &nodes))
 		if err != nil && ctx.Err() == nil {
 			t.Log.Error(err, "Reading usage and run times")
 		}
@@ -64,7 +70,9 @@ func (t *term) openBooks(ctx context.Context) *books {
 	}
 	learned, err := runtimes.Decode(history)
 	b.newerReport, b.newerHistory = errors.Is(unreadable, teams.ErrNewerReport), errors.Is(err, runtimes.ErrNewer)
-	if err := errors.Join(unreadable, err); err != nil {
+	known, unknown := health.Decode(nodes)
+	b.nodes, b.writtenNodes, b.newerNodes = known.Encode(), known.Encode(), errors.Is(unknown, health.ErrNewer)
+	if err := errors.Join(unreadable, err, unknown); err != nil {
 		t.Log.Error(err, "Starting without them")
 	}
 	if _, exists := t.teamsFiles.get(t.Namespace, teams.ConfigMap); exists {
@@ -74,7 +82,7 @@ func (t *term) openBooks(ctx context.Context) *books {
 		}
 	}
 	b.followTeams()
-	t.scheduler.Restore(learned, b.written.Usage)
+	t.scheduler.Restore(learned, b.written.Usage, known.Blame)
 	b.report, b.historyVersion = b.written, learned.Version()
 	return b
 }
@@ -88,6 +96,7 @@ func (b *books) keep(ctx, held context.Context) {
 	}, censusPeriod)
 	last, cancel := context.WithTimeout(held, drainTime)
 	defer cancel()
+	b.count()
 	b.save(last, true)
 	b.series.Forget()
 	metrics.TeamsRefused.Set(0)
@@ -95,6 +104,7 @@ func (b *books) keep(ctx, held context.Context) {
 
 func (b *books) count() {
 	census := b.scheduler.TakeCensus()
+	b.nodes = census.Nodes.Encode()
 	b.series.Update(census.Teams, census.Activities, census.Elapsed)
 	if len(census.Warnings) > 0 && !slices.Contains(b.report.Warnings, census.Warnings[0]) {
 		b.tell(corev1.EventTypeWarning, reasonOverguaranteed, strings.Join(census.Warnings, "; "))
@@ -117,6 +127,9 @@ func (b *books) save(ctx context.Context, final bool) {
 	}
 	if !b.newerReport && due(b.reportedAt, interval) && b.writeOwn(ctx, teams.ReportConfigMap, teams.ReportKey, b.report.Encode()) {
 		b.written, b.reportedAt = b.report, time.Now()
+	}
+	if !b.newerNodes && b.nodes != b.writtenNodes && due(b.nodesAt, reportInterval) && b.writeOwn(ctx, health.ConfigMap, health.Key, b.nodes) {
+		b.writtenNodes, b.nodesAt = b.nodes, time.Now()
 	}
 	if b.newerHistory || !due(b.learnedAt, saveInterval) {
 		return

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/scheduler"
 )
@@ -27,6 +28,7 @@ type Options struct {
 	Log       logr.Logger
 	Settings  lifecycle.Settings
 	Defaults  gang.Defaults
+	Health    health.Rules
 	// Scheduling is for the scheduler of each term. The controller fills its cache.
 	Scheduling scheduler.Config
 }
@@ -39,6 +41,7 @@ type Controller struct {
 	records    *records
 	owners     *owners
 	teamsFiles store[*teamsFile]
+	priorities store[*priorityClass]
 	// term is nil on a follower.
 	term atomic.Pointer[term]
 }

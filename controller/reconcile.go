@@ -174,6 +174,7 @@ func ownersOf(state *lifecycle.State) (refs []gang.OwnerRef) {
 
 func (u *reconciliation) findOwners(ctx context.Context, live bool) (err error) {
 	u.state.Owners, err = u.owners.of(ctx, u.key, ownersOf(&u.state), live)
+	u.state.Priorities = u.prioritiesOf(u.state.Owners)
 	for _, owner := range u.state.Owners {
 		if owner.Name != u.key.Name {
 			continue

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/metrics"
-	"github.com/muster/muster/internal/place"
 )
 
 const (
@@ -65,6 +63,7 @@ func (u *reconciliation) save(ctx context.Context, d lifecycle.Decision) error {
 	u.draft, u.refused, u.wrote = nil, nil, u.state.Now
 	u.announce(old, written)
 	u.accountForAttempt(old, written.record)
+	u.testify(old, written.record)
 	u.GangChanged(u.key)
 	return nil
 }
@@ -132,26 +131,6 @@ func (u *reconciliation) announce(old *gang.Record, written *stored) {
 	}
 	u.Log.Info("Gang changed", "gang", u.key.String(), "phase", rec.Phase, "reason", rec.Reason, "attempt", rec.Attempt, "message", rec.Message)
 	u.events.announce(u.state, written)
-}
-
-// accountForAttempt logs the attempt of a record, which may be nil, if the one that has replaced it says that it is over.
-func (u *reconciliation) accountForAttempt(old, next *gang.Record) {
-	if old == nil || !old.Phase.Active() || next.State.Run == old.State.Run && next.Attempt == old.Attempt && !next.Phase.Ended() {
-		return
-	}
-	state := &old.State
-	line := gang.AttemptLine{
-		Namespace: u.key.Namespace, Gang: u.key.Name, Team: u.scheduler.Teams().NameOf(u.key.Namespace), Run: state.Run, Number: old.Attempt,
-		Submitted: state.Created, Started: cmp.Or(state.Ledger.Began, state.Since), LimitSeconds: state.Policy.MaxRuntime.Seconds(),
-		Pods: len(state.Assigned), GPUs: place.ResourcesOf(old.Demand).Sum(u.Settings.GPUs), Priority: state.Policy.Priority,
-	}
-	if line.Seconds = max(u.state.Now.Sub(line.Started), 0).Round(time.Millisecond).Seconds(); next.State.Run == state.Run {
-		line.Reason = next.Reason
-	}
-	if lost := next.State.Ledger.Lost - state.Ledger.Lost; lost > 0 {
-		metrics.LostGPUSeconds.WithLabelValues(line.Team).Add(float64(lost))
-	}
-	u.Log.Info(gang.AttemptEnded, "attempt", line)
 }
 
 // refusalOf tells an error that keeps a gang from having a record from one that will pass. For those the reason is empty.

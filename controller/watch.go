@@ -121,7 +121,8 @@ func (c *Controller) setUpWatches() {
 		reduce: func(pod *corev1.Pod) *cache.Pod { return cache.PodOf(pod, c.Defaults) },
 	})
 	watch(&c.watches, &corev1.Node{}, source[*corev1.Node, *cache.Node]{
-		client: core, resource: "nodes", reduce: cache.NodeOf, set: c.cache.SetNode, remove: c.cache.RemoveNode,
+		client: core, resource: "nodes", set: c.cache.SetNode, remove: c.cache.RemoveNode,
+		reduce: func(node *corev1.Node) *cache.Node { return cache.NodeOf(node, c.Health...) },
 	})
 	c.watchNamespaces()
 	c.watchBudgets()
@@ -129,7 +130,7 @@ func (c *Controller) setUpWatches() {
 	c.storage = c.watchStorage()
 	c.records = c.watchRecords()
 	c.owners = c.watchOwners()
-	c.teamsFiles = c.watchTeams()
+	c.teamsFiles, c.priorities = c.watchTeams(), c.watchPriorities()
 }
 
 func (c *Controller) watchNamespaces() {

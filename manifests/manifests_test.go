@@ -130,7 +130,7 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 		"resourceclaims": "patch", "resourceclaims/status": "patch", "resourceclaims/binding": "patch",
 		"jobsets": "", "leaderworkersets": "", "mpijobs": "", "rayclusters": "", "pytorchjobs": "patch", "rayjobs": "patch",
 		"resourceclaimtemplates": "", "resourceslices": "", "devicetaintrules": "",
-		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "",
+		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "", "priorityclasses": "",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("a new right needs an admission policy, and a line in docs/security.md (-want +got):\n%s", diff)

@@ -128,9 +128,16 @@ func (in *inspection) misplacedKeys() {
 	misplaced := map[string]bool{}
 	for _, meta := range outer {
 		for _, key := range userKeys(meta) {
-			if !gang.Declared(template, key) {
+			// Of a CronJob, only its Jobs' annotations override.
+			overrides := gang.IsOverride(key) && metav1.HasAnnotation(*meta, key) && meta == outer[len(outer)-1] && in.OptedIn()
+			if !gang.Declared(template, key) && !overrides {
 				misplaced[key] = true
 			}
+		}
+	}
+	if _, problems := gang.OverridesOf(outer[len(outer)-1].Annotations); in.OptedIn() {
+		for _, problem := range problems {
+			in.Note(workload.Wrong, "%s", problem)
 		}
 	}
 	switch {

@@ -28,11 +28,12 @@ import (
 
 // The routes that the webhook configurations name.
 const (
-	PathMutatePod        = "/mutate-pod"
-	PathMutateSweep      = "/mutate-sweep"
-	PathRoutePod         = "/route-pod"
-	PathValidateTeams    = "/validate-teams"
-	PathValidateWorkload = "/validate-workload"
+	PathMutatePod         = "/mutate-pod"
+	PathMutateSweep       = "/mutate-sweep"
+	PathRoutePod          = "/route-pod"
+	PathValidateOverrides = "/validate-overrides"
+	PathValidateTeams     = "/validate-teams"
+	PathValidateWorkload  = "/validate-workload"
 )
 
 // Options are the server's settings that admission depends on.
@@ -48,6 +49,8 @@ type Options struct {
 	ReadWorkload func(ctx context.Context, k *workload.Kind, namespace, name string) (workload.Object, error)
 	// Membership is nil where no pod has one. The server makes it of ReadWorkload for each request.
 	Membership func(*corev1.Pod) (*gang.Membership, error)
+	// Cluster is nil for a file.
+	Cluster *Cluster
 	// Shortfalls, if set, says which guarantees the cluster is too small for.
 	Shortfalls func(*teams.Config) []string
 	// BundledSchedulerIsAlive must not block. Without it no pod is routed.
@@ -77,6 +80,7 @@ func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
 	server.Register(PathMutateSweep, newRoute(PathMutateSweep, reviewSweep))
 	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
+	server.Register(PathValidateOverrides, newRoute(PathValidateOverrides, o.reviewOverrides))
 	server.Register(PathValidateTeams, newRoute(PathValidateTeams, o.reviewTeams))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
 }
@@ -124,18 +128,25 @@ func readWorkload(request *admissionv1.AdmissionRequest, raw []byte) (*workload.
 	return w, nil
 }
 
-func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+// readVersions gives no workload for a request of another kind, and no old one for a create.
+func readVersions(request *admissionv1.AdmissionRequest) (w, old *workload.Workload, err error) {
 	kind := schema.GroupVersionKind(request.Kind)
 	updates := request.Operation == admissionv1.Update && request.SubResource == ""
 	if workload.New(kind) == nil || !updates && !creates(request, kind) {
-		return Verdict{}, nil
+		return nil, nil, nil
 	}
-	w, err := readWorkload(request, request.Object.Raw)
-	var old *workload.Workload
-	if err == nil && updates {
+	if w, err = readWorkload(request, request.Object.Raw); err == nil && updates {
 		old, err = readWorkload(request, request.OldObject.Raw)
 	}
 	if err != nil {
+		return nil, nil, err
+	}
+	return w, old, nil
+}
+
+func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+	w, old, err := readVersions(request)
+	if w == nil {
 		return Verdict{}, err
 	}
 	return o.ValidateWorkload(ctx, w, old), nil

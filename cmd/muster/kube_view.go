@@ -43,6 +43,10 @@ func (v *viewFlags) addAllNamespaces(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&v.allNamespaces, "all-namespaces", "A", false, "Show the gangs of every namespace")
 }
 
+func addMusterNamespace(cmd *cobra.Command) *string {
+	return cmd.Flags().String("muster-namespace", "muster-system", "The namespace that Muster runs in")
+}
+
 // addOutput adds -o, with wide and --no-headers if the command draws a table.
 func (v *viewFlags) addOutput(cmd *cobra.Command, table bool) {
 	v.output = genericclioptions.NewPrintFlags("")

@@ -14,6 +14,9 @@ import (
 	"github.com/muster/muster/internal/inspect/screen"
 )
 
+// followedRanks is the most that are followed at once by default.
+const followedRanks = 128
+
 func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs GANG",
@@ -30,10 +33,10 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 	flags.BoolVar(&request.AllRanks, "all-ranks", false, "All ranks, even after a failure")
 	flags.BoolVar(&request.Failed, "failed", false, "The log of the latest failure, time-out or preemption, even though the gang runs again")
 	attempt := flags.Int("attempt", 0, "This attempt, counted from 0 (default: the latest)")
-	flags.BoolVarP(&request.Options.Follow, "follow", "f", false, "Wait for the gang to start, and follow it through restarts to its end")
+	flags.BoolVarP(&request.Options.Follow, "follow", "f", false, "Wait for the gang to start, and follow it through restarts to its end and its exit code")
 	flags.StringVarP(&request.Options.Container, "container", "c", "", "The container (default: the one that counts for completion)")
 	flags.BoolVar(&request.Options.Timestamps, "timestamps", false, "Put the time before each line")
-	flags.IntVar(&request.MaxStreams, "max-log-requests", 128, "The most ranks to follow at once")
+	flags.IntVar(&request.MaxStreams, "max-log-requests", followedRanks, "The most ranks to follow at once")
 	tail := flags.Int64("tail", -1, "Only this many last lines of each rank; -1 is all")
 	since := flags.Duration("since", 0, "Only lines newer than this, such as 10m")
 	raw := flags.Bool("raw", false, "Let the logs' colours and other control sequences through")

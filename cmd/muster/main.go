@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -10,11 +11,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/muster/muster/internal/inspect"
 )
 
 func main() {
 	if err := newRoot(os.Args[0], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}).Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
+		if failed, ok := errors.AsType[*inspect.FailedError](err); ok {
+			os.Exit(failed.Code)
+		}
 		os.Exit(1)
 	}
 }

@@ -24,6 +24,7 @@ func newRoot(program string, streams genericiooptions.IOStreams) *cobra.Command 
 	root.SetErr(streams.ErrOut)
 	root.AddCommand(
 		newServe(), newManifests(streams), newSchedulerConfig(streams), newCheck(streams), newSimulate(streams),
+		newRun(streams), newWait(streams), newUpdate(streams), newQueue(streams),
 		newGet(streams), newDescribe(streams), newLogs(streams), newNodes(streams), newTeams(streams), newPrepareUninstall(streams), newVersion(streams),
 	)
 	return root

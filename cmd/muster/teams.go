@@ -17,7 +17,7 @@ func newTeams(streams genericiooptions.IOStreams) *cobra.Command {
 	}
 	view := &viewFlags{streams: streams, kube: addKubeFlags(cmd)}
 	view.addOutput(cmd, true)
-	namespace := cmd.Flags().String("muster-namespace", "muster-system", "The namespace that Muster runs in")
+	namespace := addMusterNamespace(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		source, printer, err := view.open(nil)
 		if err != nil {

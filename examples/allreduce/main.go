@@ -21,6 +21,7 @@ const patience = 2 * time.Minute
 func main() {
 	steps := flag.Int("steps", 3, "how many sums to compute")
 	pause := flag.Duration("pause", time.Second, "the time between two steps")
+	crash := flag.Int("crash-at", 0, "the step before which the last rank crashes, in the first attempt")
 	flag.Parse()
 	log.SetFlags(0)
 
@@ -31,6 +32,9 @@ func main() {
 	for step := 1; step <= *steps; step++ {
 		if step > 1 {
 			time.Sleep(*pause)
+		}
+		if step == *crash && g.rank == g.size-1 && os.Getenv("MUSTER_ATTEMPT") == "0" {
+			log.Fatal("crashing, as told to")
 		}
 		mine := int64(step * (g.rank + 1))
 		sum, err := g.allReduce(mine)

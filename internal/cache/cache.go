@@ -24,6 +24,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
@@ -41,6 +42,7 @@ type Cache struct {
 	mu      sync.Mutex
 	cluster *place.Cluster
 	nodes   map[string]*Node
+	notices map[string]health.Notice
 	pods    map[types.UID]*Pod
 	deviceState
 	// unlabelled has the room of the pods that did not opt in.

@@ -61,7 +61,8 @@ func (c *Cache) SetUsage(o *Observation, usage *lifecycle.Usage) (current, roomC
 	defer c.prune(o.Key)
 	old := e.usage
 	e.usage, e.departed = usage, e.departed[min(o.departed, len(e.departed)):]
-	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare || old.Minimum != usage.Minimum
+	roomChanged = old == nil || old.Holds != usage.Holds || !old.Ends.Equal(usage.Ends) || old.Spare != usage.Spare ||
+		old.Minimum != usage.Minimum || old.Priority != usage.Priority || old.MaxRuntime != usage.MaxRuntime
 	if o.vacated != e.vacated {
 		return false, roomChanged
 	}

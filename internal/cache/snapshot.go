@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
@@ -22,6 +23,8 @@ type Snapshot struct {
 	Nominated []*queue.Holder
 	Gangs     map[gang.Key]*Gang
 	Budgets   queue.Budgets
+	// Notices has the nodes that have one.
+	Notices map[string]health.Notice
 }
 
 // Gang is one gang at one moment. It never changes, and stays the same value until the gang does.
@@ -49,7 +52,7 @@ func (g *Gang) Waits() bool {
 func (c *Cache) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs)), Budgets: c.budgets}
+	s := Snapshot{Cluster: c.cluster.Clone(), Gangs: make(map[gang.Key]*Gang, len(c.gangs)), Budgets: c.budgets, Notices: c.notices}
 	s.Unlabelled = slices.AppendSeq(make([]*queue.Holder, 0, len(c.unlabelled)+len(c.gangs)), maps.Values(c.unlabelled))
 	s.Nominated = slices.Collect(maps.Values(c.nominated))
 	c.addUnpaidClaims(&s)

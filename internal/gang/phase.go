@@ -93,6 +93,7 @@ const (
 	ReasonMemberEvicted  Reason = "MemberEvicted"
 	ReasonMemberRejected Reason = "MemberRejected"
 	ReasonNodeLost       Reason = "NodeLost"
+	ReasonNodeUnhealthy  Reason = "NodeUnhealthy"
 	ReasonBindFailed     Reason = "BindFailed"
 	ReasonStartTimeout   Reason = "StartTimeout"
 	ReasonReplaceTimeout Reason = "ReplaceTimeout"

@@ -104,6 +104,16 @@ type State struct {
 	Streak int `json:"streak,omitempty"`
 	// Suspects has one entry for each recent fault, naming its node.
 	Suspects []string `json:"suspects,omitempty"`
+	// Charged names the node of each recent fault that spent a restart, and Refunded counts the restarts that were given back.
+	Charged  []string `json:"charged,omitempty"`
+	Refunded int      `json:"refunded,omitempty"`
+	// Faulted is when a member last failed, and RanWell reports that the gang has lasted since.
+	Faulted time.Time `json:"faulted,omitzero"`
+	RanWell bool      `json:"ranWell,omitempty"`
+	// Override is the max-runtime that the owners had when it was last looked at. It is nil in a record from before they could have one.
+	Override *Override `json:"override,omitempty"`
+	// Team is empty for a namespace that is in none.
+	Team string `json:"team,omitempty"`
 	// YieldsTo is the gang that this one suspended its Jobs for, in a quota deadlock.
 	YieldsTo string `json:"yieldsTo,omitempty"`
 	// Services are the subdomains that the members use.
@@ -118,6 +128,14 @@ type State struct {
 	// Guessed reports that Record.NextStart rests on earlier runs, and not on limits alone.
 	Guessed bool   `json:"guessed,omitempty"`
 	Ledger  Ledger `json:"ledger,omitzero"`
+}
+
+// Override is the max-runtime of a gang's owners.
+type Override struct {
+	// MaxRuntime is 0 for none.
+	MaxRuntime time.Duration `json:"maxRuntime,omitempty"`
+	// Dormant reports that the gang got its room while the annotation meant nothing, and keeps its old limit for as long as it has that room.
+	Dormant bool `json:"dormant,omitempty"`
 }
 
 // QueuedSince is the gang's place in the queue.

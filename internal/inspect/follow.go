@@ -41,37 +41,41 @@ type incarnation struct {
 	restarts int32
 }
 
-// find gives a follower's gang a moment to appear. Just after `kubectl apply` it has no pod yet.
-func (s *Source) find(ctx context.Context, r LogRequest) ([]*Gang, error) {
+// find gives a gang a moment to appear, if it is patient. Just after `kubectl apply` it has no pod yet.
+func (s *Source) find(ctx context.Context, name string, patient bool) ([]*Gang, error) {
 	var gangs []*Gang
 	tries := wait.Backoff{Duration: 250 * time.Millisecond, Steps: 20}
-	err := retry.OnError(tries, func(err error) bool { return r.Options.Follow && errors.Is(err, errNoGang) }, func() (err error) {
-		gangs, err = s.Gangs(ctx, r.Gang)
+	err := retry.OnError(tries, func(err error) bool { return patient && errors.Is(err, errNoGang) }, func() (err error) {
+		gangs, err = s.Gangs(ctx, name)
 		return err
 	})
 	return gangs, err
 }
 
 // follow waits for a gang that has yet to start, stays with it through
-// restarts, and returns when it has ended and its logs are read to their ends.
+// restarts, and returns its outcome when it has ended and its logs are read to their ends.
 func (s *Source) follow(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
 	readers, ctx := errgroup.WithContext(ctx)
 	f := &follower{source: s, request: r, readers: readers, opened: map[incarnation]bool{}, emit: emit}
+	var last *Gang
 	readers.Go(func() error {
-		err := s.Watch(ctx, []string{r.Gang}, func(gangs []*Gang) error { return f.see(ctx, gangs[0]) })
+		err := s.Watch(ctx, []string{r.Gang}, func(gangs []*Gang) error { last = gangs[0]; return f.see(ctx, last) })
 		if errors.Is(err, errGangEnded) {
 			return nil
 		}
 		return err
 	})
-	return readers.Wait()
+	if err := readers.Wait(); err != nil {
+		return err
+	}
+	return last.outcome()
 }
 
 func (f *follower) see(ctx context.Context, g *Gang) error {
 	if wanted := cmp.Or(len(f.request.Ranks), g.Size); wanted > f.request.MaxStreams {
 		return fmt.Errorf("following %d ranks needs more than %d connections: choose some with --rank, or raise --max-log-requests", wanted, f.request.MaxStreams)
 	}
-	if g.Phase != f.phase && !g.Phase.Active() && g.Phase != gang.Succeeded {
+	if g.Phase != f.phase && !g.Phase.Active() && !g.Phase.Ended() && g.Phase != Deleted {
 		f.note(fmt.Sprintf("%s is %s. %s", g.Metadata.Name, g.Phase, g.Message))
 	}
 	f.phase = g.Phase

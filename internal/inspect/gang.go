@@ -1,5 +1,5 @@
 // Package inspect gathers what the commands show: gangs, their members, events
-// and logs, and who holds each node. It reads only records, pods, events, nodes
+// and logs, and who holds each node. It reads only records, pods, Jobs, events, nodes
 // and devices, with the caller's rights. All text in its types has been made plain,
 // so every output format is safe for a terminal. Package render draws them.
 package inspect
@@ -10,7 +10,10 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
@@ -55,6 +58,12 @@ type Gang struct {
 	Address   gang.Address    `json:"address,omitempty"`
 	Owners    []gang.OwnerRef `json:"owners,omitempty"`
 	Failure   *gang.Failure   `json:"failure,omitempty"`
+	// Team is the namespace's name if it is in none. Queued is its place in the queue, and Started when it got its room.
+	Team       string          `json:"team,omitempty"`
+	Priority   int32           `json:"priority"`
+	MaxRuntime metav1.Duration `json:"maxRuntime,omitzero"`
+	Queued     time.Time       `json:"queued,omitzero"`
+	Started    time.Time       `json:"started,omitzero"`
 	// Guessed reports that NextStart rests on earlier runs, and not on limits alone.
 	Guessed  bool          `json:"nextStartIsGuess,omitempty"`
 	Standing gang.Standing `json:"standing,omitempty"`
@@ -66,6 +75,8 @@ type Gang struct {
 
 	// record is where events go when there is neither an owner nor a pod.
 	record types.UID
+	// labels are those of its pods, or of a Job that has none.
+	labels []labels.Set
 	// history is as it was stored, and not plain.
 	history gang.History
 }
@@ -98,6 +109,8 @@ func (g *Gang) Nodes() (nodes []string) {
 type parts struct {
 	record *corev1.ConfigMap
 	pods   map[types.UID]*corev1.Pod
+	// job is set for a Job that was created suspended, and so has neither.
+	job *batchv1.Job
 }
 
 // join makes the Gang.
@@ -125,6 +138,8 @@ func (p *parts) join(key gang.Key, gpus []corev1.ResourceName) *Gang {
 		g.Phase, g.Message = Unknown, "the members are bound, but there is no record"
 	case len(g.Members) > 0:
 		g.Phase, g.Message = gang.Assembling, "no record yet"
+	case p.job != nil:
+		g.readSuspended(p.job)
 	}
 	if g.Metadata.Created.IsZero() && p.record != nil {
 		g.Metadata.Created = p.record.CreationTimestamp.UTC()
@@ -140,7 +155,7 @@ func (g *Gang) readMembers() {
 		if created := m.pod.CreationTimestamp.UTC(); g.Metadata.Created.IsZero() || created.Before(g.Metadata.Created) {
 			g.Metadata.Created = created
 		}
-		if m.Earlier {
+		if g.labels = append(g.labels, m.pod.Labels); m.Earlier {
 			continue
 		}
 		if m.Ready {
@@ -161,6 +176,8 @@ func (g *Gang) readRecord(r *gang.Record) {
 	g.Phase, g.Reason, g.Message = r.Phase, gang.Reason(plain(string(r.Reason))), plain(r.Message)
 	g.Size, g.Attempt, g.Restarts, g.history = r.Size, r.Attempt, r.Restarts, r.History
 	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
+	g.Team, g.Priority, g.MaxRuntime.Duration = plain(cmp.Or(r.State.Team, g.Metadata.Namespace)), r.State.Policy.Priority, r.State.Policy.MaxRuntime
+	g.Queued, g.Started = r.State.QueuedSince(), r.State.Started
 	g.Guessed, g.Standing, g.Ledger = r.State.Guessed, gang.Standing(plain(string(r.State.Standing))), r.State.Ledger
 	g.Ledger.Activity = gang.Activity(plain(string(g.Ledger.Activity)))
 	maps.DeleteFunc(g.Ledger.Seconds, func(a gang.Activity, _ int64) bool { return !slices.Contains(gang.Activities(), a) })
@@ -187,7 +204,7 @@ func (g *Gang) readRecord(r *gang.Record) {
 }
 
 func (g *Gang) addOwner(o gang.OwnerRef) {
-	o = gang.OwnerRef{APIVersion: plain(o.APIVersion), Kind: plain(o.Kind), Name: plain(o.Name), UID: types.UID(plain(string(o.UID)))}
+	o = gang.OwnerRef{APIVersion: plain(o.APIVersion), Kind: plain(o.Kind), Name: plain(o.Name), UID: types.UID(plain(string(o.UID))), Operated: o.Operated}
 	if !slices.ContainsFunc(g.Owners, func(known gang.OwnerRef) bool { return known.UID == o.UID }) {
 		g.Owners = append(g.Owners, o)
 	}

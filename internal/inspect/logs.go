@@ -53,13 +53,16 @@ type logSource struct {
 
 // Logs hands each line to emit, never two at once. A log that cannot be read
 // does not keep the others back: its error comes at the end.
-func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) error {
+func (s *Source) Logs(ctx context.Context, r LogRequest, emit func(LogLine) error) (err error) {
 	r.Ranks = slices.Compact(slices.Sorted(slices.Values(r.Ranks)))
-	found, err := s.find(ctx, r)
+	found, err := s.find(ctx, r.Gang, r.Options.Follow)
 	if err != nil {
 		return err
 	}
 	g := found[0]
+	if r.Options.Follow && !r.Failed {
+		defer func() { err = cmp.Or(g.outcome(), err) }()
+	}
 	if err := r.check(g); err != nil {
 		return err
 	}

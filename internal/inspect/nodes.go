@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/maruel/natural"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/place"
 )
 
@@ -24,9 +26,16 @@ type Node struct {
 	// Status is as in kubectl, and like GPUs is empty if nodes may not be read.
 	Status string `json:"status,omitempty"`
 	GPUs   *int64 `json:"gpus,omitempty"`
-	// Free is nil unless the node and the pods of all namespaces may be read.
+	// Free is what a new gang could use. It is nil unless the node and the pods of all namespaces may be read.
 	Free    *int64   `json:"free,omitempty"`
 	Holders []Holder `json:"holders"`
+	// Taints are those that keep pods off, but for the one that only keeps off pods without GPUs.
+	Taints      []string  `json:"taints,omitempty"`
+	Maintenance time.Time `json:"maintenance,omitzero"`
+	// Report is zero unless the leader's may be read.
+	Report health.Status `json:"report,omitzero"`
+	// Closed reports that a gang which tolerates nothing could not start there now, whatever its limit.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // Holder is the part of a gang that is on one node, or with no Gang all other pods there that have GPUs.
@@ -48,12 +57,50 @@ func (n *Node) Held() (held int64) {
 	return held
 }
 
+// Idle is the number of GPUs that nobody holds and no new gang could count on: those of a closed node, and those that are reserved.
+func (n *Node) Idle() int64 {
+	if n.GPUs == nil {
+		return 0
+	}
+	unheld := max(*n.GPUs-n.Held(), 0)
+	if n.Closed {
+		return unheld
+	}
+	return min(unheld, max(n.Report.Reserved, 0))
+}
+
+func (s *Source) taintsOf(n *corev1.Node) (taints []string) {
+	for _, t := range n.Spec.Taints {
+		shownAsStatus := t.Key == corev1.TaintNodeUnschedulable || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && !shownAsStatus && !slices.Contains(s.GPUs, corev1.ResourceName(t.Key)) {
+			taints = append(taints, plain(t.ToString()))
+		}
+	}
+	return taints
+}
+
+func (s *Source) nodeReport(ctx context.Context, namespace string) (health.Report, error) {
+	cm, err := s.Client.CoreV1().ConfigMaps(namespace).Get(ctx, health.ConfigMap, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		s.Note("Without the Role muster-teams-reader, this shows no health, blame or reservations.")
+	case err == nil:
+		return health.Decode(cm.Data[health.Key])
+	case !apierrors.IsNotFound(err):
+		return health.Report{}, err
+	}
+	return health.Report{}, nil
+}
+
 // NodeRequest chooses nodes.
 type NodeRequest struct {
 	// Selector is on their labels.
 	Selector string
 	// All includes those with no GPU and no member.
 	All bool
+	// MusterNamespace has the leader's report.
+	MusterNamespace string
+	Now             time.Time
 }
 
 // Nodes gives nodes by name. Without the rights to the whole cluster, it gives
@@ -69,6 +116,7 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 		nodes[n.Name] = &Node{
 			Metadata: Metadata{Name: n.Name, Created: n.CreationTimestamp.UTC()},
 			Hostname: n.Labels[corev1.LabelHostname], Status: nodeStatus(n), GPUs: &gpus,
+			Taints: s.taintsOf(n), Maintenance: health.Rules{}.Read(n).Maintenance,
 		}
 	})
 	blind := apierrors.IsForbidden(err) && r.Selector == ""
@@ -92,11 +140,16 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 	if partial {
 		s.Note(fmt.Sprintf("You may not read other namespaces, so this shows only what %s holds.", s.Namespace))
 	}
+	report, err := s.nodeReport(ctx, r.MusterNamespace)
+	if err != nil {
+		return nil, err
+	}
 	for name, n := range nodes {
-		n.Holders = held.on(name)
+		n.Holders, n.Report = held.on(name), report.Nodes[name]
+		n.Report.Health, n.Report.Signal = plain(n.Report.Health), plain(n.Report.Signal)
+		n.Closed = !blind && n.Status != "Ready" || len(n.Taints) > 0 || !n.Report.TakesGangs() || !n.Maintenance.IsZero() && !n.Maintenance.After(r.Now)
 		if !blind && !partial {
-			free := max(*n.GPUs-n.Held(), 0)
-			n.Free = &free
+			n.Free = new(max(*n.GPUs-n.Held()-n.Idle(), 0))
 		}
 		if !r.All && len(n.Holders) == 0 && *n.GPUs == 0 {
 			delete(nodes, name)

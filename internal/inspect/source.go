@@ -44,6 +44,12 @@ func (s *Source) Gangs(ctx context.Context, names ...string) ([]*Gang, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Most calls name gangs that have pods, and are spared the list of Jobs.
+	if _, err := s.choose(all, names); err != nil || len(names) == 0 {
+		if err := s.addSuspended(ctx, all); err != nil {
+			return nil, err
+		}
+	}
 	keys, err := s.choose(all, names)
 	return s.join(all, keys), err
 }
@@ -111,7 +117,7 @@ func (s shelf) put(object runtime.Object) {
 	if !ok {
 		return
 	}
-	if s[key] == nil {
+	if s[key] == nil || s[key].job != nil {
 		s[key] = &parts{pods: map[types.UID]*corev1.Pod{}}
 	}
 	switch o := object.(type) {

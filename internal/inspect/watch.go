@@ -85,6 +85,9 @@ func (s *Source) relay(ctx context.Context, names []string, changes <-chan chang
 		case <-full:
 			full = nil
 			var keys []gang.Key
+			if err = s.addSuspended(ctx, all); err != nil {
+				return err
+			}
 			if keys, err = s.choose(all, names); err == nil {
 				err = report(s.join(all, keys))
 			}

@@ -147,7 +147,9 @@ func (d *decider) assemble() ([]place.Assignment, bool) {
 		return nil, false
 	}
 	list.assignments = d.withLate(slices.DeleteFunc(list.assignments, func(a place.Assignment) bool { return a.Rank >= d.startSize() }))
-	d.rec.Demand = totalDemand(list.assignments)
+	if d.rec.Attempt == 0 || d.enough(list.assignments) {
+		d.rec.Demand = totalDemand(list.assignments)
+	}
 	if !d.enough(list.assignments) {
 		d.reportMissing(list.assignments)
 		if d.spec.Elastic() {

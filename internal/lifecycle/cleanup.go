@@ -81,7 +81,7 @@ func (v *view) woundUp() bool {
 		!slices.ContainsFunc(v.bound, func(m *member.Member) bool { return m.Occupies() && !m.Deleted && !v.gone(m.Owner) })
 }
 
-// forget drops the record when its time is up. While the owner's new pods wait,
+// forget drops the record when its time is up, or its owners have gone. While the owner's new pods wait,
 // the record stays: it is what keeps a failed service from starting again.
 func (d *decider) forget(expired bool) {
 	state := &d.rec.State
@@ -92,7 +92,7 @@ func (d *decider) forget(expired bool) {
 	if state.Emptied.IsZero() {
 		state.Emptied = d.Now
 	}
-	if expired || (state.Policy.TTL == nil && !d.waitUntil(state.Emptied.Add(recordLife))) {
+	if expired || d.ownersGone() || (state.Policy.TTL == nil && !d.waitUntil(state.Emptied.Add(recordLife))) {
 		d.rec = nil
 	}
 }

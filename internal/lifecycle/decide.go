@@ -27,6 +27,8 @@ type decider struct {
 func Decide(settings Settings, state *State) Decision {
 	d := &decider{view: view{State: state, Settings: settings}}
 	d.identify()
+	d.followOverrides()
+	d.settleWithNodes()
 	switch {
 	case d.rec == nil:
 		d.resumeJobs()
@@ -68,10 +70,13 @@ func (d *decider) noteBackoff() {
 	}
 }
 
-// noteStanding does the same for whether the gang is guaranteed.
+// noteStanding does the same for whether the gang is guaranteed, and by which team.
 func (d *decider) noteStanding() {
 	if d.rec == nil {
 		return
+	}
+	if !d.rec.Phase.Ended() {
+		d.rec.State.Team = d.Team
 	}
 	if d.rec.State.Standing = ""; d.out.Usage.Holds {
 		d.rec.State.Standing = d.Standing

@@ -73,6 +73,9 @@ type Profile struct {
 	// Minimum is set for an elastic gang that can lose the members above it while it runs.
 	Minimum     int
 	Preemptible bool
+	MaxRuntime  time.Duration
+	// Charged reports that it has spent a restart which a node may yet be blamed for.
+	Charged bool
 	// Evicted reports that the run has been preempted, and Completed that it has run to its end or its limit.
 	Evicted, Completed bool
 	Activity           gang.Activity

@@ -45,6 +45,8 @@ func (d *decider) superviseOperated() {
 		d.timeOut()
 	case !open:
 		d.closeWindow(next)
+	case d.sickNode() != "":
+		d.leave(d.sickNode())
 	case d.ownerAhead() != nil || d.isBeingReplaced(o):
 		d.followRestart(o)
 	default:

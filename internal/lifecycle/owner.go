@@ -16,8 +16,7 @@ const defaultJobRestarts = 3
 func (d *decider) adoptPolicy(members []*member.Member) {
 	policy := gang.Policy{
 		OnFailure: d.spec.OnFailure, MaxRestarts: d.spec.MaxRestarts,
-		MaxRuntime: d.spec.MaxRuntime, OnTimeout: d.spec.OnTimeout, CrashGrace: d.spec.CrashGrace, TTL: d.spec.TTL, Priority: members[0].Priority,
-		Preemptible: d.spec.Preemptible,
+		OnTimeout: d.spec.OnTimeout, CrashGrace: d.spec.CrashGrace, TTL: d.spec.TTL, Preemptible: d.spec.Preemptible,
 	}
 	recovers, services, restarts := true, true, defaultJobRestarts
 	for _, m := range members {
@@ -27,7 +26,6 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 			recovers, restarts = owner.IgnoresSome(), 0
 		}
 		services = services && workload.IsService(m.Owner)
-		policy.Priority = min(policy.Priority, m.Priority)
 	}
 	switch {
 	case d.spec.Operated:
@@ -44,6 +42,7 @@ func (d *decider) adoptPolicy(members []*member.Member) {
 		policy.MaxRestarts = &restarts
 	}
 	d.rec.State.Policy = policy
+	d.override(members)
 }
 
 // ownerEnded reports whether the gang's Jobs have reached an outcome by their own rules.

@@ -45,6 +45,9 @@ func (d *decider) noteFailure(f *gang.Failure, excused bool) time.Duration {
 		d.rec.Restarts++
 	}
 	if f.Node != "" {
+		if state.Faulted, state.RanWell = d.Now, false; f.Spent {
+			state.Charged = slices.Concat(state.Charged[max(0, len(state.Charged)+1-suspectMemory):], []string{f.Node})
+		}
 		state.Suspects = slices.Concat(state.Suspects[max(0, len(state.Suspects)+1-suspectMemory):], []string{f.Node})
 	}
 	if d.rec.Phase == gang.Running && d.Now.Sub(state.Since) >= stableRun && d.Now.Sub(state.RetryAt) >= stableRun {
@@ -104,12 +107,14 @@ func (d *decider) resetAttempt() {
 // a pod on a dead node crash long before that node is seen not to be ready.
 func (d *decider) refund() {
 	f := d.rec.Failure
-	if f == nil || !f.Spent || f.Attempt != d.rec.Attempt-1 {
+	if f == nil || !f.Spent || f.Attempt != d.rec.Attempt-1 || d.rec.Restarts == 0 {
 		return
 	}
 	for _, m := range d.bound {
 		if m.Attempt == f.Attempt && m.Occupies() && d.lost(m.Node) {
-			d.rec.Restarts--
+			if d.rec.Restarts--; f.Node != "" {
+				d.rec.State.Charged = d.rec.State.Charged[:max(len(d.rec.State.Charged)-1, 0)]
+			}
 			d.rec.Failure = d.failureOf(&loss{m.Rank, m, d.nodeLoss(m.Node)})
 			d.rec.Failure.Attempt = f.Attempt
 			d.enter(gang.Restarting, d.rec.Failure.Reason, "%s", d.rec.Failure.Message)

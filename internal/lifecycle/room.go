@@ -18,6 +18,7 @@ func (d *decider) reportUsage() {
 	state := &d.rec.State
 	usage.Run, usage.Priority = state.Run, state.Policy.Priority
 	usage.Preemptible, usage.Evicted, usage.Completed = state.Policy.Preemptible, state.Evicted, d.rec.Phase == gang.Succeeded || d.rec.Reason == gang.ReasonMaxRuntime
+	usage.MaxRuntime, usage.Charged = state.Policy.MaxRuntime, len(state.Charged) > 0
 	usage.Service = slices.ContainsFunc(state.Owners, workload.IsService)
 	if len(d.Members) > 0 && d.Members[0].Spec != nil {
 		usage.Size, usage.Procs, usage.Image = d.rec.Size, d.Members[0].Spec.Procs, d.Members[0].Image

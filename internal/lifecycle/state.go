@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
@@ -46,6 +47,8 @@ type State struct {
 	// Owners has the watched workloads that still exist, of
 	// those that the members and the record name or that Muster suspended.
 	Owners map[types.UID]*workload.Owner
+	// Priorities has the value of each PriorityClass that exists, of those that the owners name.
+	Priorities map[string]int32
 	// Report is nil until rank 0 has been polled.
 	Report *Report
 	// Rival is the gang that this one should let assemble first, in a quota deadlock.
@@ -81,6 +84,10 @@ type Observed struct {
 	Standing   gang.Standing
 	// KeptIdle is the GPU-seconds that have stood idle in its reservation since it was last bound.
 	KeptIdle int64
+	// Team is empty for a namespace that is in none.
+	Team string
+	// Blamed are the nodes that have been found to fail gangs.
+	Blamed sets.Set[string]
 }
 
 // Node is what a gang needs to know of a host.
@@ -89,6 +96,8 @@ type Node struct {
 	// NotReadySince is zero for a node that is ready.
 	NotReadySince time.Time
 	Cordoned      bool
+	// Fatal is a signal for which gangs leave it, or empty.
+	Fatal string
 }
 
 // Plan puts waiting members on nodes.

@@ -38,6 +38,8 @@ func (d *decider) supervise() {
 		d.timeOut()
 	case !open:
 		d.closeWindow(next)
+	case d.sickNode() != "":
+		d.leave(d.sickNode())
 	case d.rec.State.Finishing:
 		d.describeFinishing(d.finishing())
 	default:

@@ -85,7 +85,7 @@ func (d *decider) publish(g *wire.Gang) bool {
 	merged := gang.Values{}
 	maps.Copy(merged, d.rec.Values)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if old, ok := merged[key]; ok && old != values[key] && !d.spec.Elastic() && !d.spec.Operated {
+		if old, ok := merged[key]; ok && old != values[key] && key != wire.KeyDeadline && !d.spec.Elastic() && !d.spec.Operated {
 			d.handleFailure(d.gangFailure(gang.ReasonBindFailed, "a member had to move, which changes %s for those already bound", key), true)
 			return false
 		}

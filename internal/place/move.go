@@ -132,7 +132,7 @@ func (c *Cluster) Interchangeable(r Request, p Placement) []bool {
 // indifferent reports that nothing but room, preferences and other pods ties a member to a node.
 func (c *Cluster) indifferent(r Request, m *Member) bool {
 	return r.Topology == "" && m.Segment == 0 && m.At == "" && m.Host == "" && m.Prefer == "" && m.Only == nil &&
-		len(m.Refused)+len(m.Volumes) == 0 &&
+		len(m.Refused)+len(m.Closed)+len(m.Volumes) == 0 &&
 		!slices.ContainsFunc(r.PreferTopology, func(key string) bool {
 			return key != corev1.LabelHostname && len(c.domains(key).nodes) > 0
 		})

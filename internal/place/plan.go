@@ -22,6 +22,8 @@ type Member struct {
 	Prefer string
 	// Refused are nodes that kube-scheduler refused for it.
 	Refused []string
+	// Closed are nodes that are unhealthy, or due for maintenance too soon.
+	Closed []string
 	// Only, if not nil, are the only nodes that kube-scheduler would accept.
 	Only []string
 	// Volumes say from which nodes each of its volumes and devices can be reached.

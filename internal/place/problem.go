@@ -91,7 +91,7 @@ func (c *Cluster) newProblem(r Request) *problem {
 // alike is the quick test for neighbours in rank. Members that fail it may still have one key.
 func (m *Member) alike(other *Member) bool {
 	return m.shape().key == other.shape().key && m.Demand.Resources.Equal(other.Demand.Resources) && m.Host == other.Host &&
-		slices.Equal(m.Refused, other.Refused) && slices.Equal(m.Volumes, other.Volumes) &&
+		slices.Equal(m.Refused, other.Refused) && slices.Equal(m.Closed, other.Closed) && slices.Equal(m.Volumes, other.Volumes) &&
 		(m.Only == nil) == (other.Only == nil) && slices.Equal(m.Only, other.Only)
 }
 
@@ -108,6 +108,7 @@ func (m *Member) key(t ties) string {
 	}
 	list(0, m.Host)
 	list(1, m.Refused...)
+	list(4, m.Closed...)
 	if m.Only != nil {
 		list(2, "")
 		list(2, m.Only...)
@@ -164,14 +165,19 @@ func (c *Cluster) candidates(m *Member, suits *suitability) (nodes []slot, why s
 	if m.Only != nil {
 		narrow(c.intersect(nodes, c.named(m.Only)), refused)
 	}
-	if len(m.Refused) > 0 {
-		out := c.named(m.Refused)
+	leaveOut := func(names []string, reason string) {
+		if len(names) == 0 {
+			return
+		}
+		out := c.named(names)
 		slices.Sort(out)
 		narrow(slices.DeleteFunc(slices.Clone(nodes), func(at slot) bool {
 			_, found := slices.BinarySearch(out, at)
 			return found
-		}), refused)
+		}), reason)
 	}
+	leaveOut(m.Refused, refused)
+	leaveOut(m.Closed, "no suitable node is open to it")
 	return nodes, why
 }
 

@@ -72,3 +72,15 @@ func (r Request) Within(selectors ...*corev1.NodeSelector) Request {
 	}
 	return r
 }
+
+// Outside keeps the members that need a node off some that are closed, in place of any others.
+func (r Request) Outside(closed []string) Request {
+	if len(r.Members) == 0 || slices.Equal(closed, r.Members[0].Closed) {
+		return r
+	}
+	r.Members = slices.Clone(r.Members)
+	for i := range r.Members {
+		r.Members[i].Closed = closed
+	}
+	return r
+}

@@ -42,6 +42,7 @@ type world struct {
 	budgets    queue.Budgets
 	guaranteed sets.Set[queue.ID]
 	usage      map[string]float64
+	closures   queue.Closures
 }
 
 // newWorld has nodes of 8 GPUs, each in the pool that its name starts with.
@@ -94,7 +95,7 @@ func (w *world) snapshot() queue.Snapshot {
 			c.Add(s.Node, s.Demand)
 		}
 	}
-	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse, Budgets: w.budgets, Guaranteed: w.guaranteed, Usage: w.usage}
+	return queue.Snapshot{Now: w.now, Cluster: c, Waiting: w.waiting, Holders: w.holders, Previous: w.previous, Terse: w.terse, Budgets: w.budgets, Guaranteed: w.guaranteed, Usage: w.usage, Closures: w.closures}
 }
 
 func (w *world) pass() queue.Result {

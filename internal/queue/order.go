@@ -54,6 +54,10 @@ func (p *pass) order() []*entry {
 	for i, w := range p.Waiting {
 		e := &all[i]
 		*e = entry{Waiter: w, team: p.accountOf(w.Namespace), tier: queued, rank: p.rank(w), due: w.Since.Add(p.deferral(w))}
+		if len(p.Closures.Nodes) > 0 {
+			e.Waiter = new(*w)
+			e.Request = p.open(e, w.Request, p.Now)
+		}
 		if n := slices.IndexFunc(p.Previous, func(r Reservation) bool { return r.ID == w.ID }); n >= 0 {
 			e.previous, e.previousIndex = &p.Previous[n], n
 		}

@@ -31,7 +31,7 @@ func (p *pass) preempt(e *entry, r place.Request, head bool) *reservation {
 		}
 	case !e.preempting() && len(p.result.Evictions) == 0:
 		// It waits for pods that go anyway, and so its other room can be backfilled until they do.
-		if h := p.reserve(e, r, head); h != nil {
+		if h := p.reserveOpen(e, r, head); h != nil {
 			return h
 		}
 	}

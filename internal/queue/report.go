@@ -89,10 +89,10 @@ func (p *pass) prospects(w waiting, reason gang.Reason) (text string) {
 
 func (p *pass) explain(r place.Request) Wait {
 	if short := p.emptyCluster().Lacks(r); short != nil {
-		return Wait{Reason: gang.ReasonNeverFits, Message: short.String() + ", even in an empty cluster"}
+		return Wait{Reason: gang.ReasonNeverFits, Message: short.String() + ", even in an empty cluster" + p.closedRemark(r)}
 	}
 	if short := p.Cluster.Lacks(r); short != nil {
-		return Wait{Reason: gang.ReasonNoRoom, Message: short.String()}
+		return Wait{Reason: gang.ReasonNoRoom, Message: short.String() + p.closedRemark(r)}
 	}
 	return Wait{Reason: gang.ReasonBehindOthers, Message: "the room that it needs is kept for a gang ahead of it"}
 }
@@ -128,7 +128,12 @@ func (p *pass) estimate() {
 		}
 		budget -= p.Cluster.Len()
 		trial := future.Clone()
-		used, ok := firstFit(trial, w.request, steps)
+		r := p.open(w.entry, w.request, now)
+		used, ok := firstFit(trial, r, steps)
+		for ok && closedTo(p.open(w.entry, r, p.timeAfter(steps[:used]))) > closedTo(r) {
+			r, trial = p.open(w.entry, r, p.timeAfter(steps[:used])), future.Clone()
+			used, ok = firstFit(trial, r, steps)
+		}
 		if !ok {
 			budget -= len(steps)
 			continue
@@ -137,8 +142,8 @@ func (p *pass) estimate() {
 			now, guessed = later(now, steps[used-1].at), guessed || steps[:used].guessed()
 		}
 		future, steps = trial, steps[used:]
-		placement, _ := future.Plan(w.request)
-		book(w, assignmentsOf(w.request, placement), now, guessed)
+		placement, _ := future.Plan(r)
+		book(w, assignmentsOf(r, placement), now, guessed)
 		wait.Estimate = p.ahead(now)
 		wait.Guessed = guessed && p.before(wait.Estimate)
 	}

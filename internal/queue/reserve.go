@@ -61,7 +61,7 @@ func (p *pass) makeRoom(e *entry, r place.Request) *reservation {
 		}
 	}
 	if h == nil && reserves {
-		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *reservation { return p.reserve(e, r, head) })
+		h = p.try(e, attempt{request: key, patience: p.patienceOf(e)}, func() *reservation { return p.reserveOpen(e, r, head) })
 	}
 	if h == nil && head {
 		h = p.keep(e)

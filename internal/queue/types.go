@@ -86,8 +86,9 @@ type Snapshot struct {
 	Cluster *place.Cluster
 	Waiting []*Waiter
 	// Holders are all that Cluster counts. A gang's terminating pods are further Holders with the same ID.
-	Holders []*Holder
-	Budgets Budgets
+	Holders  []*Holder
+	Budgets  Budgets
+	Closures Closures
 	// Guaranteed are the gangs that were so in the last pass. They stay so for as long as they fit.
 	Guaranteed sets.Set[ID]
 	// Usage is the mean number of GPUs that each team has lately held.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/runtimes"
@@ -17,11 +18,12 @@ import (
 )
 
 // Restore takes over what an earlier leader had learned and counted. The time in between is charged to nobody.
-func (s *Scheduler) Restore(history runtimes.History, usage teams.Usage) {
+func (s *Scheduler) Restore(history runtimes.History, usage teams.Usage, blame health.Blame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	usage.Advance(s.config.Clock.Now(), nil, s.Teams().UsageHalfLife)
-	s.history, s.usage = history, usage
+	s.history, s.usage, s.blame = history, usage, blame.Clone()
+	s.judgeNodes()
 }
 
 // Teams are those in force.
@@ -43,6 +45,7 @@ type Census struct {
 	Elapsed    time.Duration
 	Activities map[string]map[gang.Activity]int64
 	Warnings   []string
+	Nodes      health.Report
 }
 
 // TakeCensus promotes the borrowers that have come to fit, and charges each team for the time since the last call.
@@ -98,7 +101,7 @@ func (s *Scheduler) TakeCensus() Census {
 		}
 	}
 	s.usage.Advance(in.Now, held, policy.Teams.UsageHalfLife)
-	c.Usage, c.Teams = s.usage, s.statuses(policy, holdings)
+	c.Usage, c.Teams, c.Nodes = s.usage, s.statuses(policy, holdings), s.nodeReport(cached.Notices)
 	return c
 }
 

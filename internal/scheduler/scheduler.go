@@ -16,11 +16,13 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/puzpuzpuz/xsync/v4"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/muster/muster/internal/binder"
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/runtimes"
 	"github.com/muster/muster/internal/teams"
@@ -81,6 +83,9 @@ type Scheduler struct {
 	lastPlan         uint64
 	history          runtimes.History
 	usage            teams.Usage
+	blame            health.Blame
+	// blamed is replaced whole.
+	blamed sets.Set[string]
 }
 
 // gangState is what the scheduler knows of a gang. One that has a want and no start is in the queue.
@@ -109,6 +114,8 @@ type gangState struct {
 	// keptIdle is the GPU-seconds that have stood idle in its reservation.
 	keptIdle float64
 	turn     turn
+	// charged reports that it has spent a restart which a node may yet be blamed for.
+	charged bool
 }
 
 // New gives a scheduler, which follows the cache until Close, and the gangs that have pods already.
@@ -116,6 +123,7 @@ func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
 	s := &Scheduler{
 		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1), turnedAway: xsync.NewMap[types.UID, refusal](),
 		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{}, unconfirmed: map[queue.ID]int{},
+		blame: health.Blame{},
 	}
 	s.env = &binder.Environment{
 		Cache: config.Cache, Writer: config.Writer, Clock: config.WallClock, Timeout: config.BarrierTimeout,

@@ -72,12 +72,14 @@ func (s *Scheduler) snapshot() *snapshot {
 	if len(in.policy.Teams.Teams) > 0 {
 		in.Usage = s.usage.Means(in.policy.Teams.UsageHalfLife)
 	}
+	avoid := s.addNotices(in, cached.Notices)
 	s.markVictims(in)
 	s.addNominated(in, cached.Nominated)
 	for _, g := range waiting {
 		if pods := cached.Gangs[g.key]; pods != nil && pods.Usage != nil && g.want != nil && !g.want.outdated(pods) {
 			s.reviewEviction(g, in)
 			g.queued, g.incomplete = s.waiterOf(g, cached.Gangs, in.Now), time.Time{}
+			g.queued.Request.Avoid = slices.Concat(g.queued.Request.Avoid, avoid)
 		} else if !s.keepsPlace(in, g, pods) {
 			g.queued = nil
 			continue
@@ -130,7 +132,7 @@ func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now t
 	pods := gangs[g.key]
 	w := &queue.Waiter{
 		ID: idOf(g.key), Namespace: g.key.Namespace, Priority: pods.Usage.Priority, NeverPreempts: g.want.neverPreempts,
-		Since: g.want.Since, MaxRuntime: g.want.Spec.MaxRuntime, Request: g.feasible.narrow(g.want),
+		Since: g.want.Since, MaxRuntime: pods.Usage.MaxRuntime, Request: g.feasible.narrow(g.want),
 		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: now.Before(g.backoff.restrainedUntil()),
 	}
 	w.HasEvicted, w.WasEvicted, w.Sheds, w.Preemptible = g.hasEvicted(), pods.Usage.Evicted, pods.Usage.Minimum > 0, pods.Usage.Preemptible
@@ -181,7 +183,7 @@ func (g *gangState) holdersOf(pods *cache.Gang) []*queue.Holder {
 	}
 	if g.start != nil && !usage.Holds {
 		run.Started = g.start.granted
-		if limit := g.start.want.Spec.MaxRuntime; limit > 0 {
+		if limit := usage.MaxRuntime; limit > 0 {
 			run.Ends = run.Started.Add(limit)
 		}
 	}

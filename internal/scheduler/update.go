@@ -35,6 +35,9 @@ func (s *Scheduler) Observe(key gang.Key, record *gang.Record) *Observation {
 	if o.Plan != nil {
 		assignments = slices.Concat(assignments, o.Plan.Assignments)
 	}
+	if team := s.Teams().Of(key.Namespace); team != nil {
+		o.Team = team.Name
+	}
 	o.cached = s.config.Cache.Observe(key, assignments)
 	o.Members, o.Nodes, o.Budgets = o.cached.Members, o.cached.Nodes, o.cached.Budgets
 	o.awaitClaims()
@@ -45,7 +48,7 @@ func (s *Scheduler) observe(g *gangState, o *lifecycle.Observed) {
 	s.reap(g)
 	s.expirePreemption(g)
 	o.Wait, o.Backoff, o.Head = g.wait, gang.Backoff(g.backoff), s.isHead(g)
-	o.Standing, o.KeptIdle = g.standing, int64(g.keptIdle)
+	o.Standing, o.KeptIdle, o.Blamed = g.standing, int64(g.keptIdle), s.blamed
 	if g.preemption != nil && g.preemption.announced {
 		o.Preemption = &g.preemption.Preemption
 	}
@@ -77,6 +80,7 @@ func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, needs volumes.
 	if g.run != usage.Run {
 		g.run, g.queued, g.evicted, g.backoff, g.feasible = usage.Run, nil, false, backoff{}, feasibleNodes{}
 	}
+	g.charged = usage.Charged
 	s.setWant(g, next, usage.Binding)
 	if g.start != nil && !g.start.want.Grows {
 		// A plan for the whole gang has taken over all that it retained.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/webhook"
@@ -40,6 +41,7 @@ type Options struct {
 	admission      webhook.Options
 	preferTopology []string
 	queue          queue.Config
+	health         health.Rules
 	settings       lifecycle.Settings
 	barrierTimeout time.Duration
 	autoscaler     bool
@@ -47,7 +49,7 @@ type Options struct {
 
 // NewOptions gives options that AddFlags completes with their defaults.
 func NewOptions() *Options {
-	return &Options{Clock: clock.RealClock{}, admission: webhook.DefaultOptions(), queue: queue.DefaultConfig()}
+	return &Options{Clock: clock.RealClock{}, admission: webhook.DefaultOptions(), queue: queue.DefaultConfig(), health: health.DefaultRules()}
 }
 
 // AddFlags declares every flag.
@@ -77,6 +79,7 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.Var(&gang.GPUFlag{Names: &o.admission.Defaults.GPUResources}, "gpu-resources", "Resources that count as GPUs.")
 	f.StringSliceVar(&o.preferTopology, "prefer-topology", nil, "Node labels, widest first, for gangs that name none.")
 	o.queue.AddFlags(f)
+	f.Var(&o.health, "node-health", "What a signal on a node leads to, as CONDITION:ACTION or LABEL=VALUE:ACTION. The action is ignore, avoid, place-nothing or leave. Repeatable.")
 	f.BoolVar(&o.autoscaler, "autoscaler", false, "Show gangs that lack room as Unschedulable, so that an autoscaler adds nodes.")
 
 	for _, limit := range o.limits() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -39,6 +40,7 @@ import (
 	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/scheduler"
 	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/webhook"
 )
 
 // process is one replica.
@@ -134,6 +136,7 @@ func (p *process) assemble() (err error) {
 	wall, pods := clock.RealClock{}, func(namespace string) binder.Pods { return client.CoreV1().Pods(namespace) }
 	p.controller = controller.New(controller.Options{
 		Client: client, Dynamic: custom, Namespace: cmp.Or(p.leaseNamespace, namespace), Clock: p.Clock, Log: p.log.WithName("controller"), Settings: p.settings, Defaults: p.admission.Defaults,
+		Health: p.health,
 		Scheduling: scheduler.Config{
 			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
 			Cache: cache.New(p.queue.GPUs, p.Clock), Writer: binder.NewWriter(pods, wall, p.log.WithName("binder")),
@@ -160,6 +163,13 @@ func (p *process) assemble() (err error) {
 		return namespace.Labels, nil
 	}
 	p.admission.ReadWorkload, p.admission.Shortfalls = p.controller.ReadWorkload, p.controller.Shortfalls
+	p.admission.Cluster = &webhook.Cluster{
+		Priority: p.controller.Priority, HoldsRoom: p.controller.HoldsRoom,
+		Review: func(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (bool, error) {
+			review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+			return err == nil && review.Status.Allowed, err
+		},
+	}
 	p.heartbeat = &heartbeat{client: client, namespace: cmp.Or(p.leaseNamespace, namespace), clock: clock.RealClock{}}
 	p.admission.BundledSchedulerIsAlive = p.heartbeat.isAlive
 	if p.webhooks, err = newWebhookServer(p.webhookAddress, p.certs, p.admission); err != nil {

@@ -46,7 +46,7 @@ func commonEnv(e *env) {
 	}
 	if e.Spec.MaxRuntime > 0 {
 		// It is optional because a pod's own activeDeadlineSeconds need not be the gang's.
-		e.set("MUSTER_DEADLINE", e.optional(keyDeadline))
+		e.set("MUSTER_DEADLINE", e.optional(KeyDeadline))
 	}
 }
 

@@ -13,11 +13,13 @@ import (
 const (
 	keyRun            = gang.ValuePrefix + "run"
 	keySize           = gang.ValuePrefix + "size"
-	keyDeadline       = gang.ValuePrefix + "deadline"
 	keyMasterAddr     = gang.ValuePrefix + "master-addr"
 	keyMasterPort     = gang.ValuePrefix + "master-port"
 	keyMasterEndpoint = gang.ValuePrefix + "master-endpoint"
 )
+
+// KeyDeadline is the one value that may change under members that run, as their limit can.
+const KeyDeadline = gang.ValuePrefix + "deadline"
 
 const (
 	// variableLimit is Linux's MAX_ARG_STRLEN. One longer variable fails the container's exec.
@@ -36,7 +38,7 @@ func (g *Gang) Values() (shared gang.Values, complete bool, err error) {
 	v.put(keyRun, g.Run)
 	v.put(keySize, strconv.Itoa(g.Size))
 	if !g.Deadline.IsZero() {
-		v.put(keyDeadline, g.Deadline.UTC().Format(time.RFC3339))
+		v.put(KeyDeadline, g.Deadline.UTC().Format(time.RFC3339))
 	}
 	master := g.master()
 	if master != nil {

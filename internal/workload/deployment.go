@@ -86,6 +86,7 @@ func observeReplicaSet(object Object, o *Owner) {
 }
 
 func inheritFromDeployment(set, deployment *Owner) {
+	set.Overrides = deployment.Overrides
 	// Under Recreate the old ReplicaSet is emptied before the new one exists.
 	set.Superseded = set.Sequence < deployment.Sequence || (set.Size == 0 && deployment.Size > 0)
 	// A rollback shrinks the old ReplicaSet and reports the generation one sync before it renumbers the Deployment.

@@ -109,6 +109,9 @@ func Watched() []*Kind {
 // IsWatched reports whether an owner of this kind is known to exist or not.
 func (k *Kind) IsWatched() bool { return k.observe != nil }
 
+// TakesOverrides reports whether an owner's annotations can change its gangs.
+func (k *Kind) TakesOverrides() bool { return k.IsWatched() && k.read != nil }
+
 // TellsSize reports whether the pods need not declare their gang's size.
 func (k *Kind) TellsSize() bool { return k.IsWatched() || k.Operator != nil }
 

@@ -166,7 +166,7 @@ func (k *Kind) membershipIn(object Object, pod *corev1.Pod) (*gang.Membership, e
 // readOperated gives a Workload with one part for each pod template.
 func (k *Kind) readOperated(object Object) *Workload {
 	meta := &metav1.ObjectMeta{
-		Name: object.GetName(), GenerateName: object.GetGenerateName(), DeletionTimestamp: object.GetDeletionTimestamp(),
+		Name: object.GetName(), GenerateName: object.GetGenerateName(), UID: object.GetUID(), DeletionTimestamp: object.GetDeletionTimestamp(),
 		Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
 	}
 	b, err := k.Operator.read(object)
@@ -258,11 +258,16 @@ type Late struct {
 	template *corev1.PodTemplateSpec
 }
 
-// Pod is one of them, with the requests that the API server will copy from its limits.
+// Pod is one of them.
 func (l Late) Pod(namespace string) *corev1.Pod {
 	template := l.template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace = namespace
+	return WithRequests(pod)
+}
+
+// WithRequests gives a pod the requests that the API server will copy from its limits.
+func WithRequests(pod *corev1.Pod) *corev1.Pod {
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			resources := &containers[i].Resources

@@ -17,6 +17,8 @@ type Owner struct {
 	// to report. It deletes pods first and writes the status afterwards.
 	Unsettled bool
 
+	Overrides gang.Overrides
+
 	// Parent, unless it is zero, makes one owner for each revision. Sequence orders those,
 	// and Superseded reports that there is a newer one.
 	Parent     gang.OwnerRef
@@ -60,6 +62,10 @@ type Owner struct {
 func (k *Kind) Observe(object Object) Owner {
 	o := Owner{OwnerRef: k.refTo(object), ResourceVersion: object.GetResourceVersion()}
 	k.observe(object, &o)
+	// Admission has checked them only on a workload that has opted in, and anybody can write a pod that names another.
+	if overrides, _ := gang.OverridesOf(object.GetAnnotations()); overrides != (gang.Overrides{}) && k.TakesOverrides() && len(k.read(object).Members()) > 0 {
+		o.Overrides = overrides
+	}
 	return o
 }
 

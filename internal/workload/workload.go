@@ -89,6 +89,16 @@ func countOf(pods *int32) int { return int(ptr.Deref(pods, 1)) }
 // OptedIn reports whether the pods will be members of a gang.
 func (w *Workload) OptedIn() bool { return metav1.HasLabel(w.Template.ObjectMeta, gang.Label) }
 
+// Members are the pod templates that have opted in.
+func (w *Workload) Members() (templates []*corev1.PodTemplateSpec) {
+	for _, part := range append([]*Workload{w}, w.Parts...) {
+		if part.OptedIn() {
+			templates = append(templates, part.Template)
+		}
+	}
+	return templates
+}
+
 func (w *Workload) auto() bool { return strings.EqualFold(w.Template.Labels[gang.Label], gang.Auto) }
 
 // TemplatePath is where the pod template is in the object.

@@ -626,6 +626,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
@@ -660,6 +663,17 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+---
+# Bind this to whoever may raise a gang's priority, or the limit of one that runs. No API server serves the resource.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-raise
+  labels: {app.kubernetes.io/name: muster}
+rules:
+- apiGroups: [muster.dev]
+  resources: [gangs]
+  verbs: [raise]
 ---
 # Bind this to whoever scrapes Muster.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -728,7 +742,7 @@ rules:
   resourceNames: [muster-scheduler]
   verbs: [get, update]
 ---
-# Bind this to whoever may run `muster teams`.
+# Bind this to whoever may run `muster teams`, and see health, blame and reservations in `muster nodes`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -738,7 +752,7 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [muster-usage]
+  resourceNames: [muster-usage, muster-nodes]
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1212,6 +1226,68 @@ webhooks:
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
   - name: new-or-changed
     expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+# An owner's annotations can raise its gang's limit or priority, which takes a right. So they cannot change while Muster is down.
+- name: overrides.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-overrides, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
+  failurePolicy: Fail
+  rules:
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: [CREATE, UPDATE], scope: Namespaced}
+  matchConditions:
+  - name: opted-in
+    expression: |-
+      (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template.?metadata.?labels[?'muster.dev/gang'].hasValue()
+  - name: overrides-are-new-or-changed
+    expression: |-
+      ['muster.dev/max-runtime', 'muster.dev/priority-class'].exists(k,
+        oldObject == null ? k == 'muster.dev/priority-class' && object.spec.?jobTemplate.orValue(object).?metadata.?annotations[?k].hasValue() :
+        object.spec.?jobTemplate.orValue(object).?metadata.?annotations[?k] != oldObject.spec.?jobTemplate.orValue(oldObject).?metadata.?annotations[?k] ||
+        k == 'muster.dev/priority-class' && object.spec.?jobTemplate.orValue(object).?metadata.?annotations[?k].hasValue() && (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template != (request.kind.kind == 'CronJob' ? oldObject.spec.jobTemplate.spec : oldObject.spec).template)
+  - name: not-checked-on-its-cronjob
+    expression: "!(request.userInfo.username in ['system:serviceaccount:kube-system:cronjob-controller', 'system:kube-controller-manager'])"
+- name: operator-overrides.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-overrides, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: ["muster-system","kube-system"]
+  timeoutSeconds: 10
+  failurePolicy: Fail
+  rules:
+  - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+  - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: opted-in
+    expression: |-
+      [dyn(object.spec.?rayClusterSpec.orValue(object.spec.?template.?spec.orValue(object.spec)))].map(s,
+        s.?replicatedJobs.orValue([]).map(job, dyn(job.?template.?spec.?template.orValue({}))) +
+        [dyn(s.?leaderWorkerTemplate.?leaderTemplate.orValue({})), dyn(s.?leaderWorkerTemplate.?workerTemplate.orValue({}))] +
+        [dyn(s.?headGroupSpec.?template.orValue({}))] +
+        s.?workerGroupSpecs.orValue([]).map(group, dyn(group.?template.orValue({}))) +
+        s.?pytorchReplicaSpecs.orValue({}).map(role, dyn(s.pytorchReplicaSpecs[role].?template.orValue({}))) +
+        s.?mpiReplicaSpecs.orValue({}).map(role, dyn(s.mpiReplicaSpecs[role].?template.orValue({}))))[0].exists(t, t.?metadata.?labels[?'muster.dev/gang'].hasValue())
+  - name: overrides-are-new-or-changed
+    expression: |-
+      ['muster.dev/max-runtime', 'muster.dev/priority-class'].exists(k,
+        oldObject == null ? k == 'muster.dev/priority-class' && object.?metadata.?annotations[?k].hasValue() :
+        object.?metadata.?annotations[?k] != oldObject.?metadata.?annotations[?k] ||
+        k == 'muster.dev/priority-class' && object.?metadata.?annotations[?k].hasValue() && object.spec != oldObject.spec)
 # Teams with a mistake that get in while Muster is down are not put in force.
 - name: teams.muster.dev
   admissionReviewVersions: [v1]

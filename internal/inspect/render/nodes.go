@@ -4,17 +4,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/inspect"
 	"github.com/muster/muster/internal/inspect/screen"
 )
 
 // The marks of the GPUs that no gang holds.
 const (
-	markOther  = "#"
-	markFree   = "·"
-	markHidden = "?"
+	markOther    = "#"
+	markFree     = "·"
+	markHidden   = "?"
+	markReserved = "~"
+	markClosed   = "x"
 )
 
 // widestBar is the most marks in a row. Time-slicing gives a node hundreds of GPUs.
@@ -27,6 +31,10 @@ func Nodes(s *screen.Screen, nodes []*inspect.Node, namespace string, layout Lay
 	table := screen.Table{Header: []string{"NODE", "STATUS", "GPUS", "FREE", "HELD BY"}, Overflow: screen.Cut}
 	if layout.Wide {
 		table.Header, table.Overflow = slices.Insert(table.Header, 1, "HOSTNAME"), screen.Spill
+	}
+	noted := slices.ContainsFunc(nodes, func(n *inspect.Node) bool { return remarks(n) != "" })
+	if noted {
+		table.Header = slices.Insert(table.Header, len(table.Header)-1, "NOTES")
 	}
 	if layout.NoHeaders {
 		table.Header = nil
@@ -41,6 +49,9 @@ func Nodes(s *screen.Screen, nodes []*inspect.Node, namespace string, layout Lay
 		if layout.Wide {
 			row = slices.Insert(row, 1, cell(n.Hostname))
 		}
+		if noted {
+			row = slices.Insert(row, len(row)-1, cell(remarks(n)))
+		}
 		rows = append(rows, row)
 	}
 	table.Print(s, rows...)
@@ -50,6 +61,28 @@ func Nodes(s *screen.Screen, nodes []*inspect.Node, namespace string, layout Lay
 		s.Line(screen.Dim.Of(p.legend()))
 	}
 	return s.Err()
+}
+
+func remarks(n *inspect.Node) string {
+	var parts []string
+	for _, taint := range n.Taints {
+		parts = append(parts, "taint "+taint)
+	}
+	if r := n.Report; r.Health != "" {
+		parts = append(parts, r.Health+": "+r.Signal)
+	}
+	if blame := n.Report.Blame; blame >= health.Blamed {
+		parts = append(parts, fmt.Sprintf("avoided: blame %.1f", blame))
+	} else if blame > 0 {
+		parts = append(parts, fmt.Sprintf("blame %.1f", blame))
+	}
+	if !n.Maintenance.IsZero() {
+		parts = append(parts, "maintenance "+n.Maintenance.Format(time.RFC3339))
+	}
+	if n.Report.Reserved > 0 {
+		parts = append(parts, fmt.Sprint(n.Report.Reserved, " reserved"))
+	}
+	return strings.Join(parts, "; ")
 }
 
 type picture struct {
@@ -117,7 +150,12 @@ func (p *picture) bar(n *inspect.Node) (bar screen.Text) {
 	if n.Free == nil {
 		rest = markHidden
 	}
-	draw(rest, screen.Span{Text: rest, Style: screen.Dim}, total-n.Held())
+	idle := markReserved
+	if n.Closed {
+		idle = markClosed
+	}
+	draw(idle, screen.Span{Text: idle, Style: screen.Dim}, n.Idle())
+	draw(rest, screen.Span{Text: rest, Style: screen.Dim}, total-n.Held()-n.Idle())
 	if bar == nil {
 		return cell("")
 	}
@@ -149,7 +187,8 @@ func (p *picture) holders(n *inspect.Node) (text screen.Text) {
 func (p *picture) legend() string {
 	var parts []string
 	for _, entry := range [][2]string{
-		{"A", "a gang's"}, {"a", "kept for it"}, {markOther, "in no gang"}, {markFree, "free"}, {markHidden, "free, or another namespace's"},
+		{"A", "a gang's"}, {"a", "kept for it"}, {markOther, "in no gang"}, {markReserved, "reserved"}, {markClosed, "takes no gang"},
+		{markFree, "free"}, {markHidden, "free, or another namespace's"},
 	} {
 		if p.marks[entry[0]] {
 			parts = append(parts, entry[0]+" "+entry[1])
@@ -160,7 +199,7 @@ func (p *picture) legend() string {
 
 // totals counts as free only what a gang could be given now.
 func totals(nodes []*inspect.Node) string {
-	var all, held, free, unusable int64
+	var all, held, free, unusable, reserved int64
 	wholeNodes := 0
 	for _, n := range nodes {
 		held += n.Held()
@@ -168,10 +207,11 @@ func totals(nodes []*inspect.Node) string {
 			continue
 		}
 		all += *n.GPUs
-		if n.Status != "Ready" {
-			unusable += *n.Free
+		if n.Closed {
+			unusable += n.Idle()
 			continue
 		}
+		reserved += n.Idle()
 		if free += *n.Free; *n.Free == *n.GPUs && *n.GPUs > 0 {
 			wholeNodes++
 		}
@@ -180,8 +220,11 @@ func totals(nodes []*inspect.Node) string {
 		return gang.Plural(held, "GPU") + " held."
 	}
 	text := fmt.Sprintf("%d of %s free, with %s.", free, gang.Plural(all, "GPU"), gang.Plural(wholeNodes, "whole node"))
+	if reserved > 0 {
+		text += fmt.Sprintf(" %d more are reserved for the queue.", reserved)
+	}
 	if unusable > 0 {
-		text += fmt.Sprintf(" %d more are on nodes that take no pods.", unusable)
+		text += fmt.Sprintf(" %d more are on nodes that take no gang.", unusable)
 	}
 	return text
 }

@@ -145,17 +145,17 @@ NODE    STATUS     GPUS                               FREE      HELD BY
 gpu-1   Ready      AAAAaaaa                           0/8       A llama
 gpu-2   Ready      BBAAAA#·                           1/8       B other/bert  A llama  # 1 other pod
 gpu-3   Ready      ········                           8/8
-gpu-4   NotReady   ········                           8/8
+gpu-4   NotReady   xxxxxxxx                           0/8
 gpu-5   Ready      AAAAAAAA························   192/256   A llama
 
-201 of 288 GPUs free, with 1 whole node. 8 more are on nodes that take no pods.
-A a gang's   a kept for it   # in no gang   · free
+201 of 288 GPUs free, with 1 whole node. 8 more are on nodes that take no gang.
+A a gang's   a kept for it   # in no gang   x takes no gang   · free
 `, func(s *screen.Screen) error {
 		return Nodes(s, []*inspect.Node{
 			node("gpu-1", "Ready", eight, new(int64(0)), llama(4, 4)),
 			node("gpu-2", "Ready", eight, new(int64(1)), inspect.Holder{Namespace: "other", Gang: "bert", GPUs: 2}, llama(4, 0), inspect.Holder{GPUs: 1, Pods: 1}),
 			node("gpu-3", "Ready", eight, eight),
-			node("gpu-4", "NotReady", eight, eight),
+			{Metadata: inspect.Metadata{Name: "gpu-4"}, Status: "NotReady", GPUs: eight, Free: new(int64(0)), Closed: true},
 			node("gpu-5", "Ready", new(int64(256)), new(int64(192)), llama(64, 0)),
 		}, "team", Layout{})
 	})

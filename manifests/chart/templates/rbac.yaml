@@ -55,6 +55,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
@@ -123,6 +126,17 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster}
 subjects:
 - {kind: ServiceAccount, name: muster, namespace: {{ .Release.Namespace | quote }}}
+---
+# Bind this to whoever may raise a gang's priority, or the limit of one that runs. No API server serves the resource.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-raise
+  labels: {app.kubernetes.io/name: muster}
+rules:
+- apiGroups: [muster.dev]
+  resources: [gangs]
+  verbs: [raise]
 ---
 # Bind this to whoever scrapes Muster.
 apiVersion: rbac.authorization.k8s.io/v1

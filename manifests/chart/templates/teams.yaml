@@ -10,7 +10,7 @@ data:
     {{- toYaml (ternary (dict "teams" .) . (kindIs "slice" .)) | nindent 4 }}
 ---
 {{- end }}
-# Bind this to whoever may run `muster teams`.
+# Bind this to whoever may run `muster teams`, and see health, blame and reservations in `muster nodes`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -20,5 +20,5 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [muster-usage]
+  resourceNames: [muster-usage, muster-nodes]
   verbs: [get]

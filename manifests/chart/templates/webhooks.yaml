@@ -43,6 +43,24 @@ namespaceSelector:
 - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets, deployments], operations: {{ . }}, scope: Namespaced}
 {{- end }}
 
+{{- /* Takes the CEL for what has the annotations, and for whether the templates have changed. */}}
+{{- define "muster.overridesChange" -}}
+{{- $new := print (first .) ".?metadata.?annotations" }}
+{{- $old := replace "object" "oldObject" $new -}}
+['muster.dev/max-runtime', 'muster.dev/priority-class'].exists(k,
+  oldObject == null ? k == 'muster.dev/priority-class' && {{ $new }}[?k].hasValue() :
+  {{ $new }}[?k] != {{ $old }}[?k] ||
+  k == 'muster.dev/priority-class' && {{ $new }}[?k].hasValue() && {{ last . }})
+{{- end }}
+
+{{- define "muster.operators" -}}
+- {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE]}
+- {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+- {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs], operations: [CREATE, UPDATE]}
+- {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE]}
+- {apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs], operations: [CREATE, UPDATE]}
+{{- end }}
+
 {{- $spec := "(request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec)" }}
 {{- $oldSpec := replace "object." "oldObject." $spec }}
 {{- $optedIn := print $spec ".template.?metadata.?labels[?'muster.dev/gang'].hasValue()" }}
@@ -114,11 +132,7 @@ webhooks:
   {{- include "muster.webhook" (list . "/validate-workload") | nindent 2 }}
   failurePolicy: Ignore
   rules:
-  - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: [v1], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
-  - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayclusters, rayjobs], operations: [CREATE, UPDATE]}
-  - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE]}
-  - {apiGroups: [kubeflow.org], apiVersions: [v2beta1], resources: [mpijobs], operations: [CREATE, UPDATE]}
+  {{- include "muster.operators" . | nindent 2 }}
   - {apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainingruntimes, clustertrainingruntimes], operations: [CREATE, UPDATE]}
   matchConditions:
   - name: has-our-keys
@@ -128,6 +142,33 @@ webhooks:
         o.?metadata.?annotations.orValue({}).exists(k, k.startsWith('muster.dev/')))
   - name: new-or-changed
     expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+# An owner's annotations can raise its gang's limit or priority, which takes a right. So they cannot change while Muster is down.
+- name: overrides.muster.dev
+  {{- include "muster.webhook" (list . "/validate-overrides") | nindent 2 }}
+  failurePolicy: Fail
+  rules:
+  {{- include "muster.workloads" "[CREATE, UPDATE]" | nindent 2 }}
+  matchConditions:
+  - name: opted-in
+    expression: |-
+      {{ $optedIn }}
+  - name: overrides-are-new-or-changed
+    expression: |-
+      {{- include "muster.overridesChange" (list "object.spec.?jobTemplate.orValue(object)" (print $spec ".template != " $oldSpec ".template")) | nindent 6 }}
+  - name: not-checked-on-its-cronjob
+    expression: "!(request.userInfo.username in ['system:serviceaccount:kube-system:cronjob-controller', 'system:kube-controller-manager'])"
+- name: operator-overrides.muster.dev
+  {{- include "muster.webhook" (list . "/validate-overrides") | nindent 2 }}
+  failurePolicy: Fail
+  rules:
+  {{- include "muster.operators" . | nindent 2 }}
+  matchConditions:
+  - name: opted-in
+    expression: |-
+      {{- include "muster.operatorsTemplates" "object" | nindent 6 }}.exists(t, t.?metadata.?labels[?'muster.dev/gang'].hasValue())
+  - name: overrides-are-new-or-changed
+    expression: |-
+      {{- include "muster.overridesChange" (list "object" "object.spec != oldObject.spec") | nindent 6 }}
 # Teams with a mistake that get in while Muster is down are not put in force.
 - name: teams.muster.dev
   {{- include "muster.webhookService" (list . "/validate-teams") | nindent 2 }}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,9 +30,12 @@ func TestMain(m *testing.M) {
 type shell struct {
 	*clustertest.Scope
 	program string
-	// flags go after the arguments.
+	// flags go after the arguments, and before any command.
 	flags      []string
 	kubeconfig string
+	// user and client are a researcher's.
+	user   string
+	client kubernetes.Interface
 }
 
 func admin(s *clustertest.Scope) shell {
@@ -44,7 +48,7 @@ func researcher(s *clustertest.Scope, verbs []string, resources ...string) shell
 	name := fmt.Sprint(s.Namespace, "-", len(verbs), "-", len(resources))
 	meta := metav1.ObjectMeta{Namespace: s.Namespace, Name: name}
 	s.Create(
-		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Verbs: verbs, Resources: resources}}},
+		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{"", "batch", "apps"}, Verbs: verbs, Resources: resources}}},
 		&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: name}}},
 	)
 	config, err := s.User(name)
@@ -56,7 +60,7 @@ func researcher(s *clustertest.Scope, verbs []string, resources ...string) shell
 		return err
 	})
 	sh := admin(s)
-	sh.kubeconfig = filepath.Join(s.T.TempDir(), "kubeconfig")
+	sh.user, sh.client, sh.kubeconfig = name, client, filepath.Join(s.T.TempDir(), "kubeconfig")
 	s.Must(controlplane.WriteKubeconfig(sh.kubeconfig, config))
 	return sh
 }
@@ -90,7 +94,8 @@ type run struct {
 
 func (sh shell) start(args ...string) *run {
 	sh.T.Helper()
-	r := &run{shell: sh, cmd: exec.CommandContext(sh.T.Context(), sh.program, append(args, sh.flags...)...), done: make(chan struct{})}
+	end := slices.Index(append(slices.Clip(args), "--"), "--")
+	r := &run{shell: sh, cmd: exec.CommandContext(sh.T.Context(), sh.program, slices.Concat(args[:end], sh.flags, args[end:])...), done: make(chan struct{})}
 	r.cmd.Env = append(os.Environ(), "KUBECONFIG="+sh.kubeconfig, "GORACE=atexit_sleep_ms=0", "TZ=UTC")
 	r.cmd.Stdout, r.cmd.Stderr = &r.out, &r.errOut
 	sh.Must(r.cmd.Start())
@@ -162,6 +167,15 @@ func (r *run) printsExactly(want string) *run {
 		r.T.Fatalf("want %q: %s", want, r)
 	}
 	return r
+}
+
+// shows runs a command again and again, until it prints the patterns.
+func (sh shell) shows(args []string, patterns ...string) {
+	sh.T.Helper()
+	sh.Eventually(func() error {
+		r := sh.succeeds(args...)
+		return r.matches(&r.out, patterns)
+	})
 }
 
 // awaits is prints for a command that still runs.

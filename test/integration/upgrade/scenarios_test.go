@@ -29,6 +29,16 @@ var scenarios = map[string]func(*scene){
 		s.completes("newer", s.runs("newer", 0), 0)
 	},
 
+	"a limit that was on a Job before does not stop its attempt": func(s *scene) {
+		job := s.members("train").Job(size)
+		job.Annotations = map[string]string{"muster.dev/max-runtime": "1s"}
+		s.Create(job)
+		pods := s.runs("train", 0)
+		s.acrossUpgrade()
+		s.Must(s.advance.wait())
+		s.completes("train", pods, 0)
+	},
+
 	"a running Job crashes and restarts": func(s *scene) {
 		s.Create(s.members("train").Job(size))
 		pods := s.runs("train", 0)

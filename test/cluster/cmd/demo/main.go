@@ -1,4 +1,4 @@
-// Demo lets two gangs compete for a local cluster that has room for one, and shows what happens.
+// Demo lets two gangs compete for a local cluster that has room for one, lets a member of one crash, and shows what happens.
 package main
 
 import (
@@ -22,9 +22,10 @@ const (
 	namespace = "default"
 	manifest  = "examples/allreduce/job.yaml"
 	nodes     = 2
+	crasher   = "second"
 )
 
-var gangs = []string{"first", "second"}
+var gangs = []string{"first", crasher}
 
 func main() {
 	ctx, stop := process.Foreground()
@@ -48,10 +49,13 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	defer func() { err = errors.Join(err, c.Stop()) }()
 
 	size := int(*job.Spec.Parallelism)
-	fmt.Fprintf(out, "Applying %s twice. Each gang of %d pods needs every GPU.\n\n", manifest, size)
+	fmt.Fprintf(out, "Applying %s twice. Each gang of %d pods needs every GPU, and a member of %q will crash.\n\n", manifest, size, crasher)
 	for _, name := range gangs {
 		job := job.DeepCopy()
 		job.Namespace, job.Name = namespace, name
+		if trainer := &job.Spec.Template.Spec.Containers[0]; name == crasher {
+			trainer.Command = append(trainer.Command, "-crash-at=2")
+		}
 		if err := c.Objects.Create(ctx, job); err != nil {
 			return err
 		}
@@ -61,7 +65,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err := newNarrator(c, out, size).follow(ctx); err != nil {
 		return fmt.Errorf("%w\nThe end of Muster's log:\n%s", err, c.Muster.Replicas[0].Tail(10))
 	}
-	fmt.Fprintln(out, "\nThe gangs ran one after the other, every rank got every sum right, and the GPUs are free. Stopping the cluster.")
+	fmt.Fprintln(out, "\nThe gangs ran one after the other, one recovered from its crash, every rank got every sum right, and the GPUs are free. Stopping the cluster.")
 	return nil
 }
 

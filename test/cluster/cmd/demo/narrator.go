@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strconv"
 	"sync"
 	"time"
 
@@ -67,7 +68,7 @@ func (n *narrator) follow(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if want := len(gangs) * n.size; n.followed.Len() != want {
+	if want := (len(gangs) + 1) * n.size; n.followed.Len() != want {
 		return fmt.Errorf("%d pods ran, not %d", n.followed.Len(), want)
 	}
 	return n.logs.Wait()
@@ -86,7 +87,7 @@ func (n *narrator) tellRecords(ctx context.Context) (succeeded int, err error) {
 		n.sayIfNew(record.Gang, fmt.Sprintf("%s: %s", record.Phase, record.Message))
 		if record.Phase == gang.Succeeded {
 			succeeded++
-		} else if record.Phase == gang.Failed || record.Phase == gang.Invalid || record.Attempt > 0 {
+		} else if record.Phase == gang.Failed || record.Phase == gang.Invalid || record.Attempt > crashesOf(record.Gang) {
 			return 0, fmt.Errorf("gang %s is %s: %s", record.Gang, record.Phase, record.Message)
 		}
 	}
@@ -116,13 +117,21 @@ func (n *narrator) tellPods(ctx context.Context) (sets.Set[string], error) {
 		n.say(who, fmt.Sprintf("rank %s on host %s, port %s, master %s:%s",
 			env["RANK"], pod.Spec.NodeName, env["MUSTER_PORTS"], env["MASTER_ADDR"], env["MASTER_PORT"]))
 		n.followed.Insert(pod.Name)
-		n.logs.Go(func() error { return n.tellLog(ctx, who, pod.Name) })
+		doomed := env["MUSTER_ATTEMPT"] != strconv.Itoa(crashesOf(name))
+		n.logs.Go(func() error { return n.tellLog(ctx, who, pod.Name, doomed) })
 	}
 	return holders, nil
 }
 
-// tellLog checks each sum: in step s rank r gives s(r+1).
-func (n *narrator) tellLog(ctx context.Context, who, pod string) error {
+func crashesOf(name string) int {
+	if name == crasher {
+		return 1
+	}
+	return 0
+}
+
+// tellLog checks each sum: in step s rank r gives s(r+1). The pods of a doomed attempt may say other things too.
+func (n *narrator) tellLog(ctx context.Context, who, pod string, doomed bool) error {
 	stream, err := n.cluster.Client.CoreV1().Pods(namespace).GetLogs(pod, &corev1.PodLogOptions{Follow: true}).Stream(ctx)
 	if err != nil {
 		return err
@@ -133,11 +142,13 @@ func (n *narrator) tellLog(ctx context.Context, who, pod string) error {
 		n.say(who, lines.Text())
 		var rank, size, gave, sum int
 		_, err := fmt.Sscanf(lines.Text(), "step %d: rank %d of %d gave %d, the sum is %d", &step, &rank, &size, &gave, &sum)
-		if want := step * n.size * (n.size + 1) / 2; err != nil || sum != want {
+		if want := step * n.size * (n.size + 1) / 2; (err == nil || !doomed) && sum != want {
 			return fmt.Errorf("%s printed %q, but the sum is %d", who, lines.Text(), want)
 		}
 	}
-	if step == 0 {
+	if doomed {
+		return nil
+	} else if step == 0 {
 		return fmt.Errorf("%s printed no sum", who)
 	}
 	return lines.Err()
