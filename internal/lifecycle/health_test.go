@@ -10,7 +10,7 @@ import (
 
 func TestOnlyAGangThatCanComeBackLeavesASickNode(t *testing.T) {
 	for kind, want := range map[string]gang.Phase{"Job": gang.Restarting, "": gang.Running} {
-		w := running(t, kind, 2, nil)
+		w := running(t, kind, 2, keys{"size": "2"})
 		w.Nodes["n1"] = Node{Fatal: "GpuMemWatch"}
 		w.decide()
 		equal(w, "the phase", w.Record.Phase, want)

@@ -9,7 +9,7 @@ func TestANodeThatIsDueTakesOnlyWhatEndsInTime(t *testing.T) {
 	w := newWorld("a", "sick")
 	w.closures.Add("a", noon.Add(10*hour))
 	w.closures.Add("sick", time.Time{})
-	w.submit("guessed", 0, 1, 1).Guess = hour
+	w.submit("guessed", 0, 1, 1).Guess.Runtime = hour
 	w.submit("long", 11*hour, 1, 1)
 	w.submit("short", 9*hour, 1, 1)
 	if result := w.pass(); len(result.Starts) != 1 || result.Starts[0].ID != "short" || result.Starts[0].Placement[0] != "a" || len(result.Reservations) > 0 {

@@ -142,6 +142,22 @@ func TestTheOwnerHandlesACrashInTheGangsRoom(t *testing.T) {
 	})
 }
 
+func TestUpdateChangesTheLimit(t *testing.T) {
+	forEachKind(t, func(s *scope, k kind) {
+		o, name := s.submit(s.example(k.file, "a")), "a"+k.suffix
+		pods := s.waitWhole(name, k.pods)
+		s.wantText("update", s.muster("update", name, "--max-runtime=4h"), "updated")
+		s.WaitRecord(name, func(r *gang.Record) error {
+			if limit := r.State.Policy.MaxRuntime; limit != 4*time.Hour {
+				return fmt.Errorf("the limit is %s", limit)
+			}
+			return nil
+		})
+		s.Must(s.Undisturbed(pods...)())
+		k.end(s, o)
+	})
+}
+
 func TestAPreemptionIsSurvived(t *testing.T) {
 	forEachKind(t, func(s *scope, k kind) {
 		o, name := s.submit(s.example(k.file, "a")), "a"+k.suffix

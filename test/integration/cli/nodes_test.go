@@ -82,7 +82,7 @@ func TestGangsLeaveANodeOnlyForAFatalFault(t *testing.T) {
 
 func TestOnlyGangsThatEndInTimeStartBeforeMaintenance(t *testing.T) {
 	s := clustertest.Parallel(t)
-	due := s.Muster.Now().Add(48 * time.Hour).UTC().Format(time.RFC3339)
+	due := time.Now().Add(48 * time.Hour).UTC().Format(time.RFC3339)
 	names := s.AddNodes(s.Node("due").Edit(func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, gang.AnnotationMaintenance, due) }).Node(),
 		s.Node("tainted").Taint("broken").Node())
 	s.Create(s.Gang("long").GPUs(4).Set("max-runtime", "4d").Job(1), s.Gang("endless").GPUs(1).Job(1))

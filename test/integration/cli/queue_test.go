@@ -17,7 +17,7 @@ import (
 )
 
 func TestUpdateLowersFreelyAndRaisesWithTheRole(t *testing.T) {
-	s := clustertest.Parallel(t).WithNodes(1)
+	s := clustertest.Serial(t).WithNodes(1)
 	sh, low, middle, high := submitter(s), s.PriorityClass(1), s.PriorityClass(10), s.PriorityClass(100)
 	s.Create(s.Gang("holder").GPUs(8).Priority(high).Set("max-runtime", "3h").Job(1))
 	pods := s.WaitRunning("holder", 1)

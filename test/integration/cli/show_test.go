@@ -85,9 +85,11 @@ func TestFlagsBehaveAsInKubectl(t *testing.T) {
 	sh.succeeds("describe", "llama", "-o", "jsonpath={.events[*].reason}").prints("Started")
 	sh.succeeds("get", "-o", "name").printsExactly("big\nllama\n")
 	sh.succeeds("get", "-A").prints(`^NAMESPACE NAME`, `^`+s.Namespace+` llama Running`)
-	sh.succeeds("nodes", "-l", clustertest.PoolLabel+"="+s.Namespace).prints(
+	// Without the leader's report, what is shown does not depend on whether big has its reservation yet.
+	unreported := "--muster-namespace=" + s.Namespace
+	sh.succeeds("nodes", unreported, "-l", clustertest.PoolLabel+"="+s.Namespace).prints(
 		`n-0 Ready AAAAAAAA 0/8 A llama$`, `n-2 Ready ##······ 6/8 # 1 other pod$`, `^6 of 24 GPUs free, with 0 whole nodes`)
-	sh.succeeds("nodes", "-l", clustertest.PoolLabel+"="+s.Namespace, "-o", "jsonpath={.items[*].free}").printsExactly("0 0 6")
+	sh.succeeds("nodes", unreported, "-l", clustertest.PoolLabel+"="+s.Namespace, "-o", "jsonpath={.items[*].free}").printsExactly("0 0 6")
 
 	sh.fails("get", "llama", "lama").prints(`^llama Running`).notes(`no gang "lama" in namespace ` + s.Namespace + `: did you mean "llama"`)
 	sh.fails("describe", pods[0].Name).notes(`a pod of the gang "llama"`)
