@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	batchv1 "k8s.io/api/batch/v1"
@@ -115,14 +114,10 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (r *runCommand) followJob(ctx context.Context, source *inspect.Source, job *batchv1.Job) error {
-	name := job.Spec.Template.Labels[gang.Label]
-	if strings.EqualFold(name, gang.Auto) {
-		name = job.Name
-	}
-	if err := source.AwaitOwner(ctx, name, job.UID); err != nil {
+	if err := source.AwaitJob(ctx, job); err != nil {
 		return err
 	}
-	request := inspect.LogRequest{Gang: name, AllRanks: r.Nodes <= followedRanks, MaxStreams: followedRanks}
+	request := inspect.LogRequest{Gang: inspect.GangOf(job), AllRanks: r.Nodes <= followedRanks, MaxStreams: followedRanks}
 	if request.Options.Follow = true; !request.AllRanks {
 		request.Ranks = []int{0}
 	}

@@ -43,6 +43,11 @@ type incarnation struct {
 
 // find gives a gang a moment to appear, if it is patient. Just after `kubectl apply` it has no pod yet.
 func (s *Source) find(ctx context.Context, name string, patient bool) ([]*Gang, error) {
+	if patient {
+		if err := s.awaitNamesake(ctx, name); err != nil {
+			return nil, err
+		}
+	}
 	var gangs []*Gang
 	tries := wait.Backoff{Duration: 250 * time.Millisecond, Steps: 20}
 	err := retry.OnError(tries, func(err error) bool { return patient && errors.Is(err, errNoGang) }, func() (err error) {

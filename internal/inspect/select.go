@@ -45,6 +45,14 @@ func (f Filter) Apply(gangs []*Gang) []*Gang {
 	})
 }
 
+// GangOf names the gang of a Job that makes one. It is empty for a Job without the label.
+func GangOf(job *batchv1.Job) string {
+	if name := job.Spec.Template.Labels[gang.Label]; !strings.EqualFold(name, gang.Auto) {
+		return name
+	}
+	return job.Name
+}
+
 // addSuspended shelves the labelled Jobs that have never had a pod, if the reader may list Jobs.
 func (s *Source) addSuspended(ctx context.Context, all shelf) error {
 	err := each(ctx, s.Client.BatchV1().Jobs(s.Namespace).List, metav1.ListOptions{}, func(job *batchv1.Job) {
@@ -52,10 +60,7 @@ func (s *Source) addSuspended(ctx context.Context, all shelf) error {
 		if !w.OptedIn() || !ptr.Deref(job.Spec.Suspend, false) || job.DeletionTimestamp != nil || w.IsOperators() {
 			return
 		}
-		key := gang.Key{Namespace: job.Namespace, Name: job.Spec.Template.Labels[gang.Label]}
-		if strings.EqualFold(key.Name, gang.Auto) {
-			key.Name = job.Name
-		}
+		key := gang.Key{Namespace: job.Namespace, Name: GangOf(job)}
 		if all[key] == nil && all[gang.Key{Namespace: key.Namespace, Name: gang.PartName(key.Name, "0")}] == nil {
 			all[key] = &parts{job: job}
 		}

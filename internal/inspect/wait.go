@@ -1,16 +1,22 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/workload"
 )
 
 // FailedError says that a gang has ended, and not well.
@@ -58,21 +64,48 @@ func (s *Source) Wait(ctx context.Context, name string, running bool) error {
 	return err
 }
 
-// AwaitOwner returns once the gang of a name is that of a Job which has just been created, and not an earlier run.
-func (s *Source) AwaitOwner(ctx context.Context, name string, job types.UID) error {
+// awaitNamesake is AwaitJob for the Job that a gang is named after, if there is one that has yet to finish and the reader may see it.
+func (s *Source) awaitNamesake(ctx context.Context, name string) error {
+	job, err := s.Client.BatchV1().Jobs(s.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return ctx.Err()
+	}
+	// With a size it may make several gangs, and none of this name.
+	template := &job.Spec.Template
+	if GangOf(job) != name || workload.Of(job).IsOperators() || template.Annotations[gang.KeySize]+template.Labels[gang.KeySize] != "" {
+		return nil
+	}
+	return s.AwaitJob(ctx, job)
+}
+
+// AwaitJob returns once a Job's gang shows, and is not an earlier run of the same name, or once the Job has finished.
+func (s *Source) AwaitJob(ctx context.Context, job *batchv1.Job) error {
 	const quiet = 5 * time.Second
 	began, noted := time.Now(), false
-	return wait.PollUntilContextCancel(ctx, settle, true, func(ctx context.Context) (bool, error) {
-		gangs, err := s.Gangs(ctx, name)
+	err := wait.PollUntilContextCancel(ctx, settle, true, func(ctx context.Context) (bool, error) {
+		gangs, err := s.Gangs(ctx, GangOf(job))
 		if err != nil && !errors.Is(err, errNoGang) {
 			return false, err
+		} else if len(gangs) > 0 && !gangs[0].isEarlierThan(job.UID) {
+			return true, nil
+		}
+		now, err := s.Client.BatchV1().Jobs(job.Namespace).Get(ctx, job.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && now.UID != job.UID {
+			return false, &FailedError{1, "Job " + job.Name + " was deleted"}
+		} else if err == nil && slices.ContainsFunc(now.Status.Conditions, isFinal) {
+			return true, nil
 		}
 		if !noted && time.Since(began) > quiet {
 			noted = true
 			s.Note("The Job has no pods yet. If that lasts, `kubectl describe job` says why: often a quota.")
 		}
-		return len(gangs) > 0 && !gangs[0].isEarlierThan(job), nil
+		return false, nil
 	})
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func isFinal(c batchv1.JobCondition) bool {
+	return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 }
 
 func (g *Gang) isEarlierThan(owner types.UID) bool {

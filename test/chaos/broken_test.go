@@ -24,8 +24,9 @@ func halfPossible(t *testing.T, prepare func(*ct.Scope)) (*ct.Scope, func() Verd
 	s.AddNodes(s.Node("n").Nodes(2)...)
 	prepare(s)
 	pods := s.Gang("half").Label(LabelWorkload, "half").Label(LabelSize, "2").GPUs(8).Pods(2)
+	refused := pods[1].Name
 	t.Cleanup(s.Muster.Extender.Intercept(func(_ context.Context, call faults.Call) []byte {
-		if call.Verb != faults.Filter || call.Namespace != s.Namespace || call.Pod != pods[1].Name {
+		if call.Verb != faults.Filter || call.Namespace != s.Namespace || call.Pod != refused {
 			return nil
 		}
 		return []byte(`{"NodeNames": []}`)

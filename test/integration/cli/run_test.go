@@ -80,3 +80,18 @@ func TestWaitReturnsAtTheStartTheEndOrTheTimeout(t *testing.T) {
 	ended.exits(0)
 	sh.fails("wait", "llama", "--for=done").notes("expected succeeded or running")
 }
+
+func TestWaitIsForTheJobOfThatNameAndNotForAnEarlierRun(t *testing.T) {
+	s := clustertest.Parallel(t).WithNodes(1)
+	sh := submitter(s)
+	s.CreatePods(s.Gang("llama").Pods(1)...)
+	s.ExitAll(s.WaitRunning("llama", 1), 9)
+	sh.start("wait", "llama").exits(9)
+
+	job := s.Gang("llama").Priority("missing").Job(1)
+	s.Create(job)
+	waiting := sh.start("wait", "llama")
+	waiting.awaitsNote("The Job has no pods yet")
+	s.Delete(job)
+	waiting.exits(1).notes("Job llama was deleted")
+}
