@@ -14,6 +14,9 @@ import (
 
 func TestPriorityAndThenLeastWorkGoFirst(t *testing.T) {
 	s := parallel(t, 1)
+	// The oldest gang of a namespace with no history would not be deferred.
+	s.ExitAll(s.run(s.Gang("history").GPUs(8), 1), 0)
+	s.WaitPhase("history", gang.Succeeded)
 	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
 	s.enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
 	s.enqueue(s.Gang("long").GPUs(8).Set("max-runtime", "10h"), 1, gang.ReasonNoRoom)
