@@ -100,9 +100,9 @@ func TestRules(t *testing.T) {
 }
 
 func TestMaintenance(t *testing.T) {
-	for text, want := range map[string]Action{"2030-01-01T12:00:00Z": Ignore, " 2030-01-01t14:00:00+02:00\n": Ignore, "Friday": PlaceNothing, "": PlaceNothing} {
+	for text, want := range map[string]Action{"2030-01-01T12:00:00Z": Ignore, "2030-01-01t14:00:00+02:00": Ignore, "Friday": PlaceNothing, "": PlaceNothing} {
 		node := &corev1.Node{}
-		node.Annotations = map[string]string{gang.AnnotationMaintenance: text}
+		node.Annotations = map[string]string{gang.AnnotationMaintenance: " " + text + "\n"}
 		if got := (Rules{}).Read(node); got.Action != want || got.Maintenance.Equal(noon) != (want == Ignore) {
 			t.Errorf("%q gives %+v", text, got)
 		}
