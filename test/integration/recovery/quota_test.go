@@ -92,10 +92,14 @@ var quotas = scenarios{
 		s.limitPods(4)
 		s.growToFour(younger)
 		s.evict(pods[1])
-		s.Eventually(func() error {
-			a, b := s.record(train), s.record(rival)
-			return unless(a.Phase == gang.Running && a.Attempt == 1 || b.Phase == gang.Running, "neither runs: %s; %s", summary(a), summary(b))
-		})
+		// After a refused pod the Job controller backs off for up to a minute, both before one gives way and after.
+		for _, enough := range []gang.Reason{gang.ReasonGaveWay, gang.ReasonStarted} {
+			s.Eventually(func() error {
+				a, b := s.record(train), s.record(rival)
+				runs := a.Phase == gang.Running && a.Attempt == 1 || b.Phase == gang.Running
+				return unless(runs || a.Attempt == 1 && a.Reason == enough || b.Reason == enough, "neither has %s: %s; %s", enough, summary(a), summary(b))
+			})
+		}
 	},
 
 	"a Job gives way to younger bare pods": func(s *scene) {
