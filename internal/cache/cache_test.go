@@ -108,6 +108,19 @@ func TestRetainedRoomKeepsItsHostPorts(t *testing.T) {
 	}
 }
 
+func TestANewLeaderGuardsRoomBeforeItsFirstDecision(t *testing.T) {
+	s := newScene(t)
+	s.run()
+	s.Unsubscribe()
+	s.Subscribe(func(cache.Change) {})
+	s.Remove(s.pods[0])
+	s.Inspect(func(nodes cache.Nodes) {
+		if !nodes.Held("n0", 0) {
+			t.Error("an unlabelled pod may take the room of a member that has just gone")
+		}
+	})
+}
+
 func TestAssumeIsAllOrNothing(t *testing.T) {
 	for name, spoil := range map[string]func(*scene){
 		"a node was taken":  func(s *scene) { s.Set(fixture.Pod("other", 1, "n1")) },

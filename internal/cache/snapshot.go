@@ -137,9 +137,10 @@ func (n Nodes) GPUFullness(node string, d place.Demand) float64 {
 }
 
 // Held reports whether a node has room assumed or retained for a gang of at least some priority.
+// Until a new leader has decided on a gang, its priority may be any.
 func (n Nodes) Held(node string, priority int32) bool {
 	for e := range n.cache.held[node] {
-		if e.usage != nil && e.usage.Priority >= priority {
+		if e.usage == nil || e.usage.Priority >= priority {
 			return true
 		}
 	}

@@ -8,6 +8,8 @@ var unlabelled = scenarios{
 		before := s.running(train, 0, 2)
 		// The scheduler ignores a Muster that is down, so the kill comes while the room is full.
 		s.interrupt()
+		_, err := s.Muster.Leader(s.T.Context())
+		s.Must(err)
 		notebook := s.Pod("notebook").GPUs(1).Pod()
 		s.Create(notebook)
 		s.crash(before[1])
