@@ -29,7 +29,8 @@ import (
 )
 
 // Patience is how long Eventually waits. Only a failing test spends it.
-var Patience = 90 * time.Second
+// It has to outlast a back-off of a minute, such as the Job controller's after a refused pod, and the backlog behind that.
+var Patience = 4 * time.Minute
 
 // lazyCluster starts when the first test needs it.
 type lazyCluster struct {
