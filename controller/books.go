@@ -9,8 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/muster/muster/internal/gang"
@@ -30,7 +28,7 @@ const (
 	fadeInterval = time.Hour
 )
 
-// books are what a leader keeps beyond single gangs: the teams, what each has used, how long gangs run, and which nodes fail them. One goroutine has them.
+// books are what a leader keeps beyond single gangs: the teams, what each has used, how long gangs run, which nodes fail them, and the order of the queue. One goroutine has them.
 type books struct {
 	*term
 	// file is the last version of the teams that was looked at, and inForce the text of the last good one.
@@ -38,24 +36,22 @@ type books struct {
 	inForce string
 	refusal error
 
-	report, written           teams.Report
-	reportedAt, learnedAt     time.Time
-	historyVersion            uint64
-	newerReport, newerHistory bool
-	// nodes is the encoded health.Report.
-	nodes, writtenNodes string
-	nodesAt             time.Time
-	newerNodes          bool
-	series              metrics.TeamSeries
+	reportFile, historyFile, nodesFile, orderFile *ownFile
+	// written is what reportFile has, and historyVersion that of historyFile.
+	report, written teams.Report
+	historyVersion  uint64
+	nodes           health.Report
+	series          metrics.TeamSeries
 }
 
 // openBooks takes over from the last leader. To start without them would overwrite them, so it tries until ctx ends, and is then nil.
 func (t *term) openBooks(ctx context.Context) *books {
-	b := &books{term: t}
-	var report, history, nodes string
+	b := &books{
+		term: t, reportFile: t.ownFile(teams.ReportConfigMap, teams.ReportKey), historyFile: t.ownFile(runtimes.ConfigMap, runtimes.Key),
+		nodesFile: t.ownFile(health.ConfigMap, health.Key), orderFile: t.ownFile(gang.OrderConfigMap, gang.OrderKey),
+	}
 	ended := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		err := errors.Join(t.readOwn(ctx, teams.ReportConfigMap, teams.ReportKey, &report), t.readOwn(ctx, runtimes.ConfigMap, runtimes.Key, &history),
-			t.readOwn(ctx, health.ConfigMap, health.Key, &nodes))
+		err := errors.Join(b.reportFile.read(ctx), b.historyFile.read(ctx), b.nodesFile.read(ctx))
 		if err != nil && ctx.Err() == nil {
 			t.Log.Error(err, "Reading usage and run times")
 		}
@@ -64,17 +60,8 @@ func (t *term) openBooks(ctx context.Context) *books {
 	if ended != nil {
 		return nil
 	}
-	var unreadable error
-	if report != "" {
-		b.written, unreadable = teams.DecodeReport(report)
-	}
-	learned, err := runtimes.Decode(history)
-	b.newerReport, b.newerHistory = errors.Is(unreadable, teams.ErrNewerReport), errors.Is(err, runtimes.ErrNewer)
-	known, unknown := health.Decode(nodes)
-	b.nodes, b.writtenNodes, b.newerNodes = known.Encode(), known.Encode(), errors.Is(unknown, health.ErrNewer)
-	if err := errors.Join(unreadable, err, unknown); err != nil {
-		t.Log.Error(err, "Starting without them")
-	}
+	b.written, b.nodes = decodeOwn(b.reportFile, teams.DecodeReport), decodeOwn(b.nodesFile, health.Decode)
+	learned := decodeOwn(b.historyFile, runtimes.Decode)
 	if _, exists := t.teamsFiles.get(t.Namespace, teams.ConfigMap); exists {
 		if config, err := teams.Parse(b.written.InForce, t.Settings.GPUs); err == nil {
 			t.scheduler.SetTeams(config)
@@ -82,7 +69,7 @@ func (t *term) openBooks(ctx context.Context) *books {
 		}
 	}
 	b.followTeams()
-	t.scheduler.Restore(learned, b.written.Usage, known.Blame)
+	t.scheduler.Restore(learned, b.written.Usage, b.nodes.Blame)
 	b.report, b.historyVersion = b.written, learned.Version()
 	return b
 }
@@ -104,7 +91,7 @@ func (b *books) keep(ctx, held context.Context) {
 
 func (b *books) count() {
 	census := b.scheduler.TakeCensus()
-	b.nodes = census.Nodes.Encode()
+	b.nodes = census.Nodes
 	b.series.Update(census.Teams, census.Activities, census.Elapsed)
 	if len(census.Warnings) > 0 && !slices.Contains(b.report.Warnings, census.Warnings[0]) {
 		b.tell(corev1.EventTypeWarning, reasonOverguaranteed, strings.Join(census.Warnings, "; "))
@@ -115,7 +102,12 @@ func (b *books) count() {
 }
 
 func (b *books) save(ctx context.Context, final bool) {
-	due := func(since time.Time, interval time.Duration) bool { return final || time.Since(since) >= interval }
+	every := func(interval time.Duration) time.Duration {
+		if final {
+			return 0
+		}
+		return interval
+	}
 	interval := fadeInterval
 	switch {
 	case b.report.InForce != b.written.InForce:
@@ -125,41 +117,15 @@ func (b *books) save(ctx context.Context, final bool) {
 	case slices.ContainsFunc(b.report.Teams, func(s teams.Status) bool { return len(s.Kinds) > 0 }):
 		interval = saveInterval
 	}
-	if !b.newerReport && due(b.reportedAt, interval) && b.writeOwn(ctx, teams.ReportConfigMap, teams.ReportKey, b.report.Encode()) {
-		b.written, b.reportedAt = b.report, time.Now()
+	if b.reportFile.save(ctx, every(interval), b.report.Encode) {
+		b.written = b.report
 	}
-	if !b.newerNodes && b.nodes != b.writtenNodes && due(b.nodesAt, reportInterval) && b.writeOwn(ctx, health.ConfigMap, health.Key, b.nodes) {
-		b.writtenNodes, b.nodesAt = b.nodes, time.Now()
+	b.nodesFile.save(ctx, every(reportInterval), b.nodes.Encode)
+	b.orderFile.save(ctx, 0, b.scheduler.Order().Encode)
+	if version := b.historyVersion; version != b.scheduler.HistoryVersion() {
+		encode := func() (text string) { text, version = b.scheduler.History(); return text }
+		if b.historyFile.save(ctx, every(saveInterval), encode) {
+			b.historyVersion = version
+		}
 	}
-	if b.newerHistory || !due(b.learnedAt, saveInterval) {
-		return
-	}
-	if text, version := b.scheduler.History(b.historyVersion); version != b.historyVersion && b.writeOwn(ctx, runtimes.ConfigMap, runtimes.Key, text) {
-		b.historyVersion, b.learnedAt = version, time.Now()
-	}
-}
-
-// readOwn leaves the text empty if there is no such ConfigMap.
-func (c *Controller) readOwn(ctx context.Context, name, key string, text *string) error {
-	cm, err := c.Client.CoreV1().ConfigMaps(c.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if err == nil {
-		*text = cm.Data[key]
-	} else if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// writeOwn logs a failure. The next census tries again.
-func (c *Controller) writeOwn(ctx context.Context, name, key, text string) (written bool) {
-	configMaps := c.Client.CoreV1().ConfigMaps(c.Namespace)
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{gang.LabelManagedBy: gang.Manager}}, Data: map[string]string{key: text}}
-	_, err := configMaps.Update(ctx, cm, metav1.UpdateOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = configMaps.Create(ctx, cm, metav1.CreateOptions{})
-	}
-	if err != nil && ctx.Err() == nil {
-		c.Log.Error(err, "Writing a ConfigMap", "name", name)
-	}
-	return err == nil
 }

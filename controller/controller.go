@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/health"
 	"github.com/muster/muster/internal/lifecycle"
+	"github.com/muster/muster/internal/mesh"
 	"github.com/muster/muster/internal/scheduler"
 )
 
@@ -37,18 +39,22 @@ type Options struct {
 type Controller struct {
 	Options
 	watches
-	cache      *cache.Cache
-	records    *records
-	owners     *owners
-	teamsFiles store[*teamsFile]
-	priorities store[*priorityClass]
+	cache        *cache.Cache
+	records      *records
+	owners       *owners
+	teamsFiles   store[*teamsFile]
+	priorities   store[*priorityClass]
+	namespaces   store[*metav1.ObjectMeta]
+	quotas       store[*quota]
+	meshPolicies store[*mesh.Policy]
+	forecast     *scheduler.Forecast
 	// term is nil on a follower.
 	term atomic.Pointer[term]
 }
 
 // New sets up the watches. Nothing runs before Watch.
 func New(o Options) *Controller {
-	c := &Controller{Options: o, cache: o.Scheduling.Cache}
+	c := &Controller{Options: o, cache: o.Scheduling.Cache, forecast: scheduler.NewForecast(o.Scheduling)}
 	c.setUpWatches()
 	return c
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,14 +18,27 @@ import (
 )
 
 // events tells users what happens to a gang, on the objects that they look at.
-type events struct{ recorder record.EventRecorder }
+// A recorder sends one event at a time, so there are as many as workers, and events keep pace with the records.
+type events struct {
+	recorders [workers]record.EventRecorder
+	seed      maphash.Seed
+}
 
 // newEvents sends them until ctx ends.
 func newEvents(ctx context.Context, client kubernetes.Interface) *events {
-	// The default filter would fall silent on a gang after a few restarts.
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1}))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	return &events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: gang.Manager})}
+	e := &events{seed: maphash.MakeSeed()}
+	for i := range e.recorders {
+		// The default filter would fall silent on a gang after a few restarts.
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, LRUCacheSize: 256}))
+		broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.CoreV1().Events("")})
+		e.recorders[i] = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: gang.Manager})
+	}
+	return e
+}
+
+// send keeps the events of one subject in order.
+func (e *events) send(subject *corev1.ObjectReference, kind, reason, message string) {
+	e.recorders[maphash.String(e.seed, string(subject.UID))%workers].Event(subject, kind, reason, message)
 }
 
 func (e *events) announce(state lifecycle.State, s *stored) {
@@ -38,13 +52,13 @@ func (e *events) announce(state lifecycle.State, s *stored) {
 		message = "gang " + rec.Gang + ": " + message
 	}
 	for _, subject := range subjects {
-		e.recorder.Event(subject, eventType(rec), string(rec.Reason), message)
+		e.send(subject, eventType(rec), string(rec.Reason), message)
 	}
 }
 
 func (e *events) warn(state lifecycle.State, reason gang.Reason, message string) {
 	for _, subject := range subjectsOf(state, &gang.Record{}) {
-		e.recorder.Event(subject, corev1.EventTypeWarning, string(reason), message)
+		e.send(subject, corev1.EventTypeWarning, string(reason), message)
 	}
 }
 

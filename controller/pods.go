@@ -178,6 +178,20 @@ func (c *Controller) track(ctx context.Context, members []*member.Member) error 
 	return each(members, func(m *member.Member) error { return c.patchPod(ctx, refOf(m), func(p *podPatch) { p.track(m) }) })
 }
 
+// stopInPlace has the gang decided on again if a pod may not have a deadline, as when that would put it under a full Terminating quota.
+func (u *reconciliation) stopInPlace(ctx context.Context, members []*member.Member) error {
+	return each(members, func(m *member.Member) error {
+		err := u.patchPod(ctx, refOf(m), func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = gang.StopDeadline })
+		if !apierrors.IsForbidden(err) {
+			return err
+		}
+		u.Log.Info("Deleting a pod that cannot be stopped in place", "gang", u.key.String(), "pod", m.Name, "cause", err.Error())
+		u.deadlineRefused.Store(true)
+		u.GangChanged(u.key)
+		return nil
+	})
+}
+
 func (u *reconciliation) updatePods(ctx context.Context, a lifecycle.PodActions) error {
 	patch := func(members []*member.Member, edit func(*podPatch)) error {
 		return each(members, func(m *member.Member) error { return u.patchPod(ctx, refOf(m), edit) })
@@ -187,7 +201,7 @@ func (u *reconciliation) updatePods(ctx context.Context, a lifecycle.PodActions)
 	}
 	return errors.Join(
 		u.track(ctx, a.Track),
-		patch(a.Stop, func(p *podPatch) { p.Spec.ActiveDeadlineSeconds = gang.StopDeadline }),
+		u.stopInPlace(ctx, a.Stop),
 		patch(a.Wake, func(p *podPatch) { p.wake(a.Token) }),
 		patch(a.Expose, (*podPatch).ungate),
 		patch(a.Unnominate, func(p *podPatch) { p.Status.NominatedNodeName = ptr.To("") }),

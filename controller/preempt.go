@@ -86,7 +86,7 @@ func (t *term) Evict(ctx context.Context, pod cache.PodRef, by lifecycle.Preempt
 		return err
 	}
 	subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-	t.events.recorder.Event(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), by.Message())
+	t.events.send(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), by.Message())
 	return nil
 }
 
@@ -95,7 +95,7 @@ func (u *reconciliation) announceShrinking(rec *gang.Record) {
 	p := u.state.Preemption
 	if p != nil && p != u.preemption && len(p.Ranks) > 0 && rec != nil {
 		for _, subject := range subjectsOf(u.state, rec) {
-			u.events.recorder.Event(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), p.Message())
+			u.events.send(subject, corev1.EventTypeWarning, string(gang.ReasonPreempted), p.Message())
 		}
 	}
 	u.preemption = p

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 
+	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
@@ -18,6 +20,29 @@ import (
 
 // contestInterval is the least time between the API calls that one gang makes about a quota.
 const contestInterval = lifecycle.ContentionRecheck / 2
+
+// quota is a ResourceQuota without its annotations and managed fields.
+type quota struct {
+	metav1.ObjectMeta
+	spec   corev1.ResourceQuotaSpec
+	status corev1.ResourceQuotaStatus
+}
+
+func (c *Controller) watchQuotas() store[*quota] {
+	return watch(&c.watches, &corev1.ResourceQuota{}, source[*corev1.ResourceQuota, *quota]{
+		client: c.Client.CoreV1().RESTClient(), resource: "resourcequotas",
+		indexes: map[string]func(*quota) string{toolscache.NamespaceIndex: (*quota).GetNamespace},
+		reduce:  func(q *corev1.ResourceQuota) *quota { return &quota{cache.Identity(q), q.Spec, q.Status} },
+	})
+}
+
+func (c *Controller) quotasOf(namespace string) (quotas []corev1.ResourceQuota) {
+	for _, q := range c.quotas.by(toolscache.NamespaceIndex, namespace) {
+		quotas = append(quotas, corev1.ResourceQuota{ObjectMeta: q.ObjectMeta, Spec: q.spec, Status: q.status})
+	}
+	slices.SortFunc(quotas, func(a, b corev1.ResourceQuota) int { return strings.Compare(a.Name, b.Name) })
+	return quotas
+}
 
 func halfCreated(s *stored) bool {
 	return s != nil && s.record != nil && s.record.Phase == gang.Assembling &&
@@ -33,7 +58,7 @@ func (u *reconciliation) standingRival() string {
 }
 
 func (u *reconciliation) halves() []*stored {
-	return slices.DeleteFunc(u.records.cached.by(cache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
+	return slices.DeleteFunc(u.records.cached.by(toolscache.NamespaceIndex, u.key.Namespace), func(s *stored) bool { return !halfCreated(s) })
 }
 
 // quotaLost reports whether this gang is half created, and so is one that was running. Those do not wait for assemble-timeout.
@@ -43,13 +68,9 @@ func (u *reconciliation) quotaLost() bool {
 
 // findQuotaUse looks for a quota that keeps a gang's missing pods from being created. There may be none of those, so it reads the templates.
 func (u *reconciliation) findQuotaUse(ctx context.Context) (none lifecycle.QuotaUse, err error) {
-	if !u.mayContest() {
+	core, quotas := u.Client.CoreV1(), u.quotasOf(u.key.Namespace)
+	if len(quotas) == 0 || !u.mayContest() {
 		return none, nil
-	}
-	core := u.Client.CoreV1()
-	quotas, err := core.ResourceQuotas(u.key.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil || len(quotas.Items) == 0 {
-		return none, err
 	}
 	var parts []lifecycle.Part
 	for _, owner := range u.state.Owners {
@@ -73,26 +94,18 @@ func (u *reconciliation) findQuotaUse(ctx context.Context) (none lifecycle.Quota
 			others = append(others, pod)
 		}
 	}
-	return lifecycle.UseOf(parts, others, quotas.Items), nil
+	return lifecycle.UseOf(parts, others, quotas), nil
 }
 
-// findRival looks for a quota deadlock. It is rare, so quotas are asked for and not watched.
+// findRival looks for a quota deadlock.
 func (u *reconciliation) findRival(ctx context.Context) (string, error) {
-	halves := u.halves()
-	if len(halves) < 2 || !u.mayContest() {
-		return "", nil
-	}
-	core := u.Client.CoreV1()
-	quotas, err := core.ResourceQuotas(u.key.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", fmt.Errorf("listing quotas: %w", err)
-	}
-	if len(quotas.Items) == 0 {
+	core, halves, quotas := u.Client.CoreV1(), u.halves(), u.quotasOf(u.key.Namespace)
+	if len(halves) < 2 || len(quotas) == 0 || !u.mayContest() {
 		return "", nil
 	}
 	var contenders []lifecycle.Contender
 	for _, s := range halves {
-		members := u.cache.Observe(s.key, nil).Members
+		members := u.cache.Members(s.key)
 		i := slices.IndexFunc(members, (*member.Member).Waits)
 		if i < 0 {
 			continue
@@ -110,7 +123,7 @@ func (u *reconciliation) findRival(ctx context.Context) (string, error) {
 			u.GangChanged(s.key)
 		}
 	}
-	return lifecycle.Rival(u.key.Name, contenders, quotas.Items), nil
+	return lifecycle.Rival(u.key.Name, contenders, quotas), nil
 }
 
 // nudgeRival touches the Jobs that were given way to. After a refusal by the

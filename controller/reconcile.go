@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -32,6 +33,8 @@ type memory struct {
 	contested time.Time
 	// preemption is the last that was seen, or nil.
 	preemption *lifecycle.Preemption
+	// deadlineRefused is for the next decision only.
+	deadlineRefused atomic.Bool
 	// phase is the one that the gang is counted under.
 	phase gang.Phase
 }
@@ -87,7 +90,7 @@ func (u *reconciliation) letGather(rec *gang.Record) {
 
 func (u *reconciliation) gather() {
 	u.stored = u.records.get(u.key)
-	u.state = lifecycle.State{Key: u.key, Report: u.poller.Report(u.key)}
+	u.state = lifecycle.State{Key: u.key, Report: u.poller.Report(u.key), DeadlineRefused: u.deadlineRefused.Swap(false)}
 	version := ""
 	if u.stored != nil {
 		u.state.Record, version = u.stored.record, u.stored.ResourceVersion

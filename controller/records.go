@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/puzpuzpuz/xsync/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 )
+
+const indexInLine = "inLine"
 
 var errNameTaken = errors.New("the record's name is taken by a ConfigMap that is not Muster's")
 
@@ -55,8 +58,13 @@ func (c *Controller) watchRecords() *records {
 	}
 	r.cached = watch(&c.watches, &corev1.ConfigMap{}, source[*corev1.ConfigMap, *stored]{
 		client: c.Client.CoreV1().RESTClient(), resource: "configmaps", labels: gang.LabelManagedBy + "=" + gang.Manager,
-		indexes: map[string]func(*stored) string{cache.NamespaceIndex: (*stored).GetNamespace},
-		reduce:  storedOf, set: seen, remove: seen,
+		indexes: map[string]func(*stored) string{
+			cache.NamespaceIndex: (*stored).GetNamespace,
+			indexInLine: func(s *stored) string {
+				return strconv.FormatBool(s.record != nil && s.record.Position > 0 && s.record.Reason != gang.ReasonNeverFits)
+			},
+		},
+		reduce: storedOf, set: seen, remove: seen,
 	})
 	return r
 }
@@ -90,6 +98,9 @@ func newer(a, b *stored) bool {
 	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
 	return err == nil && order > 0
 }
+
+// anyInLine reports whether some gang waits for room that the cluster has.
+func (r *records) anyInLine() bool { return len(r.cached.by(indexInLine, "true")) > 0 }
 
 func (r *records) keys() (keys []gang.Key) {
 	for _, s := range r.cached.all() {

@@ -76,6 +76,6 @@ func (b *books) followTeams() {
 func (b *books) tell(kind, reason, message string) {
 	b.Log.Info("Teams", "reason", reason, "message", message)
 	if f := b.file; f != nil {
-		b.events.recorder.Event(&corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: f.Namespace, Name: f.Name, UID: f.UID}, kind, reason, message)
+		b.events.send(&corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: f.Namespace, Name: f.Name, UID: f.UID}, kind, reason, message)
 	}
 }

@@ -124,7 +124,7 @@ func (c *Controller) setUpWatches() {
 		client: core, resource: "nodes", set: c.cache.SetNode, remove: c.cache.RemoveNode,
 		reduce: func(node *corev1.Node) *cache.Node { return cache.NodeOf(node, c.Health...) },
 	})
-	c.watchNamespaces()
+	c.namespaces, c.quotas, c.meshPolicies = c.watchNamespaces(), c.watchQuotas(), c.watchMesh()
 	c.watchBudgets()
 	c.inventory = c.watchDevices()
 	c.storage = c.watchStorage()
@@ -133,8 +133,8 @@ func (c *Controller) setUpWatches() {
 	c.teamsFiles, c.priorities = c.watchTeams(), c.watchPriorities()
 }
 
-func (c *Controller) watchNamespaces() {
-	watch(&c.watches, &corev1.Namespace{}, source[*corev1.Namespace, *metav1.ObjectMeta]{
+func (c *Controller) watchNamespaces() store[*metav1.ObjectMeta] {
+	return watch(&c.watches, &corev1.Namespace{}, source[*corev1.Namespace, *metav1.ObjectMeta]{
 		client: c.Client.CoreV1().RESTClient(), resource: "namespaces",
 		set:    func(n *metav1.ObjectMeta) { c.cache.SetNamespace(n.Name, n.Labels) },
 		remove: func(n *metav1.ObjectMeta) { c.cache.SetNamespace(n.Name, nil) },

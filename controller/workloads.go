@@ -45,12 +45,16 @@ func (w workloads) lister(k *workload.Kind) toolscache.ListerWatcher {
 	if k.Operator == nil {
 		return toolscache.NewListWatchFromClient(kindClient{w.client, k}, k.Resource, metav1.NamespaceAll, fields.Everything())
 	}
+	return customLister(w.custom(k, metav1.NamespaceAll))
+}
+
+func customLister(resource dynamic.ResourceInterface) toolscache.ListerWatcher {
 	return &toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			return w.custom(k, metav1.NamespaceAll).List(ctx, o)
+			return resource.List(ctx, o)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (apiwatch.Interface, error) {
-			return w.custom(k, metav1.NamespaceAll).Watch(ctx, o)
+			return resource.Watch(ctx, o)
 		},
 	}
 }

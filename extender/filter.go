@@ -32,7 +32,8 @@ func filter(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, err
 		refused, reason := s.FilterUnlabelled(pod, offered)
 		return json.Marshal(without(offered, refused, reason))
 	case s != nil:
-		if node, ok := s.FilterMember(member.GangOf(pod), pod.UID, binder.Offer{Nodes: offered, Nominated: pod.Status.NominatedNodeName}); ok {
+		offer := binder.Offer{Nodes: offered, Nominated: pod.Status.NominatedNodeName, Untried: member.IsUntried(pod)}
+		if node, ok := s.FilterMember(member.GangOf(pod), pod.UID, offer); ok {
 			return json.Marshal(extenderv1.ExtenderFilterResult{NodeNames: &[]string{node}})
 		}
 	}

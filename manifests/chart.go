@@ -64,6 +64,6 @@ func newRelease(o Options) (*release, error) {
 		return nil, err
 	}
 	options := common.ReleaseOptions{Name: r.chart.Name(), Namespace: r.namespace, IsInstall: true}
-	r.scope, err = util.ToRenderValues(r.chart, overrides, options, &common.Capabilities{KubeVersion: *kubeVersion})
+	r.scope, err = util.ToRenderValues(r.chart, overrides, options, &common.Capabilities{KubeVersion: *kubeVersion, APIVersions: o.APIVersions})
 	return r, err
 }

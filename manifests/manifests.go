@@ -30,6 +30,8 @@ type Options struct {
 	Namespace string
 	// KubeVersion chooses the bundled scheduler; OldestKubeVersion if empty.
 	KubeVersion string
+	// APIVersions are those that the cluster serves, as in Helm's --api-versions.
+	APIVersions []string
 	// Files and the rest override the chart's values, in this order, like Helm's
 	// --values, --set-json, --set, --set-string, --set-file and --set-literal.
 	Files                                        []File
@@ -58,7 +60,7 @@ metadata:
   name: ` + DefaultNamespace + `
   labels:
     app.kubernetes.io/name: muster
-    pod-security.kubernetes.io/enforce: restricted`
+    pod-security.kubernetes.io/enforce: `
 
 // Write prints the objects of an install as YAML, in the order to apply them, and returns
 // what the operator should know about it. It prints nothing if the options are wrong.
@@ -74,7 +76,10 @@ func Write(w io.Writer, o Options) (notes string, err error) {
 	notesFile := r.chart.Name() + "/templates/NOTES.txt"
 	notes, files[notesFile] = strings.TrimSpace(files[notesFile]), ""
 	if r.namespace == DefaultNamespace {
-		files["namespace.yaml"] = ownNamespace
+		files["namespace.yaml"] = ownNamespace + "restricted"
+		if hostNetwork, _ := r.scope.PathValue("Values.hostNetwork"); hostNetwork == true {
+			files["namespace.yaml"] = ownNamespace + "privileged"
+		}
 	}
 	// Hooks are for Helm to create at some event, and no part of an install.
 	_, objects, err := releaseutil.SortManifests(files, nil, applyOrder)
@@ -89,8 +94,8 @@ func Write(w io.Writer, o Options) (notes string, err error) {
 	return notes, nil
 }
 
-// NeedsKubeVersion reports whether o leaves the bundled scheduler's version open.
-func NeedsKubeVersion(o Options) (bool, error) {
+// NeedsCluster reports whether o leaves open what the bundled scheduler has to suit.
+func NeedsCluster(o Options) (bool, error) {
 	r, err := newRelease(o)
 	if err != nil {
 		return false, err

@@ -147,7 +147,7 @@ func TestBundledSchedulerFollowsTheCluster(t *testing.T) {
 		}
 	}
 	for line, want := range map[string]bool{"": true, "scheduler.bundled=false": false, "scheduler.image.tag=v1.35.0": false} {
-		if got := must(manifests.NeedsKubeVersion(set(line))); got != want {
+		if got := must(manifests.NeedsCluster(set(line))); got != want {
 			t.Errorf("with %q the cluster is asked: %t, want %t", line, got, want)
 		}
 	}

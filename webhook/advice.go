@@ -1,11 +1,9 @@
 package webhook
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -46,16 +44,12 @@ func mountsSharedMemory(c *corev1.Container) bool {
 }
 
 // advisePodSecurity warns of what the API server cannot, as it sees a template without the ports that Muster will add.
-func (o Options) advisePodSecurity(ctx context.Context, m *member) []string {
+func (o Options) advisePodSecurity(m *member) []string {
 	if len(m.ports) == 0 || o.NamespaceLabels == nil {
 		return nil
 	}
-	// A warning is not worth holding up, or failing, the request.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	labels, err := o.NamespaceLabels(ctx, m.pod.Namespace)
-	level := labels["pod-security.kubernetes.io/enforce"]
-	if err != nil || level != "baseline" && level != "restricted" {
+	level := o.NamespaceLabels(m.pod.Namespace)["pod-security.kubernetes.io/enforce"]
+	if level != "baseline" && level != "restricted" {
 		return nil
 	}
 	return []string{fmt.Sprintf("namespace %s enforces the Pod Security level %s, which will refuse these pods' host ports: remove %s and hostNetwork, or use a privileged namespace",

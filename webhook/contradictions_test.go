@@ -47,6 +47,6 @@ func TestWhatContradictsTheGang(t *testing.T) {
 		"pods that work apart":       {layers(run("torchrun --standalone t.py"), key("framework", "none")), ""},
 		"a gang of one":              {layers(run("torchrun --standalone t.py"), `spec: {completions: 1, parallelism: 1}`), ""},
 	} {
-		expect(t, name, webhook.DefaultOptions().ValidateWorkload(t.Context(), workloadOf(t, append(layers(job), c.layers...)...), nil), c.want)
+		expect(t, name, webhook.DefaultOptions().ValidateWorkload(workloadOf(t, append(layers(job), c.layers...)...), nil), c.want)
 	}
 }

@@ -38,6 +38,8 @@ type member struct {
 	labels, annotations map[string]string
 	hostname, subdomain string
 	ports               []int32
+	// gateless reports that its gang is expected to start at once.
+	gateless bool
 	// wired is by container name.
 	wired map[string]wire.Injection
 }
@@ -65,6 +67,7 @@ func (o Options) admit(pod *corev1.Pod, membership *gang.Membership) (*member, e
 	if m.ofJob() {
 		m.annotations[gang.AnnotationUntracked] = "true"
 	}
+	m.deterAutoscalers()
 	m.chooseNames()
 	if err := o.checkLists(m, spec.Size); err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func TestCreatingAnOperatorsObject(t *testing.T) {
 		"a wrong key":                   {layers(pyTorchJob, worker("segment", "rack")), workers + `muster.dev/segment: "rack" is not a number of ranks and a node label`},
 		"a field of the wrong type":     {layers(lws, `spec: {replicas: many}`), "refused: a field has the wrong type"},
 	} {
-		expect(t, name, webhook.DefaultOptions().ValidateWorkload(t.Context(), workloadOf(t, c.layers...), nil), c.want)
+		expect(t, name, webhook.DefaultOptions().ValidateWorkload(workloadOf(t, c.layers...), nil), c.want)
 	}
 }
 
@@ -57,6 +57,6 @@ func TestCreatingASweep(t *testing.T) {
 		`spec: {completions: 9}`:      "refused: muster.dev/size: 2 does not divide the Job's 9 pods",
 		`spec: {completions: 100002}`: "refused: the Job has 100002 pods, over the limit",
 	} {
-		expect(t, change, webhook.DefaultOptions().ValidateWorkload(t.Context(), workloadOf(t, append(sweep[:3:3], change)...), nil), want)
+		expect(t, change, webhook.DefaultOptions().ValidateWorkload(workloadOf(t, append(sweep[:3:3], change)...), nil), want)
 	}
 }

@@ -12,21 +12,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/workload"
 )
-
-// Cluster is what must be known to tell who may change a gang's limit or priority.
-type Cluster struct {
-	// Priority is the value of a PriorityClass or, with no name, the default.
-	Priority  func(name string) (value int32, exists bool)
-	HoldsRoom func(namespace string, owner types.UID) bool
-	// Review asks the API server's authorizers.
-	Review func(context.Context, authorizationv1.SubjectAccessReviewSpec) (allowed bool, err error)
-}
 
 // terms are the overrides of one version of a workload, and the templates that they override. They are zero for one that has not opted in.
 type terms struct {
@@ -50,17 +39,13 @@ func (t terms) limit() (most time.Duration) {
 		return t.MaxRuntime
 	}
 	for _, template := range t.templates {
-		own, _ := gang.OverridesOf(map[string]string{gang.KeyMaxRuntime: declared(&template.ObjectMeta, gang.KeyMaxRuntime)})
+		own, _ := gang.OverridesOf(map[string]string{gang.KeyMaxRuntime: gang.DeclaredValue(&template.ObjectMeta, gang.KeyMaxRuntime)})
 		if seconds := template.Spec.ActiveDeadlineSeconds; own.MaxRuntime == 0 && seconds != nil {
 			own.MaxRuntime = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 		}
 		most = max(most, cmp.Or(own.MaxRuntime, math.MaxInt64))
 	}
 	return most
-}
-
-func declared(meta *metav1.ObjectMeta, key string) string {
-	return cmp.Or(meta.Annotations[key], meta.Labels[key])
 }
 
 func (t terms) classes() (names []string) {

@@ -31,6 +31,7 @@ func (o Options) MutatePod(namespace string, raw []byte) (Verdict, error) {
 	if refusal != nil {
 		return Verdict{Refusal: refusal}, nil //nolint:nilerr // A refusal is an answer, not a failure.
 	}
+	m.gateless = len(pod.Spec.SchedulingGates) == 0 && o.Cluster != nil && o.Cluster.StartsAtOnce(m.admitted, o.dryRun)
 	verdict := Verdict{Patch: m.patch(o.SchedulerName, raw)}
 	if m.bare() {
 		verdict.Warnings = o.advise(m)
@@ -52,7 +53,7 @@ func (o Options) admitNew(pod *corev1.Pod) (m *member, err error) {
 	if !workload.KindOf(workload.OwnerOf(m.admitted)).IsWatched() && !isRestored(pod) {
 		// Nobody has checked its template, and it may be the only pod of that.
 		problems, _ := wire.Contradictions(m.admitted, m.spec, wire.Count{Gang: m.spec.Size, Template: 1})
-		return m, problems.Err()
+		return m, append(problems, o.meshProblems(m, m.spec.Size)...).Err()
 	}
 	return m, nil
 }
@@ -68,7 +69,7 @@ func (m *member) patch(scheduler string, raw []byte) patch {
 		// On the host network, ClusterFirst means the node's resolver.
 		p.add("/spec/dnsPolicy", corev1.DNSClusterFirstWithHostNet)
 	}
-	if gate := (corev1.PodSchedulingGate{Name: gang.Gate}); !slices.Contains(pod.Spec.SchedulingGates, gate) {
+	if gate := (corev1.PodSchedulingGate{Name: gang.Gate}); !m.gateless && !slices.Contains(pod.Spec.SchedulingGates, gate) {
 		splice(p, "/spec/schedulingGates", pod.Spec.SchedulingGates, func(int) bool { return false }, nil, []corev1.PodSchedulingGate{gate})
 	}
 	if m.ofJob() {

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -22,7 +21,7 @@ import (
 // An update answers only for what it brings in. So a workload from before
 // Muster can still be mended or suspended, its finalizers can be removed, and
 // scaling down is never refused.
-func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload) Verdict {
+func (o Options) ValidateWorkload(w, old *workload.Workload) Verdict {
 	if w.Meta.DeletionTimestamp != nil || w.IsOperators() {
 		return Verdict{}
 	}
@@ -42,7 +41,7 @@ func (o Options) ValidateWorkload(ctx context.Context, w, old *workload.Workload
 		}
 	}
 	if now.member != nil && (old == nil || !equality.Semantic.DeepEqual(w.Template, old.Template)) {
-		verdict.Warnings = append(verdict.Warnings, o.advisePodSecurity(ctx, now.member)...)
+		verdict.Warnings = append(verdict.Warnings, o.advisePodSecurity(now.member)...)
 	}
 	verdict.Refusal = problems.Err()
 	return verdict
@@ -79,7 +78,7 @@ func (o Options) inspect(w *workload.Workload) *inspection {
 			in.Note(workload.WrongCount, "%s", err)
 		}
 		problems, doubts := wire.Contradictions(m.admitted, m.spec, wire.Count{Gang: size, Template: min(w.Pods, size)})
-		for _, problem := range problems {
+		for _, problem := range append(problems, o.meshProblems(m, size)...) {
 			in.Note(workload.WrongCount, "%s", problem)
 		}
 		for _, text := range doubts {

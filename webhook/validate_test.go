@@ -132,7 +132,7 @@ func TestCreatingAWorkload(t *testing.T) {
 		"more shared memory":           {layers(job, podSpec(gpus+`, volumeMounts: [{name: v, mountPath: /dev/shm/}]}]`)), ""},
 		"one zone forgotten":           {layers(job, key("start", "CRON_TZ=Asia/Tokyo 0 9 * * *"), key("stop", "0 17 * * *")), "warning: muster.dev/start is in Asia/Tokyo but muster.dev/stop in UTC"},
 	} {
-		expect(t, name, webhook.DefaultOptions().ValidateWorkload(t.Context(), workloadOf(t, c.layers...), nil), c.want)
+		expect(t, name, webhook.DefaultOptions().ValidateWorkload(workloadOf(t, c.layers...), nil), c.want)
 	}
 }
 
@@ -158,24 +158,21 @@ func TestUpdatingAWorkload(t *testing.T) {
 		"a warning is given once, at most": {layers(job, `spec: {activeDeadlineSeconds: 60}`), `spec: {suspend: true}`, ""},
 	} {
 		updated := workloadOf(t, append(slices.Clone(c.old), c.change)...)
-		expect(t, name, webhook.DefaultOptions().ValidateWorkload(t.Context(), updated, workloadOf(t, c.old...)), c.want)
+		expect(t, name, webhook.DefaultOptions().ValidateWorkload(updated, workloadOf(t, c.old...)), c.want)
 	}
 }
 
 func TestPodSecurityWarning(t *testing.T) {
 	o := webhook.DefaultOptions()
-	o.NamespaceLabels = func(_ context.Context, name string) (map[string]string, error) {
-		if name == "unreadable" {
-			return nil, errors.New("forbidden")
-		}
-		return map[string]string{"pod-security.kubernetes.io/enforce": name}, nil
+	o.NamespaceLabels = func(name string) map[string]string {
+		return map[string]string{"pod-security.kubernetes.io/enforce": name}
 	}
 	for namespace, want := range map[string]string{
 		"baseline": "warning: namespace baseline enforces the Pod Security level baseline", "restricted": "warning: namespace", "privileged": "", "unreadable": "",
 	} {
 		in := `metadata: {namespace: ` + namespace + `}`
-		expect(t, namespace, o.ValidateWorkload(t.Context(), workloadOf(t, job, in, key("host-ports", "1")), nil), want)
-		expect(t, namespace+" without ports", o.ValidateWorkload(t.Context(), workloadOf(t, job, in), nil), "")
+		expect(t, namespace, o.ValidateWorkload(workloadOf(t, job, in, key("host-ports", "1")), nil), want)
+		expect(t, namespace+" without ports", o.ValidateWorkload(workloadOf(t, job, in), nil), "")
 	}
 }
 

@@ -2,8 +2,8 @@
 // refuses workloads that could never make a whole gang, and routes other GPU
 // pods to the bundled scheduler.
 //
-// It keeps no state and writes nothing, so any replica may answer, and a dry
-// run or a create that fails later leaves nothing behind.
+// It writes nothing, so any replica may answer, and a dry run or a create that
+// fails later leaves nothing behind.
 package webhook
 
 import (
@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/json"
 
@@ -31,6 +32,7 @@ const (
 	PathMutatePod         = "/mutate-pod"
 	PathMutateSweep       = "/mutate-sweep"
 	PathRoutePod          = "/route-pod"
+	PathValidateBinding   = "/validate-binding"
 	PathValidateOverrides = "/validate-overrides"
 	PathValidateTeams     = "/validate-teams"
 	PathValidateWorkload  = "/validate-workload"
@@ -42,15 +44,16 @@ type Options struct {
 	Ports         wire.PortRange
 	Defaults      gang.Defaults
 	ClusterDomain string
-	// NamespaceLabels, if set, is asked for the Pod Security level when a
-	// template needs host ports. It is never called for a pod.
-	NamespaceLabels func(ctx context.Context, name string) (map[string]string, error)
+	// NamespaceLabels, if set, is asked for the Pod Security level when a template needs host ports.
+	NamespaceLabels func(name string) map[string]string
 	// ReadWorkload is asked for the workload of a pod that cannot tell its own gang. A workload that does not exist is empty.
 	ReadWorkload func(ctx context.Context, k *workload.Kind, namespace, name string) (workload.Object, error)
 	// Membership is nil where no pod has one. The server makes it of ReadWorkload for each request.
 	Membership func(*corev1.Pod) (*gang.Membership, error)
 	// Cluster is nil for a file.
 	Cluster *Cluster
+	// dryRun is set for each request.
+	dryRun bool
 	// Shortfalls, if set, says which guarantees the cluster is too small for.
 	Shortfalls func(*teams.Config) []string
 	// BundledSchedulerIsAlive must not block. Without it no pod is routed.
@@ -80,6 +83,7 @@ func Register(server webhook.Server, o Options) {
 	server.Register(PathMutatePod, newRoute(PathMutatePod, o.reviewPod))
 	server.Register(PathMutateSweep, newRoute(PathMutateSweep, reviewSweep))
 	server.Register(PathRoutePod, newRoute(PathRoutePod, o.reviewUnlabelledPod))
+	server.Register(PathValidateBinding, newRoute(PathValidateBinding, o.reviewBinding))
 	server.Register(PathValidateOverrides, newRoute(PathValidateOverrides, o.reviewOverrides))
 	server.Register(PathValidateTeams, newRoute(PathValidateTeams, o.reviewTeams))
 	server.Register(PathValidateWorkload, newRoute(PathValidateWorkload, o.reviewWorkload))
@@ -99,6 +103,7 @@ func (o Options) reviewPod(ctx context.Context, request *admissionv1.AdmissionRe
 			})
 		}
 	}
+	o.dryRun = ptr.Deref(request.DryRun, false)
 	return o.MutatePod(request.Namespace, request.Object.Raw)
 }
 
@@ -144,12 +149,12 @@ func readVersions(request *admissionv1.AdmissionRequest) (w, old *workload.Workl
 	return w, old, nil
 }
 
-func (o Options) reviewWorkload(ctx context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
+func (o Options) reviewWorkload(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
 	w, old, err := readVersions(request)
 	if w == nil {
 		return Verdict{}, err
 	}
-	return o.ValidateWorkload(ctx, w, old), nil
+	return o.ValidateWorkload(w, old), nil
 }
 
 func creates(request *admissionv1.AdmissionRequest, kind schema.GroupVersionKind) bool {

@@ -48,7 +48,7 @@ With no file, check the installation in the current cluster and say how to mend 
 		if err != nil {
 			return err
 		}
-		results := offline.Check(cmd.Context(), o, cmp.Or(*kube.Namespace, corev1.NamespaceDefault), documents)
+		results := offline.Check(o, cmp.Or(*kube.Namespace, corev1.NamespaceDefault), documents)
 		report := offline.Report{Results: results}
 		return cmp.Or(writeAs(streams.Out, *output, report), report.Refusals())
 	}

@@ -18,6 +18,7 @@ func newDescribe(streams genericiooptions.IOStreams) *cobra.Command {
 		Example: "  muster describe llama",
 	}
 	view := addViewFlags(cmd, streams)
+	view.addMusterNamespace(cmd)
 	view.addAllNamespaces(cmd)
 	view.addOutput(cmd, false)
 	all := cmd.Flags().Bool("all", false, "Show every rank and every event, and cut no line short")

@@ -23,6 +23,7 @@ func newGet(streams genericiooptions.IOStreams) *cobra.Command {
   muster get llama -o jsonpath='{.members[0].pod}'`,
 	}
 	view := addViewFlags(cmd, streams)
+	view.addMusterNamespace(cmd)
 	view.addAllNamespaces(cmd)
 	view.addOutput(cmd, true)
 	watch := cmd.Flags().BoolP("watch", "w", false, "After the list, print a line for each change")

@@ -25,12 +25,13 @@ import (
 
 // viewFlags are shared by the commands that show a cluster's gangs.
 type viewFlags struct {
-	streams       genericiooptions.IOStreams
-	kube          *genericclioptions.ConfigFlags
-	gpus          []corev1.ResourceName
-	allNamespaces bool
-	output        *genericclioptions.PrintFlags
-	noHeaders     bool
+	streams         genericiooptions.IOStreams
+	kube            *genericclioptions.ConfigFlags
+	gpus            []corev1.ResourceName
+	allNamespaces   bool
+	musterNamespace string
+	output          *genericclioptions.PrintFlags
+	noHeaders       bool
 }
 
 func addViewFlags(cmd *cobra.Command, streams genericiooptions.IOStreams) *viewFlags {
@@ -43,8 +44,8 @@ func (v *viewFlags) addAllNamespaces(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&v.allNamespaces, "all-namespaces", "A", false, "Show the gangs of every namespace")
 }
 
-func addMusterNamespace(cmd *cobra.Command) *string {
-	return cmd.Flags().String("muster-namespace", "muster-system", "The namespace that Muster runs in")
+func (v *viewFlags) addMusterNamespace(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&v.musterNamespace, "muster-namespace", "muster-system", "The namespace that Muster runs in")
 }
 
 // addOutput adds -o, with wide and --no-headers if the command draws a table.
@@ -106,7 +107,10 @@ func (v *viewFlags) source(names []string) (*inspect.Source, error) {
 		namespace = metav1.NamespaceAll
 	}
 	notes := screen.New(v.streams.ErrOut)
-	return &inspect.Source{Client: client, Namespace: namespace, GPUs: v.gpus, Note: func(text string) { notes.Paragraph(nil, screen.Yellow, text) }}, nil
+	return &inspect.Source{
+		Client: client, Namespace: namespace, MusterNamespace: v.musterNamespace, GPUs: v.gpus,
+		Note: func(text string) { notes.Paragraph(nil, screen.Yellow, text) },
+	}, nil
 }
 
 func (v *viewFlags) completeGangs() cobra.CompletionFunc {

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/muster/muster/internal/kubeversion"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/manifests"
 )
@@ -56,6 +58,7 @@ The namespace muster-system is among them. Any other must exist already.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Namespace, "namespace", "n", manifests.DefaultNamespace, "Muster's namespace")
 	flags.StringVar(&o.KubeVersion, "kube-version", "", "version of the bundled kube-scheduler (default: ask the cluster)")
+	flags.StringSliceVar(&o.APIVersions, "api-versions", nil, "APIs of a cluster that is not asked, such as security.openshift.io/v1")
 	flags.StringSliceVarP(&files, "values", "f", nil, "file of values, or - for standard input")
 	flags.StringArrayVar(&o.Set, "set", nil, "values as in Helm: a.b=1,c={x,y},d[0].e=true")
 	flags.StringArrayVar(&o.SetString, "set-string", nil, "like --set, but every value is a string")
@@ -68,14 +71,14 @@ The namespace muster-system is among them. Any other must exist already.`,
 	return cmd
 }
 
-// followCluster asks the cluster for its version if the manifests depend on it.
+// followCluster asks the cluster for its version and its APIs, unless the bundled scheduler is off or its version is given.
 func followCluster(o *manifests.Options, rules *clientcmd.ClientConfigLoadingRules, context string, streams genericiooptions.IOStreams) error {
-	if needed, err := manifests.NeedsKubeVersion(*o); err != nil || !needed {
+	if needed, err := manifests.NeedsCluster(*o); err != nil || !needed {
 		return err
 	}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		fmt.Fprintf(streams.ErrOut, "Warning: with no cluster to ask, the bundled kube-scheduler is %s. Set --kube-version to your cluster's.\n", manifests.OldestKubeVersion)
+		fmt.Fprintf(streams.ErrOut, "Warning: with no cluster to ask, the bundled kube-scheduler is that for %s. Set --kube-version to your cluster's.\n", manifests.OldestKubeVersion)
 		return nil
 	} else if err != nil {
 		return err
@@ -89,6 +92,14 @@ func followCluster(o *manifests.Options, rules *clientcmd.ClientConfigLoadingRul
 	if err != nil {
 		return fmt.Errorf("asking the cluster for its version (--kube-version would say it instead): %w", err)
 	}
-	o.KubeVersion = version.GitVersion
+	served, _, err := kubeversion.Served(version)
+	if err != nil {
+		return err
+	}
+	groups, err := client.ServerGroups()
+	if err != nil {
+		return fmt.Errorf("asking the cluster for its APIs: %w", err)
+	}
+	o.KubeVersion, o.APIVersions = served.String(), append(o.APIVersions, metav1.ExtractGroupVersions(groups)...)
 	return nil
 }

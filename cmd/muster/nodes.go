@@ -24,7 +24,7 @@ func newNodes(streams genericiooptions.IOStreams) *cobra.Command {
 	view.addOutput(cmd, true)
 	selector := cmd.Flags().StringP("selector", "l", "", "Only the nodes with these labels")
 	all := cmd.Flags().Bool("all", false, "Also the nodes with no GPU and no member")
-	namespace := addMusterNamespace(cmd)
+	view.addMusterNamespace(cmd)
 	// Nodes belong to no namespace. As kubectl does, accept the flag all the same.
 	cmd.Flags().BoolP("all-namespaces", "A", false, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("all-namespaces"))
@@ -33,7 +33,7 @@ func newNodes(streams genericiooptions.IOStreams) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		nodes, err := source.Nodes(cmd.Context(), inspect.NodeRequest{Selector: *selector, All: *all, MusterNamespace: *namespace, Now: time.Now()})
+		nodes, err := source.Nodes(cmd.Context(), inspect.NodeRequest{Selector: *selector, All: *all, Now: time.Now()})
 		switch {
 		case err != nil:
 			return err

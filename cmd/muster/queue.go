@@ -19,6 +19,7 @@ func newQueue(streams genericiooptions.IOStreams) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	view := addViewFlags(cmd, streams)
+	view.addMusterNamespace(cmd)
 	view.addAllNamespaces(cmd)
 	view.addOutput(cmd, true)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

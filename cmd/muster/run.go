@@ -86,7 +86,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		r.print.NamePrintFlags.Operation += " (dry run)"
 	}
 	printer, err := r.print.ToPrinter()
-	if err = cmp.Or(err, webhook.DefaultOptions().ValidateWorkload(cmd.Context(), workload.Of(job), nil).Refusal); err != nil {
+	if err = cmp.Or(err, webhook.DefaultOptions().ValidateWorkload(workload.Of(job), nil).Refusal); err != nil {
 		return err
 	}
 	if r.dryRun == "client" {

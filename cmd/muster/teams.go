@@ -17,13 +17,13 @@ func newTeams(streams genericiooptions.IOStreams) *cobra.Command {
 	}
 	view := &viewFlags{streams: streams, kube: addKubeFlags(cmd)}
 	view.addOutput(cmd, true)
-	namespace := addMusterNamespace(cmd)
+	view.addMusterNamespace(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		source, printer, err := view.open(nil)
 		if err != nil {
 			return err
 		}
-		teams, err := source.Teams(cmd.Context(), *namespace)
+		teams, err := source.Teams(cmd.Context())
 		switch {
 		case err != nil:
 			return err

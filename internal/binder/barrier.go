@@ -11,7 +11,7 @@ import (
 // Bind holds kube-scheduler's bind call until the barrier opens, and then writes the pod's Binding.
 // The lowest rank goes first, so that a gang whose binding is cut short has its master.
 func (b *Binder) Bind(ctx context.Context, ref cache.PodRef, node string) error {
-	p := b.byUID[ref.UID]
+	p := b.pod(ref.UID)
 	if p == nil {
 		return ErrNoPlan
 	}
@@ -22,20 +22,24 @@ func (b *Binder) Bind(ctx context.Context, ref cache.PodRef, node string) error 
 	if assembled {
 		b.notify()
 	}
-	ready := b.firstBound
-	if p == b.pods[0] {
-		ready = b.opened
+	await := func(ready <-chan struct{}) error {
+		select {
+		case <-ready:
+			return nil
+		case <-b.aborted.Done():
+			return context.Cause(b.aborted)
+		case <-call:
+			return ErrSuperseded
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	select {
-	case <-ready:
+	if err = await(b.opened); err == nil && p != b.pods[0] {
+		err = await(b.firstBound)
+	}
+	if err == nil {
 		// From here on the gang is finished, whether or not the caller still listens.
 		err = b.env.Writer.write(b.aborted, ref, node, p.annotations)
-	case <-b.aborted.Done():
-		err = context.Cause(b.aborted)
-	case <-call:
-		err = ErrSuperseded
-	case <-ctx.Done():
-		err = ctx.Err()
 	}
 	b.leave(p, call, err == nil)
 	return err
@@ -58,10 +62,15 @@ func (b *Binder) arrive(p *pod, node string) (call chan struct{}, assembled bool
 		p.arrived, b.progressed = true, b.env.Clock.Now()
 		b.env.NoteCall()
 	}
-	if assembled = b.state == Filtering && b.waiting == len(b.pods); assembled {
+	return p.call, b.assemble(), nil
+}
+
+// assemble reports whether the gang has just come to be Assembled.
+func (b *Binder) assemble() (assembled bool) {
+	if assembled = b.state == Filtering && !b.early && b.waiting == len(b.pods); assembled {
 		b.state, b.final = Assembled, true
 	}
-	return p.call, assembled, nil
+	return assembled
 }
 
 func (b *Binder) leave(p *pod, call chan struct{}, bound bool) {

@@ -98,6 +98,8 @@ type Plan struct {
 	Provisions bool
 	// Retained is room of the gang's that the plan takes over.
 	Retained []place.Assignment
+	// Typical is set in an early plan, whose Members are all stand-ins for pods like it.
+	Typical *member.Member
 }
 
 // Result is how a start ended.
@@ -119,9 +121,6 @@ type Binder struct {
 	plan Plan
 	// notify is called, unlocked, when the state has changed or an ungate is due. Only Filter, Bind and timers call it.
 	notify func()
-	// pods are the members to be bound, in rank order. Neither it nor byUID changes.
-	pods  []*pod
-	byUID map[types.UID]*pod
 	// late is the plan's room for pods that do not exist yet.
 	late []place.Assignment
 
@@ -129,7 +128,12 @@ type Binder struct {
 	// plan.Placement. A pod's Node and passed change only under both locks.
 	filtering sync.Mutex
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// pods are the members to be bound, in rank order. They and byUID change only while the start is early.
+	pods  []*pod
+	byUID map[types.UID]*pod
+	// early reports that the gang has yet to be found complete.
+	early  bool
 	state  State
 	result Result
 	// final reports that no member may change its node any more, as the record may name it.
@@ -169,13 +173,15 @@ type pod struct {
 // since the plan was made, or if the plan has nobody to bind.
 func Start(env *Environment, plan Plan, notify func()) *Binder {
 	b := &Binder{
-		env: env, plan: plan, notify: notify, byUID: map[types.UID]*pod{}, progressed: env.Clock.Now(),
+		env: env, plan: plan, notify: notify, byUID: map[types.UID]*pod{}, progressed: env.Clock.Now(), early: plan.Typical != nil,
 		opened: make(chan struct{}), firstBound: make(chan struct{}),
 	}
 	var assignments []place.Assignment
 	for i, a := range plan.Members {
 		switch a.Node = plan.Placement[i]; {
 		case a.Node == "" || plan.Request.Members[i].At != "":
+		case b.early:
+			b.pods, assignments = append(b.pods, &pod{Assignment: a, index: i, nominate: plan.Nominate[i]}), append(assignments, a)
 		case a.IsLate():
 			b.late, assignments = append(b.late, a), append(assignments, a)
 		default:
@@ -190,7 +196,7 @@ func Start(env *Environment, plan Plan, notify func()) *Binder {
 	defer b.mu.Unlock()
 	b.unconfirmed = len(b.pods)
 	b.aborted, b.cancel = context.WithCancelCause(context.Background())
-	b.timer = env.Clock.AfterFunc(env.Timeout, b.expire)
+	b.timer = env.Clock.AfterFunc(min(env.Timeout, earlyPatience), b.expire)
 	return b
 }
 
@@ -226,10 +232,18 @@ func (b *Binder) Result() (result Result, ended bool) {
 func (b *Binder) ended() bool { return b.state == Bound || b.state == Aborted }
 
 // Has reports whether a pod is one of those to be bound.
-func (b *Binder) Has(uid types.UID) bool { return b.byUID[uid] != nil }
+func (b *Binder) Has(uid types.UID) bool { return b.pod(uid) != nil }
+
+func (b *Binder) pod(uid types.UID) *pod {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.byUID[uid]
+}
 
 // Within reports whether each pod that is to be bound, or is late, has its rank in a list.
 func (b *Binder) Within(members []place.Assignment) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	found := 0
 	for _, a := range members {
 		if p := b.byUID[a.Pod]; p != nil && p.Rank == a.Rank {

@@ -24,6 +24,8 @@ type Offer struct {
 	Nodes []string
 	// Nominated is the pod's nominated node as kube-scheduler sees it.
 	Nominated string
+	// Untried is that of member.Pending. The call may then be ahead of Muster's own watch.
+	Untried bool
 }
 
 // Complete reports whether no other node would have passed. A nominated node is offered alone, before the search.
@@ -34,7 +36,7 @@ func (o Offer) Complete() bool {
 // Filter picks the one node on which a member passes, or none. If its planned node is
 // not offered, it tries what costs least first, and gives up the plan last.
 func (b *Binder) Filter(uid types.UID, offer Offer) (node string, ok bool) {
-	p := b.byUID[uid]
+	p := b.pod(uid)
 	if p == nil {
 		return "", false
 	}
@@ -80,7 +82,7 @@ func (b *Binder) move(p *pod, offer Offer, solve solver) (moved bool) {
 	among := slices.DeleteFunc(slices.Clone(offer.Nodes), b.env.Reserved)
 	b.env.Cache.WithCluster(func(cluster *place.Cluster) {
 		node, found := solve(cluster, b.plan.Request, b.plan.Placement, p.index, among)
-		moved = found && b.reassign(p.on(node))
+		moved = found && b.reassign(map[*pod]string{p: node})
 	})
 	return moved
 }
@@ -91,31 +93,30 @@ func (b *Binder) trade(p *pod, offer Offer) (traded bool) {
 	if !b.plan.Request.Members[p.index].Shape.Spreads() {
 		return false
 	}
-	sibling := func(index int) *pod { return b.byUID[b.plan.Members[index].Pod] }
+	sibling := func(index int) *pod { return b.pod(b.plan.Members[index].Pod) }
 	free := func(index int) bool { return sibling(index) != nil && !sibling(index).passed }
 	b.env.Cache.WithCluster(func(cluster *place.Cluster) {
 		index, found := cluster.Trade(b.plan.Request, b.plan.Placement, p.index, offer.Nodes, free)
-		traded = found && b.reassign(p.on(sibling(index).Node), sibling(index).on(p.Node))
+		traded = found && b.reassign(map[*pod]string{p: sibling(index).Node, sibling(index): p.Node})
 	})
 	return traded
 }
 
-func (p *pod) on(node string) place.Assignment {
-	a := p.Assignment
-	a.Node = node
-	return a
-}
-
 // reassign moves members, if they still may move and the room that a solver found is still there.
-func (b *Binder) reassign(moves ...place.Assignment) bool {
+func (b *Binder) reassign(moves map[*pod]string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.state != Filtering || b.final || !b.env.Cache.Assume(b.plan.Gang, moves, nil) {
+	var assignments []place.Assignment
+	for p, node := range moves {
+		a := p.Assignment
+		a.Node = node
+		assignments = append(assignments, a)
+	}
+	if b.state != Filtering || b.final || !b.env.Cache.Assume(b.plan.Gang, assignments, nil) {
 		return false
 	}
-	for _, a := range moves {
-		p := b.byUID[a.Pod]
-		p.Node, b.plan.Placement[p.index] = a.Node, a.Node
+	for p, node := range moves {
+		p.Node, b.plan.Placement[p.index] = node, node
 	}
 	return true
 }

@@ -37,6 +37,9 @@ func (b *Binder) expire() {
 
 func (b *Binder) timeLeft() time.Duration {
 	timeout, idle := b.env.Timeout, b.env.Clock.Since(b.progressed)
+	if b.lacksPods() {
+		return earlyPatience - idle
+	}
 	if b.plan.Provisions && slices.ContainsFunc(b.pods, (*pod).isInPreBind) {
 		timeout = max(timeout, volumes.Patience)
 	}

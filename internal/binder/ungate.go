@@ -22,6 +22,9 @@ func (b *Binder) TakeUngates() (ungates []Ungate) {
 			continue
 		}
 		u := Ungate{Member: b.member(p)}
+		if !b.isDue(p, u.Member) {
+			continue
+		}
 		// A nomination that is left from an earlier plan would lead kube-scheduler astray.
 		if p.nominate || u.Nominated != "" {
 			u.Nominate = p.Node
@@ -31,6 +34,20 @@ func (b *Binder) TakeUngates() (ungates []Ungate) {
 		}
 	}
 	return ungates
+}
+
+// isDue holds back the write for a pod that kube-scheduler takes up by itself, unless that
+// comes to refuse it. No gate is removed for a gang that may never be complete.
+func (b *Binder) isDue(p *pod, m *member.Member) bool {
+	return p.ungate && (!m.Untried || p.nominate) && (!m.Gated || !b.early)
+}
+
+// Owes reports whether an ungate is due for a pod as it now is.
+func (b *Binder) Owes(m *member.Member) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := b.byUID[m.UID]
+	return p != nil && m.Waits() && b.isDue(p, m)
 }
 
 // RetryUngate makes one that failed pending again.

@@ -18,7 +18,8 @@ import (
 )
 
 // maxBindings is how many are in flight at once, so that a large gang does not flood the API server.
-const maxBindings = 64
+// That asks the webhook about each, and keeps no more than 25 connections to it open.
+const maxBindings = 20
 
 // retries last about three seconds. Meanwhile kube-scheduler still holds the pod's room.
 var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 7}

@@ -46,6 +46,23 @@ func (c *Cache) Assume(key gang.Key, assignments, retained []place.Assignment) b
 	return true
 }
 
+// Transfer gives a waiting member the room that is assumed for a stand-in. It is false if either has gone.
+func (c *Cache) Transfer(key gang.Key, standIn, pod types.UID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.gangs[key]
+	if e == nil || e.members[pod] == nil || !e.members[pod].Waits() {
+		return false
+	}
+	a, assumed := e.assumed[standIn]
+	if assumed {
+		delete(e.assumed, standIn)
+		a.Pod = pod
+		e.assumed[pod], e.snapshot = a, nil
+	}
+	return assumed
+}
+
 // exchange holds new room in place of old, if all of it fits.
 func (c *Cache) exchange(e *entry, old, next []place.Assignment) bool {
 	for _, a := range old {

@@ -69,6 +69,40 @@ func (c *Cache) Has(key gang.Key) bool {
 	return c.gangs[key] != nil
 }
 
+// Counts reports whether some room is counted for a gang, as bound or as assumed.
+func (c *Cache) Counts(key gang.Key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.gangs[key]
+	if e == nil || len(e.assumed) > 0 {
+		return e != nil
+	}
+	for _, m := range e.members {
+		if m.Bound() {
+			return true
+		}
+	}
+	return false
+}
+
+// Members lists a gang's pods, from the oldest.
+func (c *Cache) Members(key gang.Key) (members []*member.Member) {
+	defer func() { slices.SortFunc(members, member.ByAge) }()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.gangs[key]; e != nil {
+		members = slices.Collect(maps.Values(e.members))
+	}
+	return members
+}
+
+// Notices is Snapshot.Notices.
+func (c *Cache) Notices() map[string]health.Notice {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.notices
+}
+
 func (e *entry) freeze() *Gang {
 	if e.snapshot == nil {
 		e.snapshot = &Gang{

@@ -12,8 +12,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/version"
+	apimachinery "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/muster/muster/internal/kubeversion"
 )
 
 // The names that the chart gives.
@@ -62,6 +64,8 @@ type exam struct {
 	// hook and server are nil if they are missing or cannot be read.
 	hook   *admissionv1.WebhookClientConfig
 	server *appsv1.Deployment
+	// info is what the API server says of its version.
+	info *apimachinery.Info
 	// schedulerName is what the webhook gave the dry run.
 	schedulerName string
 	answered      bool
@@ -82,6 +86,7 @@ func (d Doctor) Examine(ctx context.Context) iter.Seq[Finding] {
 			{"Certificates", e.certificates},
 			{"Leader", e.leader},
 			{"Scheduler", e.scheduler},
+			{"Version", e.schedulerVersion},
 			{"Routing", e.routing},
 		}
 		for i, check := range checks {
@@ -100,7 +105,8 @@ func (e *exam) apiServer(ctx context.Context) Finding {
 	if err != nil {
 		return fault("Choose the cluster with --context or --kubeconfig, and try `kubectl version`.", "%v", err)
 	}
-	v, err := version.ParseGeneric(info.GitVersion)
+	e.info = info
+	v, _, err := kubeversion.Served(info)
 	if err != nil || v.Major() != 1 || v.Minor() < oldestMinor || v.Minor() > newestMinor {
 		return warning(fmt.Sprintf("Use Kubernetes 1.%d to 1.%d.", oldestMinor, newestMinor),
 			"Muster is not tested on Kubernetes %s", info.GitVersion)

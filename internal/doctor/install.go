@@ -8,6 +8,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,6 +49,9 @@ func (e *exam) registration(ctx context.Context) Finding {
 	} else if err != nil {
 		return unreadable("webhook configurations", err)
 	}
+	if slices.ContainsFunc(config.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "admissionsenforcer" }) {
+		return warning("Apply the manifests once with --force-conflicts. They tell AKS to leave them alone.", "AKS has rewritten the webhooks' namespaceSelector, so the next apply conflicts")
+	}
 	return ok("both webhook configurations exist")
 }
 
@@ -70,6 +74,12 @@ func (e *exam) replicas(ctx context.Context) Finding {
 	e.server = server
 	ready, wanted := server.Status.ReadyReplicas, ptr.Deref(server.Spec.Replicas, 1)
 	describe := fmt.Sprintf("See why with `kubectl -n %s describe pods`. A pod that cannot mount its Secret waits for cert-manager.", e.home)
+	for _, c := range server.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && ready < wanted {
+			return fault("Let the namespace admit them. With hostNetwork that takes the Pod Security level privileged.",
+				"Muster's pods cannot be created: %s", c.Message)
+		}
+	}
 	switch {
 	case wanted == 0:
 		return fault(fmt.Sprintf("Run `kubectl -n %s scale deployment %s --replicas=2`.", e.home, installName), "Muster is scaled to 0")

@@ -27,7 +27,7 @@ func (e *exam) webhook(ctx context.Context) Finding {
 			"a labelled pod in %s was admitted unchanged", pod.Namespace)
 	case err == nil:
 		e.answered, e.schedulerName = true, pod.Spec.SchedulerName
-		return ok("gated and wired a pod in %s (a dry run)", pod.Namespace)
+		return ok("wired a pod in %s (a dry run)", pod.Namespace)
 	case strings.Contains(err.Error(), "failed calling webhook"):
 		return fault(e.mendCall(err.Error()), "%v", err)
 	}
@@ -59,7 +59,8 @@ func (e *exam) mendCall(message string) string {
 	case strings.Contains(message, "not found"):
 		return applyManifests
 	}
-	return "Let the API server reach port 9443 of Muster's pods: look at NetworkPolicies, and at the firewall of a private cluster."
+	return "Let the API server reach the webhook's port of Muster's pods, and look at NetworkPolicies. " +
+		"On a private GKE cluster set ports.webhook=10250, and on EKS with an overlay network hostNetwork=true."
 }
 
 func (e *exam) cannotProbe(err error) Finding {

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -58,6 +59,11 @@ func Keys() []string {
 // Declared reports whether a key is written out, as a label or as an annotation.
 func Declared(meta *metav1.ObjectMeta, key string) bool {
 	return metav1.HasLabel(*meta, key) || metav1.HasAnnotation(*meta, key)
+}
+
+// DeclaredValue is the text of a key that is a label or an annotation, unchecked.
+func DeclaredValue(meta *metav1.ObjectMeta, key string) string {
+	return strings.TrimSpace(cmp.Or(meta.Annotations[key], meta.Labels[key]))
 }
 
 // KeyError says what is wrong with one key.

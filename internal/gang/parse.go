@@ -128,12 +128,12 @@ func (s *settings) checkRank(spec *Spec) {
 
 // DeclaredRank reads the rank key.
 func DeclaredRank(meta *metav1.ObjectMeta) (rank int, ok bool) {
-	return ParseIndex(cmp.Or(meta.Annotations[KeyRank], meta.Labels[KeyRank]))
+	return ParseIndex(DeclaredValue(meta, KeyRank))
 }
 
 // DeclaredSize reads the size key. It is 0 if that is missing or wrong.
 func DeclaredSize(meta *metav1.ObjectMeta) int {
-	if size, ok := ParseIndex(strings.TrimSpace(cmp.Or(meta.Annotations[KeySize], meta.Labels[KeySize]))); ok {
+	if size, ok := ParseIndex(DeclaredValue(meta, KeySize)); ok {
 		return size
 	}
 	return 0

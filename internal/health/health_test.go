@@ -64,7 +64,7 @@ func TestBlameFitsAConfigMap(t *testing.T) {
 	if blame.Scores(noon.Add(forgotten + time.Second)); len(blame) > 0 {
 		t.Errorf("%d nodes are never forgotten", len(blame))
 	}
-	if _, err := Decode(`{"version": 2, "blame": []}`); !errors.Is(err, ErrNewer) {
+	if _, err := Decode(`{"version": 2, "blame": []}`); !errors.Is(err, versioned.ErrNewer) {
 		t.Errorf("a later format gives %v", err)
 	}
 }

@@ -1,10 +1,9 @@
 package health
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
+
+	"github.com/muster/muster/internal/versioned"
 )
 
 // The leader writes a Report to this key of this ConfigMap, in Muster's namespace.
@@ -14,9 +13,6 @@ const (
 )
 
 const reportVersion = 1
-
-// ErrNewer is for a report that must not be overwritten.
-var ErrNewer = errors.New("it was written by a later version of Muster")
 
 // Report is what only the leader knows of nodes.
 type Report struct {
@@ -49,12 +45,6 @@ func (r Report) Encode() string {
 }
 
 // Decode gives an empty Report for an empty text, and with any error.
-func Decode(text string) (r Report, err error) {
-	if err = json.Unmarshal([]byte(cmp.Or(text, "{}")), &r); r.Version > reportVersion {
-		err = ErrNewer
-	}
-	if err != nil {
-		return Report{}, fmt.Errorf("ConfigMap %s: %w", ConfigMap, err)
-	}
-	return r, nil
+func Decode(text string) (Report, error) {
+	return versioned.Decode[Report](ConfigMap, text, reportVersion)
 }

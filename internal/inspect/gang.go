@@ -73,6 +73,7 @@ type Gang struct {
 	// Events are gathered only by Describe.
 	Events []Event `json:"events,omitempty"`
 
+	run string
 	// record is where events go when there is neither an owner nor a pod.
 	record types.UID
 	// labels are those of its pods, or of a Job that has none.
@@ -177,7 +178,7 @@ func (g *Gang) readRecord(r *gang.Record) {
 	g.Size, g.Attempt, g.Restarts, g.history = r.Size, r.Attempt, r.Restarts, r.History
 	g.Position, g.NextStart, g.Progress = r.Position, r.NextStart, plain(r.Progress)
 	g.Team, g.Priority, g.MaxRuntime.Duration = plain(cmp.Or(r.State.Team, g.Metadata.Namespace)), r.State.Policy.Priority, r.State.Policy.MaxRuntime
-	g.Queued, g.Started = r.State.QueuedSince(), r.State.Started
+	g.run, g.Queued, g.Started = r.State.Run, r.State.QueuedSince(), r.State.Started
 	g.Guessed, g.Standing, g.Ledger = r.State.Guessed, gang.Standing(plain(string(r.State.Standing))), r.State.Ledger
 	g.Ledger.Activity = gang.Activity(plain(string(g.Ledger.Activity)))
 	maps.DeleteFunc(g.Ledger.Seconds, func(a gang.Activity, _ int64) bool { return !slices.Contains(gang.Activities(), a) })

@@ -79,8 +79,8 @@ func (s *Source) taintsOf(n *corev1.Node) (taints []string) {
 	return taints
 }
 
-func (s *Source) nodeReport(ctx context.Context, namespace string) (health.Report, error) {
-	cm, err := s.Client.CoreV1().ConfigMaps(namespace).Get(ctx, health.ConfigMap, metav1.GetOptions{})
+func (s *Source) nodeReport(ctx context.Context) (health.Report, error) {
+	cm, err := s.Client.CoreV1().ConfigMaps(s.MusterNamespace).Get(ctx, health.ConfigMap, metav1.GetOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
 		s.Note("Without the Role muster-teams-reader, this shows no health, blame or reservations.")
@@ -98,9 +98,7 @@ type NodeRequest struct {
 	Selector string
 	// All includes those with no GPU and no member.
 	All bool
-	// MusterNamespace has the leader's report.
-	MusterNamespace string
-	Now             time.Time
+	Now time.Time
 }
 
 // Nodes gives nodes by name. Without the rights to the whole cluster, it gives
@@ -140,7 +138,7 @@ func (s *Source) Nodes(ctx context.Context, r NodeRequest) ([]*Node, error) {
 	if partial {
 		s.Note(fmt.Sprintf("You may not read other namespaces, so this shows only what %s holds.", s.Namespace))
 	}
-	report, err := s.nodeReport(ctx, r.MusterNamespace)
+	report, err := s.nodeReport(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ var (
 type Source struct {
 	Client    kubernetes.Interface
 	Namespace string
+	// MusterNamespace is where the leader keeps its reports.
+	MusterNamespace string
 	// GPUs are the resources that count as GPUs.
 	GPUs []corev1.ResourceName
 	// Note is told what the reader should know besides the answer, such as what could not be read.
@@ -51,7 +53,8 @@ func (s *Source) Gangs(ctx context.Context, names ...string) ([]*Gang, error) {
 		}
 	}
 	keys, err := s.choose(all, names)
-	return s.join(all, keys), err
+	gangs := s.join(all, keys)
+	return gangs, cmp.Or(err, s.addOrder(ctx, gangs))
 }
 
 func (s *Source) load(ctx context.Context) (shelf, error) {

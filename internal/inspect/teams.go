@@ -19,11 +19,11 @@ type Team struct {
 }
 
 // Teams reads the leader's report in Muster's namespace, and notes its warnings.
-func (s *Source) Teams(ctx context.Context, namespace string) ([]*Team, error) {
-	cm, err := s.Client.CoreV1().ConfigMaps(namespace).Get(ctx, teams.ReportConfigMap, metav1.GetOptions{})
+func (s *Source) Teams(ctx context.Context) ([]*Team, error) {
+	cm, err := s.Client.CoreV1().ConfigMaps(s.MusterNamespace).Get(ctx, teams.ReportConfigMap, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("there is no ConfigMap %s in namespace %s: start Muster, or name its namespace with --muster-namespace", teams.ReportConfigMap, plain(namespace))
+		return nil, fmt.Errorf("there is no ConfigMap %s in namespace %s: start Muster, or name its namespace with --muster-namespace", teams.ReportConfigMap, plain(s.MusterNamespace))
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w: ask for the Role muster-teams-reader there", err)
 	case err != nil:

@@ -71,8 +71,7 @@ func (s *Source) awaitNamesake(ctx context.Context, name string) error {
 		return ctx.Err()
 	}
 	// With a size it may make several gangs, and none of this name.
-	template := &job.Spec.Template
-	if GangOf(job) != name || workload.Of(job).IsOperators() || template.Annotations[gang.KeySize]+template.Labels[gang.KeySize] != "" {
+	if GangOf(job) != name || workload.Of(job).IsOperators() || gang.Declared(&job.Spec.Template.ObjectMeta, gang.KeySize) {
 		return nil
 	}
 	return s.AwaitJob(ctx, job)

@@ -152,6 +152,7 @@ func (d *decider) assemble() ([]place.Assignment, bool) {
 	}
 	if !d.enough(list.assignments) {
 		d.reportMissing(list.assignments)
+		d.wantEarly()
 		if d.spec.Elastic() {
 			d.waitUntil(d.settled())
 		}
@@ -229,7 +230,9 @@ func (d *decider) followQueue(assignments []place.Assignment) {
 		d.waitIn(gang.Queued, d.Backoff.Reason, "%s", d.Backoff.Message)
 	case d.Wait != nil:
 		d.waitIn(gang.Queued, d.Wait.Reason, "%s", d.Wait.Message)
-		d.rec.Position, d.rec.NextStart, d.rec.State.Guessed = d.Wait.Position, d.Wait.Estimate.Round(time.Minute), d.Wait.Guessed
+		if d.Wait.Position <= gang.Front {
+			d.rec.Position, d.rec.NextStart, d.rec.State.Guessed = d.Wait.Position, d.Wait.Estimate.Round(time.Minute), d.Wait.Guessed
+		}
 		d.expose(assignments)
 	default:
 		d.out.InTransit = true
@@ -246,8 +249,7 @@ func (v *view) atBarrier(assignments []place.Assignment) bool {
 
 // expose shows a gang that lacks room to the cluster's autoscaler, which acts only on Unschedulable pods.
 func (d *decider) expose(assignments []place.Assignment) {
-	lacksRoom := d.rec.Reason == gang.ReasonNoRoom || d.rec.Reason == gang.ReasonNeverFits || d.rec.Reason == gang.ReasonBehindOthers
-	if d.AutoscalerDelay == 0 || !lacksRoom || d.waitUntil(d.inPhase(d.AutoscalerDelay)) {
+	if d.AutoscalerDelay == 0 || !d.Wait.AsksForNodes || d.waitUntil(d.inPhase(d.AutoscalerDelay)) {
 		return
 	}
 	for _, a := range assignments {

@@ -91,6 +91,8 @@ type Want struct {
 	Assignments []place.Assignment
 	// Late has a stand-in for each assignment whose pod does not exist yet.
 	Late []*member.Member
+	// Typical is set in the early want of a gang that is not complete. It stands in for every assignment.
+	Typical *member.Member
 	// Min is how many assignments must be filled, anchors included; 0 means all.
 	Min int
 	// Grows marks the want of a gang that runs already.

@@ -31,7 +31,7 @@ func (d *decider) superviseOperated() {
 	d.noteMoves()
 	d.fillVacancies()
 	d.noteOperatorsSuccesses()
-	open, next := d.window()
+	_, next := d.window()
 	d.waitUntil(next)
 	d.waitUntil(d.ends())
 	switch o := d.operator(); {
@@ -41,12 +41,7 @@ func (d *decider) superviseOperated() {
 		d.takeDown(gang.ReasonSuspended, o.Title()+" was suspended", false)
 	case d.Preemption != nil:
 		d.givePlace()
-	case d.isOutOfTime():
-		d.timeOut()
-	case !open:
-		d.closeWindow(next)
-	case d.sickNode() != "":
-		d.leave(d.sickNode())
+	case d.endIfDue():
 	case d.ownerAhead() != nil || d.isBeingReplaced(o):
 		d.followRestart(o)
 	default:

@@ -57,7 +57,9 @@ type State struct {
 	Quota QuotaUse
 	// QuotaLost reports that some gang of the namespace, maybe this one, is half created after a restart.
 	QuotaLost bool
-	Volumes   volumes.Needs
+	// DeadlineRefused reports that the API server has just refused to stop a pod through its deadline.
+	DeadlineRefused bool
+	Volumes         volumes.Needs
 	// Earlier and Later are the gangs of a Deployment's other revisions.
 	Earlier, Later []gang.Key
 	// Seniority is the place in the queue that an earlier revision passes on, or zero.

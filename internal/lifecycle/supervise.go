@@ -13,7 +13,7 @@ func (d *decider) supervise() {
 	d.noteMoves()
 	d.fillVacancies()
 	d.noteSuccess()
-	open, next := d.window()
+	_, next := d.window()
 	d.waitUntil(next)
 	switch suspended, rolled := d.suspendedJob(), d.rolledOwner(); {
 	case d.hasSucceeded():
@@ -34,12 +34,7 @@ func (d *decider) supervise() {
 		d.takeDown(gang.ReasonNewRevision, "the next revision needs the room", false)
 	case d.Preemption != nil && len(d.Preemption.Ranks) == 0:
 		d.givePlace()
-	case d.isOutOfTime():
-		d.timeOut()
-	case !open:
-		d.closeWindow(next)
-	case d.sickNode() != "":
-		d.leave(d.sickNode())
+	case d.endIfDue():
 	case d.rec.State.Finishing:
 		d.describeFinishing(d.finishing())
 	default:
@@ -77,8 +72,20 @@ func (d *decider) carryOn() {
 	}
 }
 
-func (d *decider) closeWindow(next time.Time) {
-	d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
+// endIfDue ends an attempt whose time or window is over, or that has to leave a node.
+func (d *decider) endIfDue() (due bool) {
+	open, next := d.window()
+	switch sick := d.sickNode(); {
+	case d.isOutOfTime():
+		d.timeOut()
+	case !open:
+		d.takeDown(gang.ReasonWindowClosed, "the window closed; the next starts at "+next.UTC().Format(time.RFC3339), false)
+	case sick != "":
+		d.leave(sick)
+	default:
+		return false
+	}
+	return true
 }
 
 // window reports whether the gang may run now, and until when that holds. It

@@ -84,7 +84,7 @@ func (d *decider) stop(pods []*member.Member, since time.Time, logMatters func(*
 // deadline. That takes the pod's own grace period, and asks no disruption budget.
 func (v *view) canStopInPlace(m *member.Member) bool {
 	switch grace := v.crashGrace(); {
-	case workload.IsOperated(m.Owner), grace > 0 && grace < m.Grace:
+	case v.DeadlineRefused, workload.IsOperated(m.Owner), grace > 0 && grace < m.Grace:
 		return false
 	case v.rec.Reason == gang.ReasonPreempted && (v.Budgets.Cover(v.Key.Namespace, m.Demand.Traits) || v.rec.State.EvictionGrace > 0 && v.rec.State.EvictionGrace < m.Grace):
 		return false

@@ -69,6 +69,8 @@ type Pending struct {
 	// Claims are the pod's PersistentVolumeClaims.
 	Claims []string
 	Gated  bool
+	// Untried reports that it was admitted without any gate, and that kube-scheduler has yet to refuse it.
+	Untried bool
 	// OtherGate is a scheduling gate that is not Muster's.
 	OtherGate string
 	Nominated string
@@ -162,6 +164,7 @@ func bindingOf(pod *corev1.Pod) Binding {
 
 func pendingOf(pod *corev1.Pod) Pending {
 	p := Pending{Shape: place.ShapeOf(pod), Nominated: pod.Status.NominatedNodeName, Refusal: Refusal(pod)}
+	p.Untried = IsUntried(pod)
 	for _, gate := range pod.Spec.SchedulingGates {
 		if gate.Name == gang.Gate {
 			p.Gated = true
@@ -178,6 +181,11 @@ func pendingOf(pod *corev1.Pod) Pending {
 		}
 	}
 	return p
+}
+
+// IsUntried is Pending.Untried. A gate, even one that has been removed, leaves the same condition as a refusal.
+func IsUntried(pod *corev1.Pod) bool {
+	return len(pod.Spec.SchedulingGates) == 0 && Condition(pod, corev1.PodScheduled).Type == ""
 }
 
 // Refusal is kube-scheduler's reason for leaving a pod without a node, or empty.

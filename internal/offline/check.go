@@ -5,7 +5,6 @@ package offline
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,7 +56,7 @@ type Result struct {
 
 // Check judges each document, and then the gangs that several of them make up.
 // An object that names no namespace is taken to be in the given one.
-func Check(ctx context.Context, o webhook.Options, namespace string, documents []Document) []Result {
+func Check(o webhook.Options, namespace string, documents []Document) []Result {
 	results := make([]Result, len(documents))
 	labels := map[string]map[string]string{}
 	for i, d := range documents {
@@ -72,9 +71,9 @@ func Check(ctx context.Context, o webhook.Options, namespace string, documents [
 			labels[head.Name] = head.Labels
 		}
 	}
-	o.NamespaceLabels = func(_ context.Context, name string) (map[string]string, error) { return labels[name], nil }
+	o.NamespaceLabels = func(name string) map[string]string { return labels[name] }
 	for i, d := range documents {
-		if err := results[i].judge(ctx, o, d); err != nil {
+		if err := results[i].judge(o, d); err != nil {
 			results[i].refuse(err)
 		}
 	}
@@ -82,7 +81,7 @@ func Check(ctx context.Context, o webhook.Options, namespace string, documents [
 	return results
 }
 
-func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error {
+func (r *Result) judge(o webhook.Options, d Document) error {
 	if d.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Pod") {
 		r.pods = 1
 		if err := r.decode(d, &corev1.Pod{}); err != nil {
@@ -107,7 +106,7 @@ func (r *Result) judge(ctx context.Context, o webhook.Options, d Document) error
 	}
 	w := workload.Of(object)
 	w.Meta.Namespace, r.pods = r.Namespace, w.Pods
-	verdict := o.ValidateWorkload(ctx, w, nil)
+	verdict := o.ValidateWorkload(w, nil)
 	r.Warnings = append(r.Warnings, verdict.Warnings...)
 	if verdict.Refusal != nil {
 		return verdict.Refusal

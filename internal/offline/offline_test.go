@@ -48,7 +48,7 @@ func check(t *testing.T, text string) []offline.Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents)
+	return offline.Check(webhook.DefaultOptions(), "default", documents)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -200,7 +200,7 @@ func TestExamplesPassWithoutAWarning(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, r := range offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents) {
+		for _, r := range offline.Check(webhook.DefaultOptions(), "default", documents) {
 			// Only a cluster makes the pods of another controller, and a TrainJob's template is in its runtime.
 			if r.Kind != "ReplicationController" && r.Kind != "TrainJob" && (r.Verdict != offline.Admitted || len(r.Warnings) > 0) {
 				t.Errorf("%s: %s is %s: %q %q", file, r.Name, r.Verdict, r.Problems, r.Warnings)
@@ -217,7 +217,7 @@ func FuzzCheck(f *testing.F) {
 		var out bytes.Buffer
 		documents, err := offline.Read("f", strings.NewReader(text))
 		if err == nil {
-			err = offline.Report{Results: offline.Check(t.Context(), webhook.DefaultOptions(), "default", documents)}.WriteText(&out)
+			err = offline.Report{Results: offline.Check(webhook.DefaultOptions(), "default", documents)}.WriteText(&out)
 		}
 		if shown := fmt.Sprint(out.String(), err); strings.ContainsFunc(shown, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 			t.Fatalf("a control character reaches the terminal: %q", shown)

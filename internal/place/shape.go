@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
@@ -58,6 +59,14 @@ func ShapeOf(pod *corev1.Pod) *Shape {
 func (s *Shape) Spreads() bool {
 	return s != nil && slices.ContainsFunc(s.peers, (*peerRule).spreads)
 }
+
+// Equal reports whether both ask the same.
+func (s *Shape) Equal(other *Shape) bool {
+	return cmp.Or(s, anyShape).key == cmp.Or(other, anyShape).key
+}
+
+// ConcernsPods reports whether it has required affinity, anti-affinity or spread.
+func (s *Shape) ConcernsPods() bool { return s != nil && len(s.peers) > 0 }
 
 func (w *wishes) required() nodeaffinity.RequiredNodeAffinity {
 	return nodeaffinity.NewRequiredNodeAffinity(w.Selector, &corev1.Affinity{NodeAffinity: w.Affinity})

@@ -63,6 +63,7 @@ func (p *pass) report() {
 		wait.ID, wait.Position = w.ID, i+1
 		p.result.Waits[i] = wait
 	}
+	p.reportShortages()
 	p.estimate()
 }
 

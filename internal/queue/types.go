@@ -40,8 +40,8 @@ type Waiter struct {
 	// Grows marks a gang that runs and wants more members. It comes last,
 	// starts only if at least one more fits, and never reserves or preempts.
 	Grows bool
-	// BackingOff marks a gang that kube-scheduler has lately refused. It keeps its
-	// place and starts if it fits, but nothing is reserved or evicted for it.
+	// BackingOff marks a gang that kube-scheduler has lately refused, or that is planned early.
+	// It keeps its place and starts if it fits, but nothing is reserved or evicted for it.
 	BackingOff bool
 	// HasEvicted marks a gang that has had its round of evictions. It keeps the room that they free, and gets no more.
 	HasEvicted bool
@@ -95,6 +95,8 @@ type Snapshot struct {
 	Usage map[string]float64
 	// Previous are the reservations of the last pass.
 	Previous []Reservation
+	// NewNodes is how many nodes the cluster has gained while gangs have been waiting.
+	NewNodes int
 	// Terse leaves Result.Waits out, which costs more than the decisions do.
 	Terse bool
 }
@@ -130,6 +132,8 @@ type Wait struct {
 	Estimate time.Time
 	// Guessed reports that the estimate rests on earlier runs, and not on limits alone.
 	Guessed bool
+	// AsksForNodes reports that an autoscaler should see its pods.
+	AsksForNodes bool
 }
 
 // Reservation is room that is kept for a waiting gang as it frees up.

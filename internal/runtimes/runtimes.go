@@ -4,7 +4,6 @@ package runtimes
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/queue"
+	"github.com/muster/muster/internal/versioned"
 )
 
 // The leader keeps a History in this key of this ConfigMap, in Muster's namespace.
@@ -33,9 +33,6 @@ const (
 	// A limit is tight if the run took at least this part of it.
 	tightShare = 0.4
 )
-
-// ErrNewer is for a History that must not be overwritten.
-var ErrNewer = errors.New("it was written by a later version of Muster")
 
 // Likeness is digests of what a gang has in common with others, from the most to the least: all of it, its namespace and shape, its namespace.
 type Likeness [3]string
@@ -151,13 +148,9 @@ func (h *History) Encode() string {
 
 // Decode gives an empty History for an empty text, and with any error.
 func Decode(text string) (History, error) {
-	var s stored
-	err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &s)
-	if s.Version > format {
-		err = ErrNewer
-	}
+	s, err := versioned.Decode[stored](ConfigMap, text, format)
 	if err != nil {
-		return History{}, fmt.Errorf("ConfigMap %s: %w", ConfigMap, err)
+		return History{}, err
 	}
 	h := History{byNamespace: s.Namespaces}
 	for _, own := range s.Namespaces {

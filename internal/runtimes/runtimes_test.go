@@ -80,7 +80,7 @@ func TestTheHistoryIsBoundedAndNoTenantCrowdsOutAnother(t *testing.T) {
 
 func TestDecodeTellsALaterFormatFromDamage(t *testing.T) {
 	for text, newer := range map[string]bool{`{"version": 2, "namespaces": []}`: true, `{"namespaces": [`: false} {
-		if _, err := runtimes.Decode(text); err == nil || errors.Is(err, runtimes.ErrNewer) != newer {
+		if _, err := runtimes.Decode(text); err == nil || errors.Is(err, versioned.ErrNewer) != newer {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

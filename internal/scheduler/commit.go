@@ -15,7 +15,7 @@ import (
 func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Victim {
 	for _, granted := range result.Starts {
 		w := in.waiters[granted.ID]
-		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained}
+		plan := binder.Plan{Gang: w.gang.key, Request: w.Request, Placement: granted.Placement, Members: w.want.Assignments, Retained: w.Retained, Typical: w.want.Typical}
 		plan.Request.Members = granted.Members
 		plan.Nominate, plan.Provisions = s.nominations(plan), slices.Contains(w.want.unbound, true)
 		s.withGang(w.gang.key, func(g *gangState) { s.setStanding(g, in.policy.Teams.Guarantees(), result.Guaranteed.Has(w.ID)) })
@@ -38,7 +38,19 @@ func (s *Scheduler) commit(in *snapshot, result queue.Result) map[queue.ID][]Vic
 		}
 	}
 	s.reservations.Store(reservationsOf(result.Reservations))
+	s.order.Store(in.orderOf(result.Waits))
+	signal(s.answers)
 	return victims
+}
+
+func (in *snapshot) orderOf(waits []queue.Wait) *gang.Order {
+	order := &gang.Order{}
+	if len(waits) > gang.Front {
+		for _, wait := range waits[:min(len(waits), gang.MaxOrder)] {
+			order.Waiting = append(order.Waiting, gang.Turn{Run: in.waiters[wait.ID].gang.run, Start: wait.Estimate.Round(time.Minute).UTC(), Guessed: wait.Guessed})
+		}
+	}
+	return order
 }
 
 func (s *Scheduler) stillWaits(w waiter) bool {
@@ -79,6 +91,10 @@ func (s *Scheduler) start(w waiter, plan binder.Plan, head *queue.Reservation) {
 	s.lastPlan++
 	g.queued = nil
 	g.start, g.wait = &start{Binder: b, id: s.lastPlan, want: w.want, granted: s.config.Clock.Now()}, nil
+	if plan.Typical != nil {
+		b.Join(s.config.Cache.Members(g.key)...)
+		s.reap(g)
+	}
 	s.controller.GangChanged(g.key)
 }
 
@@ -105,12 +121,21 @@ func (s *Scheduler) setWait(g *gangState, wait queue.Wait) {
 		g.backoff.evictedInVain()
 		wait.Message += vainRemark
 	}
-	old := g.wait
-	changed := old == nil || old.Position != wait.Position || old.Reason != wait.Reason || old.Message != wait.Message || old.Guessed != wait.Guessed ||
-		old.Estimate.Sub(wait.Estimate).Abs() >= time.Minute
-	if changed || g.backoff.Message != "" {
+	if isNews(g.wait, wait) || g.backoff.Message != "" {
 		g.wait, g.feasible = &wait, feasibleNodes{}
 		g.backoff.lift()
 		s.controller.GangChanged(g.key)
 	}
+}
+
+// isNews reports whether a gang has to hear of the queue's answer. Behind the front only a new reason
+// counts, so that a start leads to as few decisions and writes in a long queue as in a short one.
+func isNews(old *queue.Wait, next queue.Wait) bool {
+	switch {
+	case old == nil || old.Reason != next.Reason || old.AsksForNodes != next.AsksForNodes:
+		return true
+	case min(old.Position, next.Position) > gang.Front:
+		return false
+	}
+	return old.Position != next.Position || old.Message != next.Message || old.Guessed != next.Guessed || old.Estimate.Sub(next.Estimate).Abs() >= time.Minute
 }

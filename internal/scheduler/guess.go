@@ -43,12 +43,16 @@ func (s *Scheduler) guess(g *gangState) {
 	}
 }
 
-// History encodes what has been learned, if that is newer than a version which the caller has.
-func (s *Scheduler) History(known uint64) (text string, version uint64) {
+// HistoryVersion changes whenever something is learned.
+func (s *Scheduler) HistoryVersion() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if version = s.history.Version(); version != known {
-		text = s.history.Encode()
-	}
-	return text, version
+	return s.history.Version()
+}
+
+// History encodes what has been learned.
+func (s *Scheduler) History() (text string, version uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.history.Encode(), s.history.Version()
 }

@@ -7,6 +7,7 @@ import (
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/metrics"
 	"github.com/muster/muster/internal/queue"
 )
@@ -74,9 +75,13 @@ func (s *Scheduler) deal(ctx context.Context, evictions *sync.WaitGroup) (in *sn
 	defer s.dealing.Unlock()
 	if in = s.snapshot(); len(in.Waiting) == 0 {
 		s.reservations.Store(&reservations{})
+		s.order.Store(&gang.Order{})
 		return in, result
 	}
-	result = s.decide(*in.policy, in.Snapshot)
+	if result = s.decide(*in.policy, in.Snapshot); s.giveWay(in, result) {
+		s.requestPass()
+		return in, result
+	}
 	for _, victims := range s.commit(in, result) {
 		evictions.Go(func() { s.preempt(ctx, victims) })
 	}

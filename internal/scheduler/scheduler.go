@@ -9,6 +9,7 @@
 package scheduler
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,7 +61,10 @@ type Scheduler struct {
 	decide func(queue.Config, queue.Snapshot) queue.Result
 	// passDue holds one token at most, so that any number of changes make one pass.
 	passDue chan struct{}
-	// reservations is replaced whole by each pass.
+	// answers holds one token at most, for a filter call that waits for a gang's plan.
+	answers chan struct{}
+	// order and reservations are replaced whole by each pass.
+	order        atomic.Pointer[gang.Order]
 	reservations atomic.Pointer[reservations]
 	turnedAway   *xsync.Map[types.UID, refusal]
 	// policy is config.Queue with the teams that are in force.
@@ -81,9 +85,13 @@ type Scheduler struct {
 	// nominationLapses has the end of each nomination whose victims have gone.
 	nominationLapses map[nomination]time.Time
 	lastPlan         uint64
-	history          runtimes.History
-	usage            teams.Usage
-	blame            health.Blame
+	// impatientUntil is when the filter may wait for a plan again.
+	impatientUntil time.Time
+	// fewestNodes is the least that the cluster has had since the queue was last empty.
+	fewestNodes int
+	history     runtimes.History
+	usage       teams.Usage
+	blame       health.Blame
 	// blamed is replaced whole.
 	blamed sets.Set[string]
 }
@@ -99,6 +107,8 @@ type gangState struct {
 	start *start
 	// head is the gang's place at the head of the queue when it was planned. It gets that back if the start is aborted.
 	head *queue.Reservation
+	// lapsed reports that it has had its chance of an early start.
+	lapsed bool
 	// ungated reports that its members have been handed to kube-scheduler before.
 	ungated bool
 	// queued is the gang as the queue last saw it, and incomplete is since when it has lacked a pod of those, or zero.
@@ -123,13 +133,14 @@ func New(config Config, controller Controller) (*Scheduler, []gang.Key) {
 	s := &Scheduler{
 		config: config, controller: controller, decide: queue.Pass, passDue: make(chan struct{}, 1), turnedAway: xsync.NewMap[types.UID, refusal](),
 		gangs: map[gang.Key]*gangState{}, evicting: map[types.UID]bool{}, spared: map[queue.ID]time.Time{}, unconfirmed: map[queue.ID]int{},
-		blame: health.Blame{},
+		blame: health.Blame{}, answers: make(chan struct{}, 1), fewestNodes: math.MaxInt,
 	}
 	s.env = &binder.Environment{
 		Cache: config.Cache, Writer: config.Writer, Clock: config.WallClock, Timeout: config.BarrierTimeout,
 		Reserved: func(node string) bool { return s.reservations.Load().has(node) },
 	}
 	s.reservations.Store(&reservations{})
+	s.order.Store(&gang.Order{})
 	s.policy.Store(&config.Queue)
 	keys := config.Cache.Subscribe(s.cacheChanged)
 	s.adoptTurnedAway()
@@ -167,12 +178,17 @@ func (s *Scheduler) cacheChanged(change cache.Change) {
 	}
 }
 
-func (s *Scheduler) requestPass() {
+func (s *Scheduler) requestPass() { signal(s.passDue) }
+
+func signal(tokens chan<- struct{}) {
 	select {
-	case s.passDue <- struct{}{}:
+	case tokens <- struct{}{}:
 	default:
 	}
 }
+
+// Order is the queue as the last pass left it. It is empty while the records say as much.
+func (s *Scheduler) Order() gang.Order { return *s.order.Load() }
 
 // Stats are the scheduler's own figures.
 type Stats struct {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -66,9 +67,12 @@ func (s *Scheduler) snapshot() *snapshot {
 		}
 	}
 	if len(waiting) == 0 {
+		s.fewestNodes = math.MaxInt
 		return in
 	}
 	cached := s.addHolders(in)
+	s.fewestNodes = min(s.fewestNodes, in.Cluster.Len())
+	in.NewNodes = in.Cluster.Len() - s.fewestNodes
 	if len(in.policy.Teams.Teams) > 0 {
 		in.Usage = s.usage.Means(in.policy.Teams.UsageHalfLife)
 	}
@@ -133,7 +137,7 @@ func (s *Scheduler) waiterOf(g *gangState, gangs map[gang.Key]*cache.Gang, now t
 	w := &queue.Waiter{
 		ID: idOf(g.key), Namespace: g.key.Namespace, Priority: pods.Usage.Priority, NeverPreempts: g.want.neverPreempts,
 		Since: g.want.Since, MaxRuntime: pods.Usage.MaxRuntime, Request: g.feasible.narrow(g.want),
-		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: now.Before(g.backoff.restrainedUntil()),
+		Retained: g.want.usable(pods.Retained), Grows: g.want.Grows, BackingOff: g.want.isEarly() || now.Before(g.backoff.restrainedUntil()),
 	}
 	w.HasEvicted, w.WasEvicted, w.Sheds, w.Preemptible = g.hasEvicted(), pods.Usage.Evicted, pods.Usage.Minimum > 0, pods.Usage.Preemptible
 	if !pods.Usage.Holds {

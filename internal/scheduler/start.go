@@ -37,7 +37,9 @@ func (s *Scheduler) startOf(key gang.Key) (found *start) {
 
 // FilterMember picks the one node on which a member passes kube-scheduler's filter, or none.
 func (s *Scheduler) FilterMember(key gang.Key, pod types.UID, offer binder.Offer) (node string, ok bool) {
-	s.env.NoteCall()
+	if s.env.NoteCall(); offer.Untried {
+		s.awaitPlan(key, pod)
+	}
 	if start := s.startOf(key); start != nil && start.Has(pod) {
 		return start.Filter(pod, offer)
 	}
@@ -95,8 +97,10 @@ func (s *Scheduler) RetryUngate(key gang.Key, pod types.UID) {
 func (s *Scheduler) memberChanged(m *member.Member, removed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if g := s.gangs[m.Gang]; g != nil && g.start != nil && g.start.Has(m.UID) {
-		step := !removed && m.Fault == nil
+	if g := s.gangs[m.Gang]; g != nil && g.start != nil {
+		last := !removed && g.start.Join(m)
+		signal(s.answers)
+		step := !removed && !last && m.Fault == nil && g.start.Has(m.UID) && !g.start.Owes(m)
 		switch {
 		case removed:
 			g.start.Remove(m.UID)
@@ -148,9 +152,12 @@ func (s *Scheduler) reap(g *gangState) {
 		return
 	}
 	s.config.Cache.Forget(g.key)
+	early := g.start.IsEarly()
 	g.start, g.holders = nil, holders{}
 	label := "withdrawn"
 	switch {
+	case early:
+		g.lapse()
 	case result.Err == nil:
 		label, g.want, g.head, g.evicted, g.backoff, g.feasible = "bound", nil, nil, false, backoff{}, feasibleNodes{}
 	case errors.Is(result.Err, binder.ErrHostTaken):

@@ -78,10 +78,12 @@ func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, needs volumes.
 		g.keptIdle = 0
 	}
 	if g.run != usage.Run {
-		g.run, g.queued, g.evicted, g.backoff, g.feasible = usage.Run, nil, false, backoff{}, feasibleNodes{}
+		g.run, g.queued, g.evicted, g.lapsed, g.backoff, g.feasible = usage.Run, nil, false, false, backoff{}, feasibleNodes{}
 	}
 	g.charged = usage.Charged
+	s.completeEarly(g, next, o.Members)
 	s.setWant(g, next, usage.Binding)
+	signal(s.answers)
 	if g.start != nil && !g.start.want.Grows {
 		// A plan for the whole gang has taken over all that it retained.
 		usage.Retained = nil
@@ -100,11 +102,16 @@ func (s *Scheduler) Update(o *Observation, usage lifecycle.Usage, needs volumes.
 
 // setWant aborts a start that is no longer wanted. Binding says that one whose barrier is open should be seen through.
 func (s *Scheduler) setWant(g *gangState, next *want, binding bool) {
+	if next.isEarly() && g.lapsed {
+		next = nil
+	}
 	old := g.want
 	g.want = next
 	if g.start != nil {
 		wanted := binding
-		if state, _ := g.start.State(); state < binder.Binding {
+		if state, _ := g.start.State(); g.start.IsEarly() {
+			wanted = next.sameAs(g.start.want)
+		} else if state < binder.Binding {
 			wanted = next != nil && g.start.Within(next.Assignments)
 		}
 		if !wanted {

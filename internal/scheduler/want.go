@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -38,7 +39,7 @@ func wantOf(w *lifecycle.Want, members []*member.Member, needs volumes.Needs) *w
 		Topology: w.Spec.Topology, PreferTopology: w.Spec.PreferTopology, Avoid: w.Avoid,
 	}}
 	for i, a := range w.Assignments {
-		pod := byUID[a.Pod]
+		pod := cmp.Or(w.Typical, byUID[a.Pod])
 		m := place.Member{Shape: pod.Shape, Demand: a.Demand}
 		m.Volumes, out.unbound[i] = needs.Of(pod)
 		if pod.Bound() {
@@ -52,12 +53,18 @@ func wantOf(w *lifecycle.Want, members []*member.Member, needs volumes.Needs) *w
 		out.request.Members[i] = m
 		out.neverPreempts = out.neverPreempts || pod.NeverPreempts
 	}
+	if w.Typical != nil {
+		return out
+	}
 	out.cutSegments(byUID)
 	if out.request.Topology == "" && shareOneNode(w.Assignments, byUID) {
 		out.request.Topology = corev1.LabelHostname
 	}
 	return out
 }
+
+// isEarly is false for nil.
+func (w *want) isEarly() bool { return w != nil && w.Typical != nil }
 
 // cutSegments counts from the first role that asks for segments, so that a launcher need not be in one.
 func (w *want) cutSegments(pods map[types.UID]*member.Member) {
@@ -85,7 +92,7 @@ func (w *want) sameAs(other *want) bool {
 // fitsLike reports whether the queue would give both the same answer. A new version of a waiting pod may tolerate more.
 func (w *want) fitsLike(other *want) bool {
 	return w == other || w.sameAs(other) && slices.Equal(w.Earlier, other.Earlier) && slices.Equal(w.unbound, other.unbound) && slices.EqualFunc(w.request.Members, other.request.Members, func(a, b place.Member) bool {
-		return a.Shape == b.Shape && a.Demand.Resources.Equal(b.Demand.Resources) && reflect.DeepEqual(a.Volumes, b.Volumes)
+		return a.Shape.Equal(b.Shape) && a.Demand.Resources.Equal(b.Demand.Resources) && reflect.DeepEqual(a.Volumes, b.Volumes)
 	})
 }
 

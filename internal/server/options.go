@@ -32,7 +32,7 @@ type Options struct {
 
 	webhookAddress, extenderAddress, metricsAddress, healthAddress, pprofAddress string
 	metricsSecure                                                                bool
-	certDir, clientCAFile, schedulerClient                                       string
+	certDir, extenderCertDir, clientCAFile, schedulerClient                      string
 
 	leaderElect                      bool
 	leaseNamespace, advertiseAddress string
@@ -65,7 +65,8 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.healthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz.")
 	f.StringVar(&o.pprofAddress, "pprof-bind-address", "", "Address of Go's profiler, which has no authentication. The default is none.")
 	f.StringVar(&o.certDir, "cert-dir", "/etc/muster/tls", "Directory of tls.crt, tls.key and ca.crt, which are reloaded as they change.")
-	f.StringVar(&o.clientCAFile, "client-ca-file", "", "CA of the scheduler's client certificate. The default is ca.crt in --cert-dir.")
+	f.StringVar(&o.extenderCertDir, "extender-cert-dir", "", "The same for the extender, if it has a certificate of its own.")
+	f.StringVar(&o.clientCAFile, "client-ca-file", "", "CA of the scheduler's client certificate. The default is the extender's ca.crt.")
 	f.StringVar(&o.schedulerClient, "scheduler-client-name", certs.SchedulerName, "Common name of the scheduler's client certificate.")
 
 	f.BoolVar(&o.leaderElect, "leader-elect", false, "Elect a leader. Required with more than one replica.")
@@ -80,7 +81,7 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&o.preferTopology, "prefer-topology", nil, "Node labels, widest first, for gangs that name none.")
 	o.queue.AddFlags(f)
 	f.Var(&o.health, "node-health", "What a signal on a node leads to, as CONDITION:ACTION or LABEL=VALUE:ACTION. The action is ignore, avoid, place-nothing or leave. Repeatable.")
-	f.BoolVar(&o.autoscaler, "autoscaler", false, "Show gangs that lack room as Unschedulable, so that an autoscaler adds nodes.")
+	f.BoolVar(&o.autoscaler, "autoscaler", true, "Show gangs that lack room as Unschedulable, so that an autoscaler adds nodes.")
 
 	for _, limit := range o.limits() {
 		f.DurationVar(limit.value, limit.flag, limit.standard, limit.usage)

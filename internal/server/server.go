@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,13 +47,14 @@ import (
 // process is one replica.
 type process struct {
 	*Options
-	log        logr.Logger
-	certs      *certs.Store
-	manager    manager.Manager
-	controller *controller.Controller
-	extender   *extender.Extender
-	webhooks   ctrlwebhook.Server
-	heartbeat  *heartbeat
+	log logr.Logger
+	// extenderCerts may be the same as certs.
+	certs, extenderCerts *certs.Store
+	manager              manager.Manager
+	controller           *controller.Controller
+	extender             *extender.Extender
+	webhooks             ctrlwebhook.Server
+	heartbeat            *heartbeat
 	// election is nil for a replica that is alone.
 	election *election
 	serving  atomic.Bool
@@ -70,14 +72,18 @@ func Run(ctx context.Context, o *Options) error {
 		return err
 	}
 	p.log.Info("Starting", "version", version.String())
-	metrics.WatchCertificate(p.certs.Expiry)
+	metrics.WatchCertificate(func() time.Time {
+		return slices.MinFunc([]time.Time{p.certs.Expiry(), p.extenderCerts.Expiry()}, time.Time.Compare)
+	})
 	metrics.BuildInfo.WithLabelValues(version.String()).Set(1)
 
 	// What every replica does outlives ctx, so that a leader can step down and serve on as a follower.
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
 	group, alive := errgroup.WithContext(alive)
 	group.Go(func() error { return p.manager.Start(alive) })
-	group.Go(func() error { p.certs.Start(alive); return nil })
+	for _, store := range slices.Compact([]*certs.Store{p.certs, p.extenderCerts}) {
+		group.Go(func() error { store.Start(alive); return nil })
+	}
 	group.Go(func() error { p.heartbeat.watch(alive); return nil })
 	group.Go(func() error { p.controller.Watch(alive); return nil })
 	group.Go(func() error {
@@ -100,7 +106,7 @@ func (p *process) serve(wanted, alive context.Context, group *errgroup.Group) er
 		return fmt.Errorf("--extender-bind-address: %w", err)
 	}
 	group.Go(func() error {
-		return serveExtender(alive, listener, p.certs.ExtenderConfig(p.schedulerClient), p.extender.Handler(), p.log.WithName("extender"))
+		return serveExtender(alive, listener, p.extenderCerts.ExtenderConfig(p.schedulerClient), p.extender.Handler(), p.log.WithName("extender"))
 	})
 	group.Go(func() error { return p.webhooks.Start(alive) })
 	p.serving.Store(true)
@@ -117,9 +123,22 @@ func (p *process) serve(wanted, alive context.Context, group *errgroup.Group) er
 	return nil
 }
 
-func (p *process) assemble() (err error) {
+func (p *process) loadCertificates() (err error) {
 	if p.certs, err = certs.Load(p.certDir, p.clientCAFile); err != nil {
 		return fmt.Errorf("--cert-dir: %w", err)
+	}
+	if p.extenderCerts = p.certs; p.extenderCertDir == "" {
+		return nil
+	}
+	if p.extenderCerts, err = certs.Load(p.extenderCertDir, p.clientCAFile); err != nil {
+		return fmt.Errorf("--extender-cert-dir: %w", err)
+	}
+	return nil
+}
+
+func (p *process) assemble() (err error) {
+	if err := p.loadCertificates(); err != nil {
+		return err
 	}
 	config, namespace, err := p.connect()
 	if err != nil {
@@ -153,18 +172,12 @@ func (p *process) assemble() (err error) {
 		if p.election, err = newElection(leases.CoordinationV1(), cmp.Or(p.leaseNamespace, namespace), p.advertiseAddress, p.extenderAddress); err != nil {
 			return err
 		}
-		p.extender.Relay = extender.NewRelay(p.election, p.certs.PeerConfig())
+		p.extender.Relay = extender.NewRelay(p.election, p.extenderCerts.PeerConfig())
 	}
-	p.admission.NamespaceLabels = func(ctx context.Context, name string) (map[string]string, error) {
-		namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})
-		if err != nil {
-			return nil, err
-		}
-		return namespace.Labels, nil
-	}
-	p.admission.ReadWorkload, p.admission.Shortfalls = p.controller.ReadWorkload, p.controller.Shortfalls
+	p.admission.ReadWorkload, p.admission.Shortfalls, p.admission.NamespaceLabels = p.controller.ReadWorkload, p.controller.Shortfalls, p.controller.NamespaceLabels
 	p.admission.Cluster = &webhook.Cluster{
 		Priority: p.controller.Priority, HoldsRoom: p.controller.HoldsRoom,
+		IsMember: p.controller.IsMember, StartsAtOnce: p.controller.StartsAtOnce, StrictMesh: p.controller.StrictMesh,
 		Review: func(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (bool, error) {
 			review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 			return err == nil && review.Status.Allowed, err

@@ -3,14 +3,13 @@ package teams
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/internal/versioned"
 )
 
 // The leader writes a Report to this key of this ConfigMap, in Muster's namespace.
@@ -20,9 +19,6 @@ const (
 )
 
 const reportVersion = 1
-
-// ErrNewerReport is for a report that must not be overwritten.
-var ErrNewerReport = errors.New("it was written by a later version of Muster")
 
 // Report is what muster teams shows, and what a new leader takes over.
 type Report struct {
@@ -43,14 +39,8 @@ func (r Report) Encode() string {
 }
 
 // DecodeReport reads that text.
-func DecodeReport(text string) (r Report, err error) {
-	if err = json.Unmarshal([]byte(text), &r); r.Version > reportVersion {
-		err = ErrNewerReport
-	}
-	if err != nil {
-		return Report{}, fmt.Errorf("ConfigMap %s: %w", ReportConfigMap, err)
-	}
-	return r, nil
+func DecodeReport(text string) (Report, error) {
+	return versioned.Decode[Report](ReportConfigMap, text, reportVersion)
 }
 
 // Status is one team at one moment.

@@ -136,7 +136,7 @@ func TestUsageHalvesAndIsBounded(t *testing.T) {
 }
 
 func TestALaterReportIsRecognised(t *testing.T) {
-	if _, err := teams.DecodeReport(`{"version": 2, "teams": {}}`); !errors.Is(err, teams.ErrNewerReport) {
+	if _, err := teams.DecodeReport(`{"version": 2, "teams": {}}`); !errors.Is(err, versioned.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }

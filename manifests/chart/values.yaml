@@ -23,6 +23,11 @@ teams:
 # Further flags of `muster serve`, such as --host-port-range=30000-31999.
 extraArgs: []
 
+# Run Muster on the nodes' network, for an API server that cannot reach pods, as on EKS with an overlay network.
+hostNetwork: false
+# What Muster's pods listen on. The firewall of a private GKE cluster lets the API server reach 10250.
+ports: {webhook: 9443, extender: 9444, metrics: 8443, health: 8081}
+
 # These apply to Muster and to the bundled scheduler alike.
 imagePullSecrets: []
 nodeSelector: {}
@@ -47,7 +52,7 @@ scheduler:
   name: muster
   image:
     repository: registry.k8s.io/kube-scheduler
-    # Default: the cluster's version.
+    # Default: the cluster's version, or a later patch release if that one can allocate a DRA device twice.
     tag: ""
     pullPolicy: IfNotPresent
   replicas: 2
@@ -60,8 +65,8 @@ scheduler:
 certificates:
   # false: you supply both Secrets and caBundle.
   certManager: true
-  # Your own issuer, such as {kind: ClusterIssuer, name: internal}. It must fill in ca.crt.
-  # Default: a self-signed CA that lasts ten years.
+  # Your own issuer for the webhooks and metrics, such as {kind: ClusterIssuer, name: internal}. It must fill in ca.crt.
+  # Default: the self-signed CA that the scheduler and the extender use, which lasts ten years.
   issuerRef: {}
   servingDuration: 2160h
   # Longer, as the cluster's own scheduler gets its copy by hand.
@@ -82,10 +87,6 @@ webhook:
 admissionPolicies:
   # Without them, Muster's right to patch pods amounts to cluster admin.
   enabled: true
-  # Have the API server check that each pod which Muster binds or evicts is a
-  # member. Each such request then takes time in proportion to the unlabelled
-  # pods in the gang's namespace.
-  lookUpPods: true
 
 monitoring:
   # Both need the Prometheus operator's CRDs.

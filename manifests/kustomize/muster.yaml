@@ -56,6 +56,9 @@ spec:
   - expression: "!variables.muster || 'status.muster.dev/member' in variables.labels"
     reason: Forbidden
     message: Muster's Bindings and Evictions must have the label status.muster.dev/member
+  - expression: "!variables.muster || request.kind.kind != 'Binding' || !(request.namespace in ['kube-system', 'muster-system'])"
+    reason: Forbidden
+    message: Muster may bind no pod in this namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -67,7 +70,7 @@ spec:
   paramKind: {apiVersion: v1, kind: Pod}
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, pods/eviction], operations: [CREATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
     objectSelector:
       matchExpressions: [{key: status.muster.dev/member, operator: Exists}]
   matchConditions:
@@ -76,7 +79,7 @@ spec:
   validations:
   - expression: "'muster.dev/gang' in params.metadata.?labels.orValue({})"
     reason: Forbidden
-    message: Muster may bind and evict only members of a gang
+    message: Muster may evict only members of a gang
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -462,9 +465,8 @@ spec:
   policyName: muster-bindings
   validationActions: [Deny]
 ---
-# Neither request carries the pod, but a policy can take pods as parameters. It then runs
-# once for each pod in the namespace that is in no gang, and fails on the one that is named.
-# The label that the policy above demands keeps that cost off everybody else's requests.
+# Nor does an Eviction, but a policy can take pods as parameters. It then runs once for
+# each pod in the namespace that is in no gang, and fails on the one that is named.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -620,11 +622,11 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [pytorchjobs]
   verbs: [get, list, watch, patch]
+- apiGroups: [security.istio.io]
+  resources: [peerauthentications]
+  verbs: [list, watch]
 - apiGroups: [""]
-  resources: [namespaces]
-  verbs: [get, list, watch]
-- apiGroups: [""]
-  resources: [nodes, persistentvolumeclaims, persistentvolumes]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
@@ -644,7 +646,7 @@ rules:
   verbs: [patch]
 - apiGroups: [""]
   resources: [resourcequotas]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
@@ -727,6 +729,19 @@ rules:
   resourceNames: [muster]
   verbs: [update, patch]
 ---
+# Users find their gangs' positions in this ConfigMap, which names no gang and no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster-queue-reader
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [muster-queue]
+  verbs: [get]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -764,6 +779,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster}
 subjects:
 - {kind: ServiceAccount, name: muster, namespace: "muster-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-queue-reader
+  namespace: "muster-system"
+  labels: {app.kubernetes.io/name: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-queue-reader}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -871,16 +896,13 @@ spec:
     matchLabels: {app.kubernetes.io/name: muster}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: muster}
+      labels: {app.kubernetes.io/name: muster, sidecar.istio.io/inject: "false"}
     spec:
       serviceAccountName: muster
       priorityClassName: "muster"
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
       - maxSkew: 1
@@ -899,6 +921,10 @@ spec:
         args:
         - serve
         - --cert-dir=/etc/muster/tls
+        - --webhook-bind-address=:9443
+        - --extender-bind-address=:9444
+        - --metrics-bind-address=:8443
+        - --health-probe-bind-address=:8081
         - --leader-elect
         - --leader-elect-namespace=$(POD_NAMESPACE)
         - --advertise-address=$(POD_IP)
@@ -911,10 +937,10 @@ spec:
         - name: POD_IP
           valueFrom: {fieldRef: {fieldPath: status.podIP}}
         ports:
-        - {name: webhook, containerPort: 9443}
-        - {name: extender, containerPort: 9444}
-        - {name: metrics, containerPort: 8443}
-        - {name: health, containerPort: 8081}
+        - {name: webhook, containerPort: 9443 }
+        - {name: extender, containerPort: 9444 }
+        - {name: metrics, containerPort: 8443 }
+        - {name: health, containerPort: 8081 }
         # A follower is ready too: it admits pods, and passes the scheduler's calls on.
         readinessProbe:
           httpGet: {path: /readyz, port: health}
@@ -940,7 +966,7 @@ spec:
         - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
       volumes:
       - name: tls
-        secret: {secretName: "muster-tls", defaultMode: 288} # 0440
+        secret: {secretName: "muster-tls" }
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -956,7 +982,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: muster-scheduler}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: muster-scheduler}
+      labels: {app.kubernetes.io/name: muster-scheduler, sidecar.istio.io/inject: "false"}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
         checksum/config: "fb2838fc3e3abacf925dfb6b9ddb7b55774f623761a04875abd029c4b48f0240"
@@ -968,7 +994,6 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
       - maxSkew: 1
@@ -981,7 +1006,7 @@ spec:
         kubernetes.io/os: linux
       containers:
       - name: kube-scheduler
-        image: "registry.k8s.io/kube-scheduler:v1.34.0"
+        image: "registry.k8s.io/kube-scheduler:v1.34.4"
         imagePullPolicy: IfNotPresent
         command: [kube-scheduler]
         args:
@@ -1015,7 +1040,7 @@ spec:
       - name: config
         configMap: {name: muster-scheduler}
       - name: tls
-        secret: {secretName: "muster-scheduler-tls", defaultMode: 288} # 0440
+        secret: {secretName: "muster-scheduler-tls" }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -1048,6 +1073,8 @@ metadata:
   name: muster-routing
   labels: {app.kubernetes.io/name: muster}
   annotations:
+    # AKS would rewrite each namespaceSelector, and the next apply would conflict with that.
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: muster-system/muster
 webhooks:
 # These pods did not opt in, so they never depend on Muster. If it fails, the cluster's own scheduler takes them.
@@ -1090,6 +1117,8 @@ metadata:
   name: muster
   labels: {app.kubernetes.io/name: muster}
   annotations:
+    # AKS would rewrite each namespaceSelector, and the next apply would conflict with that.
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: muster-system/muster
 webhooks:
 # Ignoring a failure would create a member that is neither gated nor wired.
@@ -1132,12 +1161,41 @@ webhooks:
       object.spec.template.?metadata.?labels[?'muster.dev/gang'].hasValue() &&
       (object.spec.template.metadata.?annotations[?'muster.dev/size'].hasValue() || 'muster.dev/size' in object.spec.template.metadata.labels)
 ---
+# A Binding does not carry its pod, so Muster is asked whether that is a member. The label
+# that the policy above demands keeps everybody else's Bindings from depending on Muster.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: muster-bindings
+  labels: {app.kubernetes.io/name: muster}
+  annotations:
+    # AKS would rewrite each namespaceSelector, and the next apply would conflict with that.
+    admissions.enforcer/disabled: "true"
+    cert-manager.io/inject-ca-from: muster-system/muster
+webhooks:
+- name: bindings.muster.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: muster, namespace: "muster-system", path: /validate-binding, port: 443}
+  timeoutSeconds: 10
+  failurePolicy: Fail
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["muster-system", kube-system]}
+  objectSelector:
+    matchExpressions: [{key: status.muster.dev/member, operator: Exists}]
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding], operations: [CREATE], scope: Namespaced}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: muster
   labels: {app.kubernetes.io/name: muster}
   annotations:
+    # AKS would rewrite each namespaceSelector, and the next apply would conflict with that.
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: muster-system/muster
 webhooks:
 - name: workloads.muster.dev
@@ -1334,7 +1392,8 @@ webhooks:
       object.metadata.?labels != oldObject.metadata.?labels ||
       (request.kind.kind == 'CronJob' ? object.spec.jobTemplate.spec : object.spec).template != (request.kind.kind == 'CronJob' ? oldObject.spec.jobTemplate.spec : oldObject.spec).template
 ---
-# kube-scheduler reads the CA only when it starts, so the CA keeps its key when it is renewed.
+# kube-scheduler reads its CA only when it starts. So its calls rest on this one, which
+# keeps its key when it is renewed, and never on an issuer that may change without notice.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
@@ -1349,7 +1408,7 @@ spec:
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
   issuerRef: {kind: Issuer, name: muster-self-signed}
 ---
-# A follower also presents this one to the leader, hence client auth.
+# A follower also presents the extender's to the leader, hence client auth.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:

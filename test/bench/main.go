@@ -20,19 +20,20 @@ import (
 )
 
 type settings struct {
-	nodes, pairs int
-	only         string
-	out          string
-	costs        bool
-	profiles     string
-	baseline     string
-	kubernetes   string
+	nodes, pairs, replicas int
+	only                   string
+	out                    string
+	costs                  bool
+	profiles               string
+	baseline               string
+	kubernetes             string
 }
 
 func main() {
 	var s settings
 	flag.IntVar(&s.nodes, "nodes", 5000, "nodes in the cluster")
 	flag.IntVar(&s.pairs, "pairs", 3, "runs of each system; the ratios are the medians over the pairs")
+	flag.IntVar(&s.replicas, "replicas", 1, "replicas of Muster; those beyond the first only stand by")
 	flag.StringVar(&s.only, "only", "", "trials to run, comma-separated (default all)")
 	flag.StringVar(&s.out, "o", "bin/bench.json", "file for the ratios")
 	flag.BoolVar(&s.costs, "costs", false, "measure Muster's latency, writes, memory and idle CPU instead")
@@ -73,7 +74,7 @@ func compare(ctx context.Context, s settings) error {
 	results := map[string][]pair{}
 	for round := range s.pairs {
 		for _, limited := range []bool{false, true} {
-			batch := slices.DeleteFunc(slices.Clone(chosen), func(t trial) bool { return t.defaultLimits != limited })
+			batch := slices.DeleteFunc(slices.Clone(chosen), func(t trial) bool { return t.stockLimits != limited })
 			if len(batch) == 0 {
 				continue
 			}
@@ -103,7 +104,7 @@ func runBatch(ctx context.Context, s settings, batch []trial, peer system, muste
 		slices.Reverse(systems)
 	}
 	for _, system := range systems {
-		r, err := newRig(ctx, s, system, batch[0].defaultLimits)
+		r, err := newRig(ctx, s, system, batch[0].stockLimits)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// profile records twenty seconds of each server's CPU into a directory, if one is given. The result waits for the files.
+// profile records ten seconds of each server's CPU into a directory, if one is given. The result waits for the files.
 func (r *rig) profile(ctx context.Context, dir, trial string) (wait func() error) {
 	var group errgroup.Group
 	if dir == "" {
@@ -20,11 +20,11 @@ func (r *rig) profile(ctx context.Context, dir, trial string) (wait func() error
 	}
 	servers := map[string]string{"apiserver": r.APIServer.URL, "scheduler": r.Scheduler.URL}
 	if r.Muster != nil {
-		servers["muster"] = r.Muster.Replicas[0].PprofURL
+		servers["muster"], servers["bundled"] = r.Muster.Replicas[0].PprofURL, r.MusterScheduler.URL
 	}
 	for name, url := range servers {
 		group.Go(func() error {
-			return r.download(ctx, url+"/debug/pprof/profile?seconds=20", filepath.Join(dir, fmt.Sprintf("%s-%s-%s.prof", trial, r, name)))
+			return r.download(ctx, url+"/debug/pprof/profile?seconds=10", filepath.Join(dir, fmt.Sprintf("%s-%s-%s.prof", trial, r, name)))
 		})
 	}
 	return group.Wait

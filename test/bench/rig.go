@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/muster/muster/test/cluster"
@@ -33,14 +34,14 @@ type rig struct {
 	namespace string
 }
 
-func newRig(ctx context.Context, s settings, system system, defaultLimits bool) (_ *rig, err error) {
-	plane := controlplane.Options{Version: s.kubernetes, NoNodeLifecycle: true, FastManager: true, FastScheduler: !defaultLimits}
+func newRig(ctx context.Context, s settings, system system, stockLimits bool) (_ *rig, err error) {
+	plane := controlplane.Options{Version: s.kubernetes, NoNodeLifecycle: true, FastManager: !stockLimits, FastScheduler: !stockLimits}
 	plane.SchedulerFlags = []string{"--authorization-always-allow-paths=/readyz,/debug/pprof/profile"}
 	if system.native {
 		plane.FeatureGates, plane.RuntimeConfig = "GenericWorkload=true", "scheduling.k8s.io/v1beta1=true"
 	}
 	c, err := cluster.Start(ctx, cluster.Options{
-		ControlPlane: plane, NoKubelet: true, Direct: true, OwnScheduler: true, PatientFilter: true,
+		ControlPlane: plane, NoKubelet: true, Direct: true, Replicas: s.replicas, PatientFilter: true,
 		NoMuster: system.native, Binary: system.binary,
 	})
 	if err != nil {
@@ -103,50 +104,54 @@ type timing struct {
 	began, created, bound time.Time
 }
 
-func (r *rig) submit(ctx context.Context, work []batch) (t timing, err error) {
+func (r *rig) submit(ctx context.Context, work []batch) (timing, error) {
+	count := 0
+	for _, b := range work {
+		count += len(b.pods)
+	}
+	return r.timeBindings(ctx, count, func(ctx context.Context) error { return r.create(ctx, work) })
+}
+
+// timeBindings does something after which so many more pods of the namespace are bound.
+func (r *rig) timeBindings(ctx context.Context, count int, cause func(context.Context) error) (t timing, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	waiting := map[string]bool{}
-	for _, b := range work {
-		for _, pod := range b.pods {
-			waiting[pod.Name] = true
-		}
-	}
-	t.pods = len(waiting)
 	pods := r.Client.CoreV1().Pods(r.namespace)
 	before, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return t, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	t.began = time.Now()
+	t.pods, t.began = count, time.Now()
 	group.Go(func() error {
 		defer func() { t.created = time.Now() }()
-		return r.create(ctx, work)
+		return cause(ctx)
 	})
 	group.Go(func() error {
 		defer func() { t.bound = time.Now() }()
-		return awaitBound(ctx, pods, before.ResourceVersion, waiting)
+		return awaitBound(ctx, pods, before.ResourceVersion, count)
 	})
 	err = group.Wait()
 	return t, err
 }
 
 // awaitBound resumes its watch at once: a busy API server closes it, and a pause would be measured.
-func awaitBound(ctx context.Context, pods corev1client.PodInterface, version string, waiting map[string]bool) error {
-	for len(waiting) > 0 {
+func awaitBound(ctx context.Context, pods corev1client.PodInterface, version string, left int) error {
+	for left > 0 {
 		bindings, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version, FieldSelector: "spec.nodeName!="})
 		if err != nil {
-			return fmt.Errorf("%d pods were not bound: %w", len(waiting), err)
+			return fmt.Errorf("%d pods were not bound: %w", left, err)
 		}
 		for event := range bindings.ResultChan() {
 			pod, ok := event.Object.(*corev1.Pod)
 			if !ok {
 				bindings.Stop()
-				return fmt.Errorf("%d pods were not bound: %v", len(waiting), event.Object)
+				return fmt.Errorf("%d pods were not bound: %v", left, event.Object)
 			}
-			version = pod.ResourceVersion
-			if delete(waiting, pod.Name); len(waiting) == 0 {
+			if version = pod.ResourceVersion; event.Type == watch.Added {
+				left--
+			}
+			if left == 0 {
 				break
 			}
 		}

@@ -13,24 +13,26 @@ import (
 // trial is one row of the comparison.
 type trial struct {
 	name, title, unit string
-	// defaultLimits leaves kube-scheduler's client at 50 requests a second.
-	defaultLimits bool
+	// stockLimits leaves the clients of kube-scheduler and kube-controller-manager at 50 and 20 requests a second.
+	stockLimits bool
 	// nodes is how many whole nodes its pods take, and keep until the cluster stops.
 	nodes int
 	run   func(context.Context, *rig) (float64, error)
 }
 
-const loneGangs, loneSize = 11, 8
+const loneGangs, loneSize, unlabelledPods = 11, 8, 1000
 
 func trials() []trial {
 	limited := gangs("defaultLimits", "250 gangs of 8 at default limits", 250, 8)
-	limited.defaultLimits = true
+	limited.stockLimits = true
 	return []trial{
 		{name: "loneWait", title: "wait of a lone gang of 8", unit: "ms", nodes: loneGangs * loneSize, run: loneWait},
 		gangs("throughput", "250 gangs of 8", 250, 8),
 		gangs("bigGang", "one gang of 1,024", 1, 1024),
-		{name: "unlabelled", title: "1,000 unlabelled pods", unit: "pods/s", run: unlabelled},
+		{name: "unlabelled", title: "1,000 unlabelled pods", unit: "pods/s", run: unlabelled(0)},
+		{name: "unlabelledGPU", title: "1,000 unlabelled pods with a GPU", unit: "pods/s", nodes: unlabelledPods / 8, run: unlabelled(1)},
 		limited,
+		{name: "restart", title: "from a crash to 256 pods bound", unit: "s", stockLimits: true, nodes: restartSize, run: restart},
 	}
 }
 
@@ -49,7 +51,7 @@ func gangs(name, title string, count, size int) trial {
 func nodesFor(chosen []trial) int {
 	byLimits := map[bool]int{}
 	for _, t := range chosen {
-		byLimits[t.defaultLimits] += t.nodes
+		byLimits[t.stockLimits] += t.nodes
 	}
 	return max(1, byLimits[false], byLimits[true])
 }
@@ -69,8 +71,14 @@ func loneWait(ctx context.Context, r *rig) (float64, error) {
 	return median(waits), nil
 }
 
-func unlabelled(ctx context.Context, r *rig) (float64, error) {
-	return r.rate(ctx, []batch{{pods: cluster.NewPod(r.namespace, "plain").Request(corev1.ResourceCPU, "100m").Pods(1000)}})
+func unlabelled(gpus int) func(context.Context, *rig) (float64, error) {
+	return func(ctx context.Context, r *rig) (float64, error) {
+		pod := cluster.NewPod(r.namespace, "plain").Request(corev1.ResourceCPU, "100m")
+		if gpus > 0 {
+			pod = pod.GPUs(gpus)
+		}
+		return r.rate(ctx, []batch{{pods: pod.Pods(unlabelledPods)}})
+	}
 }
 
 // rate is the pods a second from the first create to the last bind.

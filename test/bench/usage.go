@@ -11,19 +11,23 @@ import (
 )
 
 // cpuTimes is the processor time of each server so far. It is zero where there is no /proc.
-type cpuTimes struct{ apiServer, scheduler, muster time.Duration }
+type cpuTimes struct{ apiServer, etcd, manager, scheduler, bundled, muster time.Duration }
 
 func (r *rig) cpuTimes() cpuTimes {
-	times := cpuTimes{apiServer: cpuTime(r.APIServer), scheduler: cpuTime(r.Scheduler)}
+	times := cpuTimes{apiServer: cpuTime(r.APIServer), etcd: cpuTime(r.Etcd), manager: cpuTime(r.ControllerManager), scheduler: cpuTime(r.Scheduler)}
 	if r.Muster != nil {
-		times.muster = cpuTime(r.Muster.Replicas[0].Daemon)
+		times.bundled = cpuTime(r.MusterScheduler)
+		for _, replica := range r.Muster.Replicas {
+			times.muster += cpuTime(replica.Daemon)
+		}
 	}
 	return times
 }
 
 func (t cpuTimes) since(before cpuTimes) string {
-	return fmt.Sprintf("API server %.1fs, scheduler %.1fs, Muster %.1fs",
-		(t.apiServer - before.apiServer).Seconds(), (t.scheduler - before.scheduler).Seconds(), (t.muster - before.muster).Seconds())
+	return fmt.Sprintf("API server %.1fs, etcd %.1fs, manager %.1fs, scheduler %.1fs, bundled %.1fs, Muster %.1fs",
+		(t.apiServer - before.apiServer).Seconds(), (t.etcd - before.etcd).Seconds(), (t.manager - before.manager).Seconds(),
+		(t.scheduler - before.scheduler).Seconds(), (t.bundled - before.bundled).Seconds(), (t.muster - before.muster).Seconds())
 }
 
 func cpuTime(server *process.Daemon) time.Duration {
@@ -41,7 +45,7 @@ func cpuTime(server *process.Daemon) time.Duration {
 // settle waits until the servers have worked off what came before, or for half a minute.
 func (r *rig) settle() {
 	const period, quiet = 500 * time.Millisecond, 60 * time.Millisecond
-	busy := func() time.Duration { t := r.cpuTimes(); return t.apiServer + t.scheduler + t.muster }
+	busy := func() time.Duration { t := r.cpuTimes(); return t.apiServer + t.scheduler + t.bundled + t.muster }
 	for range 60 {
 		before := busy()
 		if time.Sleep(period); busy()-before < quiet {

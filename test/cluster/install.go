@@ -132,7 +132,7 @@ func (m *Muster) waitEnforced(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("a member is not admitted: %w", err)
 		}
-		if len(admitted.Spec.SchedulingGates) == 0 {
+		if admitted.Annotations[gang.AnnotationGang] == "" {
 			return errors.New("a member is admitted without the webhook")
 		}
 		if err := m.checkRouting(ctx); err != nil {

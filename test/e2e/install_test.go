@@ -102,8 +102,8 @@ func admit() error {
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: pytorch.image().Name}}},
 	}
 	pod, err := cluster.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(context.Background(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if err == nil && len(pod.Spec.SchedulingGates) == 0 {
-		err = errors.New("a member was admitted without a gate")
+	if err == nil && pod.Annotations[gang.AnnotationGang] == "" {
+		err = errors.New("a member was admitted without the webhook")
 	}
 	return err
 }

@@ -17,7 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/test/cluster/binaries"
-	"github.com/muster/muster/test/e2e/operator"
+	"github.com/muster/muster/test/cluster/operator"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
@@ -40,7 +40,7 @@ var (
 // TestMain runs twice: on the host to build, and then in the sandbox to test.
 func TestMain(m *testing.M) {
 	run := buildAndReexec
-	if rig.Sandboxed() {
+	if process.Sandboxed() {
 		run = func() (int, error) { return runTests(m) }
 	}
 	code, err := run()

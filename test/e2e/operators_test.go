@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/muster/muster/test/e2e/operator"
+	"github.com/muster/muster/test/cluster/operator"
 	"github.com/muster/muster/test/e2e/rig"
 )
 

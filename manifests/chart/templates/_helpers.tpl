@@ -31,9 +31,11 @@ priorityClassName: {{ $values.priorityClassName | default "muster" | quote }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
+  {{- /* Muster's image names a user, and kube-scheduler's does not. OpenShift picks one itself, and refuses any other. */}}
+  {{- if and (eq (last .) "muster-scheduler") (not ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   runAsUser: 65532
   runAsGroup: 65532
-  fsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
 - maxSkew: 1
@@ -50,6 +52,11 @@ nodeSelector:
   {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Takes the pod's name. A sidecar of Istio's would refuse the API server, and the scheduler's own TLS. */}}
+{{- define "muster.podLabels" -}}
+labels: {app.kubernetes.io/name: {{ . }}, sidecar.istio.io/inject: "false"}
 {{- end }}
 
 {{- define "muster.containerSecurity" -}}

@@ -1,6 +1,5 @@
 {{- if .Values.certificates.certManager }}
-{{- $issuer := .Values.certificates.issuerRef | default (dict "kind" "Issuer" "name" "muster-ca") }}
-{{- if not .Values.certificates.issuerRef }}
+{{- $own := dict "kind" "Issuer" "name" "muster-ca" }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
@@ -10,7 +9,8 @@ metadata:
 spec:
   selfSigned: {}
 ---
-# kube-scheduler reads the CA only when it starts, so the CA keeps its key when it is renewed.
+# kube-scheduler reads its CA only when it starts. So its calls rest on this one, which
+# keeps its key when it is renewed, and never on an issuer that may change without notice.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
@@ -33,24 +33,29 @@ metadata:
   labels: {app.kubernetes.io/name: muster}
 spec:
   ca: {secretName: muster-ca}
----
+{{- $serving := list (dict "name" "muster" "secret" .Values.certificates.servingSecret "issuer" (.Values.certificates.issuerRef | default $own)) }}
+{{- if .Values.certificates.issuerRef }}
+{{- $serving = append $serving (dict "name" "muster-extender" "secret" "muster-extender-tls" "issuer" $own) }}
 {{- end }}
-# A follower also presents this one to the leader, hence client auth.
+{{- range $serving }}
+---
+# A follower also presents the extender's to the leader, hence client auth.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
-  name: muster
-  namespace: {{ .Release.Namespace | quote }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {app.kubernetes.io/name: muster}
 spec:
   commonName: muster
-  dnsNames: [{{ include "muster.host" . }}]
+  dnsNames: [{{ include "muster.host" $ }}]
   usages: [digital signature, server auth, client auth]
-  secretName: {{ quote .Values.certificates.servingSecret }}
-  duration: {{ .Values.certificates.servingDuration }}
+  secretName: {{ quote .secret }}
+  duration: {{ $.Values.certificates.servingDuration }}
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   issuerRef:
-    {{- toYaml $issuer | nindent 4 }}
+    {{- toYaml .issuer | nindent 4 }}
+{{- end }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
@@ -65,5 +70,5 @@ spec:
   duration: {{ .Values.certificates.schedulerDuration }}
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   issuerRef:
-    {{- toYaml $issuer | nindent 4 }}
+    {{- toYaml $own | nindent 4 }}
 {{- end }}

@@ -22,6 +22,12 @@
 {{- fail "certificates.servingSecret and certificates.schedulerSecret must differ" }}
 {{- end }}
 {{- end }}
+{{- if ne (values .Values.ports | toStrings | uniq | len) 4 }}
+{{- fail "two of the ports are the same" }}
+{{- end }}
+{{- if and .Values.hostNetwork (values .Values.ports | toStrings | has "10250") }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's: choose another in ports" }}
+{{- end }}
 {{- $values := dict "preempt-unlabelled" "preemptUnlabelled" "scheduler-name" "scheduler.name" "shutdown-delay" "shutdownDelaySeconds" "scheduler-client-name" "certificates.schedulerCommonName" }}
 {{- range .Values.extraArgs }}
 {{- $flag := splitList "=" . | first | trimPrefix "--" }}

@@ -18,18 +18,23 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- /* On the host network a further replica would need a further node. */}}
+    rollingUpdate: {{ ternary "{maxSurge: 0, maxUnavailable: 1}" "{maxSurge: 1, maxUnavailable: 0}" (eq .Values.hostNetwork true) }}
   selector:
     matchLabels: {app.kubernetes.io/name: muster}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: muster}
+      {{- include "muster.podLabels" "muster" | nindent 6 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       {{- include "muster.podSpec" (list . "muster") | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 30 }}
       containers:
       - name: muster
@@ -37,6 +42,15 @@ spec:
         args:
         - serve
         - --cert-dir=/etc/muster/tls
+        {{- if .Values.certificates.issuerRef }}
+        - --extender-cert-dir=/etc/muster/extender-tls
+        {{- end }}
+        {{- with .Values.ports }}
+        - --webhook-bind-address=:{{ .webhook }}
+        - --extender-bind-address=:{{ .extender }}
+        - --metrics-bind-address=:{{ .metrics }}
+        - --health-probe-bind-address=:{{ .health }}
+        {{- end }}
         - --leader-elect
         - --leader-elect-namespace=$(POD_NAMESPACE)
         - --advertise-address=$(POD_IP)
@@ -55,10 +69,9 @@ spec:
         - name: POD_IP
           valueFrom: {fieldRef: {fieldPath: status.podIP}}
         ports:
-        - {name: webhook, containerPort: 9443}
-        - {name: extender, containerPort: 9444}
-        - {name: metrics, containerPort: 8443}
-        - {name: health, containerPort: 8081}
+        {{- range $name := list "webhook" "extender" "metrics" "health" }}
+        - {name: {{ $name }}, containerPort: {{ get $.Values.ports $name }} }
+        {{- end }}
         # A follower is ready too: it admits pods, and passes the scheduler's calls on.
         readinessProbe:
           httpGet: {path: /readyz, port: health}
@@ -77,9 +90,16 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
+        {{- if .Values.certificates.issuerRef }}
+        - {name: extender-tls, mountPath: /etc/muster/extender-tls, readOnly: true}
+        {{- end }}
       volumes:
       - name: tls
-        secret: {secretName: {{ quote .Values.certificates.servingSecret }}, defaultMode: 288} # 0440
+        secret: {secretName: {{ quote .Values.certificates.servingSecret }} }
+      {{- if .Values.certificates.issuerRef }}
+      - name: extender-tls
+        secret: {secretName: muster-extender-tls}
+      {{- end }}
 ---
 {{ include "muster.disruptionBudget" (list . "muster") }}
 ---

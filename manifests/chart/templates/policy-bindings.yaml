@@ -31,14 +31,35 @@
       variables.annotations.all(k, k.startsWith('status.muster.dev/') && k != 'status.muster.dev/gang')
     reason: Forbidden
     message: Muster's Bindings may carry only its own keys
-  {{- if .Values.admissionPolicies.lookUpPods }}
   - expression: "!variables.muster || 'status.muster.dev/member' in variables.labels"
     reason: Forbidden
     message: Muster's Bindings and Evictions must have the label status.muster.dev/member
+  - expression: "!variables.muster || request.kind.kind != 'Binding' || !(request.namespace in ['kube-system', '{{ .Release.Namespace }}'])"
+    reason: Forbidden
+    message: Muster may bind no pod in this namespace
 ---
-# Neither request carries the pod, but a policy can take pods as parameters. It then runs
-# once for each pod in the namespace that is in no gang, and fails on the one that is named.
-# The label that the policy above demands keeps that cost off everybody else's requests.
+# A Binding does not carry its pod, so Muster is asked whether that is a member. The label
+# that the policy above demands keeps everybody else's Bindings from depending on Muster.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "muster.webhookMetadata" (list . "muster-bindings") | nindent 2 }}
+webhooks:
+- name: bindings.muster.dev
+  {{- include "muster.webhookService" (list . "/validate-binding") | nindent 2 }}
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  failurePolicy: Fail
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}, kube-system]}
+  objectSelector:
+    matchExpressions: [{key: status.muster.dev/member, operator: Exists}]
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding], operations: [CREATE], scope: Namespaced}
+{{- if not .Values.preemptUnlabelled }}
+---
+# Nor does an Eviction, but a policy can take pods as parameters. It then runs once for
+# each pod in the namespace that is in no gang, and fails on the one that is named.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -62,7 +83,7 @@ spec:
   paramKind: {apiVersion: v1, kind: Pod}
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: {{ $confined }}, operations: [CREATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
     objectSelector:
       matchExpressions: [{key: status.muster.dev/member, operator: Exists}]
   matchConditions:
@@ -71,6 +92,6 @@ spec:
   validations:
   - expression: "'muster.dev/gang' in params.metadata.?labels.orValue({})"
     reason: Forbidden
-    message: Muster may bind and evict only members of a gang
-  {{- end }}
+    message: Muster may evict only members of a gang
+{{- end }}
 {{- end }}

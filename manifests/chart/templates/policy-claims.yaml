@@ -32,7 +32,6 @@
   - expression: "!variables.toStatus || size(variables.users) == 0 || 'status.muster.dev/release' in variables.labelsBefore"
     reason: Forbidden
     message: Muster may deallocate a reserved ResourceClaim only if it has the label status.muster.dev/release
-{{- if .Values.admissionPolicies.lookUpPods }}
 ---
 # This runs once for each pod in the namespace, and fails on one that the claim is reserved for unless
 # it is a member without a node. The label that the policy above demands keeps that cost off all other claims.
@@ -70,5 +69,4 @@ spec:
   - expression: "'muster.dev/gang' in params.metadata.?labels.orValue({}) && params.spec.?nodeName.orValue('') == ''"
     reason: Forbidden
     message: Muster may take a ResourceClaim only from members that have no node
-{{- end }}
 {{- end }}

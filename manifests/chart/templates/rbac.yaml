@@ -49,11 +49,11 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [pytorchjobs]
   verbs: [get, list, watch, patch]
+- apiGroups: [security.istio.io]
+  resources: [peerauthentications]
+  verbs: [list, watch]
 - apiGroups: [""]
-  resources: [namespaces]
-  verbs: [get, list, watch]
-- apiGroups: [""]
-  resources: [nodes, persistentvolumeclaims, persistentvolumes]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
@@ -73,7 +73,7 @@ rules:
   verbs: [patch]
 - apiGroups: [""]
   resources: [resourcequotas]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
@@ -126,6 +126,29 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster}
 subjects:
 - {kind: ServiceAccount, name: muster, namespace: {{ .Release.Namespace | quote }}}
+---
+# Users find their gangs' positions in this ConfigMap, which names no gang and no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster-queue-reader
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [muster-queue]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-queue-reader
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-queue-reader}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 # Bind this to whoever may raise a gang's priority, or the limit of one that runs. No API server serves the resource.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -51,6 +51,25 @@ tlsConfig:
   serverName: {{ include "muster.host" . }}
 {{- end }}
 
+{{- /*
+The cluster's version, but no patch release that can allocate a DRA device twice. Package kubeversion has the same list.
+Helm does not tell of an emulated version. No kubelet may be newer than that, and a scheduler may be one minor version behind.
+*/}}
+{{- define "muster.schedulerVersion" -}}
+{{- $cluster := semver .Capabilities.KubeVersion.Version }}
+{{- $minor := $cluster.Minor | int }}
+{{- $patch := $cluster.Patch | int }}
+{{- $newestKubelet := 0 }}
+{{- range (lookup "v1" "Node" "" "").items }}
+{{- $newestKubelet = dig "status" "nodeInfo" "kubeletVersion" "" . | regexFind "^v1\\.[0-9]+" | trimPrefix "v1." | atoi | max $newestKubelet }}
+{{- end }}
+{{- if and (gt $newestKubelet 0) (lt $newestKubelet $minor) (gt $minor 34) }}
+{{- $minor = sub $minor 1 }}
+{{- $patch = 0 }}
+{{- end }}
+{{- printf "v1.%d.%d" $minor (get (dict "34" 4 "35" 1 "36" 2) (toString $minor) | default 0 | max $patch) }}
+{{- end }}
+
 {{- if .Values.scheduler.bundled }}
 apiVersion: v1
 kind: ServiceAccount
@@ -119,7 +138,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: muster-scheduler}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: muster-scheduler}
+      {{- include "muster.podLabels" "muster-scheduler" | nindent 6 }}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
         checksum/config: {{ print (include "muster.schedulerConfig" .) (.Values.certificates.caBundle | default "") | sha256sum | quote }}
@@ -131,8 +150,7 @@ spec:
       containers:
       - name: kube-scheduler
         {{- with .Values.scheduler.image }}
-        {{- $cluster := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" $.Capabilities.KubeVersion.Version | default (printf "v%s.%s.0" $.Capabilities.KubeVersion.Major $.Capabilities.KubeVersion.Minor) }}
-        image: {{ printf "%s:%s" .repository (.tag | default $cluster) | quote }}
+        image: {{ printf "%s:%s" .repository (.tag | default (include "muster.schedulerVersion" $)) | quote }}
         imagePullPolicy: {{ .pullPolicy }}
         {{- end }}
         command: [kube-scheduler]
@@ -167,7 +185,15 @@ spec:
       - name: config
         configMap: {name: muster-scheduler}
       - name: tls
-        secret: {secretName: {{ quote .Values.certificates.schedulerSecret }}, defaultMode: 288} # 0440
+        {{- if .Values.certificates.issuerRef }}
+        # The pod must not start with the CA of a certificate that is about to be issued again.
+        projected:
+          sources:
+          - secret: {name: {{ quote .Values.certificates.schedulerSecret }}, items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]}
+          - secret: {name: muster-extender-tls, items: [{key: ca.crt, path: ca.crt}]}
+        {{- else }}
+        secret: {secretName: {{ quote .Values.certificates.schedulerSecret }} }
+        {{- end }}
 ---
 {{ include "muster.disruptionBudget" (list . "muster-scheduler") }}
 {{- end }}

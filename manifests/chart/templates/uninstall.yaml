@@ -60,7 +60,7 @@ spec:
   backoffLimit: 2
   template:
     metadata:
-      labels: {app.kubernetes.io/name: muster-uninstall}
+      {{- include "muster.podLabels" "muster-uninstall" | nindent 6 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -2,8 +2,10 @@
 {{- define "muster.webhookMetadata" -}}
 name: {{ last . }}
 labels: {app.kubernetes.io/name: muster}
-{{- if (first .).Values.certificates.certManager }}
 annotations:
+  # AKS would rewrite each namespaceSelector, and the next apply would conflict with that.
+  admissions.enforcer/disabled: "true"
+{{- if (first .).Values.certificates.certManager }}
   cert-manager.io/inject-ca-from: {{ (first .).Release.Namespace }}/muster
 {{- end }}
 {{- end }}

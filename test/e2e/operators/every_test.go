@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster/clustertest"
-	"github.com/muster/muster/test/e2e/operator"
+	"github.com/muster/muster/test/cluster/operator"
 )
 
 // A kind is an example. Each needs the GPUs of two nodes.

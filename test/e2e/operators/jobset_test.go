@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster/clustertest"
-	"github.com/muster/muster/test/e2e/operator"
+	"github.com/muster/muster/test/cluster/operator"
 )
 
 func TestAJobSetIsOneWorld(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/clustertest"
+	"github.com/muster/muster/test/cluster/operator"
 	"github.com/muster/muster/test/cluster/process"
-	"github.com/muster/muster/test/e2e/operator"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
@@ -41,7 +41,7 @@ func run(m *testing.M) (code int, err error) {
 	if selected, err = operator.Select(cmp.Or(os.Getenv("OPERATORS"), "jobset,lws")); err != nil {
 		return 0, err
 	}
-	if rig.Sandboxed() {
+	if process.Sandboxed() {
 		bin, err := filepath.Abs("testdata/bin")
 		if err == nil {
 			clustertest.Main(m, cluster.Options{Path: []string{bin}})

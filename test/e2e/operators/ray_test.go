@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/test/cluster/clustertest"
-	"github.com/muster/muster/test/e2e/operator"
+	"github.com/muster/muster/test/cluster/operator"
 )
 
 // The test changes the fields that Ray's autoscaler would.

@@ -36,7 +36,7 @@ type Cluster struct {
 
 // Start returns once both nodes take pods and names in the cluster resolve.
 func Start(ctx context.Context, o Options) (_ *Cluster, err error) {
-	if !Sandboxed() {
+	if !process.Sandboxed() {
 		return nil, errors.New("a cluster outside the sandbox would change the host's network")
 	}
 	if err := connect(); err != nil {

@@ -13,15 +13,12 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/muster/muster/test/cluster/process"
 )
 
 //go:embed sandbox.sh
 var sandboxScript string
-
-const sandboxMarker = "MUSTER_E2E_SANDBOX"
-
-// Sandboxed reports whether this process was started by Reexec.
-func Sandboxed() bool { return os.Getenv(sandboxMarker) != "" }
 
 // Reexec runs this program again in a new sandbox, with env added to its
 // environment, and returns its exit code once the sandbox is gone.
@@ -34,7 +31,7 @@ func Reexec(env ...string) (int, error) {
 		return 0, err
 	}
 	cmd := exec.Command("bash", append([]string{"-c", sandboxScript, "sandbox.sh", self}, os.Args[1:]...)...)
-	cmd.Env = append(append(os.Environ(), env...), sandboxMarker+"=1")
+	cmd.Env = append(append(os.Environ(), env...), process.SandboxMarker+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	// In a session of its own the script survives a signal to this process group.
 	// It learns of this process's death from the pipe, and cleans up.

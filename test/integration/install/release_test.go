@@ -58,7 +58,7 @@ func TestBinaryRendersWhatHelmRenders(t *testing.T) {
 		"everything":        {"-f", "manifests/testdata/everything.yaml", "--namespace=123"},
 		"a short version":   {"--kube-version=1.37"},
 		"a managed cluster": {"--kube-version=v1.35.2-eks-5e0fdde"},
-		"own scheduler":     {"--set", "scheduler.bundled=false,admissionPolicies.lookUpPods=false"},
+		"own scheduler":     {"--set", "scheduler.bundled=false,hostNetwork=true,certificates.issuerRef.name=internal"},
 		"own Secret":        {"--set", "certificates.certManager=false,admissionPolicies.enabled=false", "--set-file", "certificates.caBundle=" + dir + "/ca.crt"},
 		"the syntax of set": {
 			"--set", `extraArgs={--a,--b=x\,y},nodeSelector.example\.com/pool=007,resources=null`, "--set-string", "podAnnotations.a=true",

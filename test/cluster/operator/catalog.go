@@ -1,5 +1,3 @@
-//go:build e2e
-
 package operator
 
 import (
@@ -14,13 +12,11 @@ var (
 		Release: binaries.Release{Name: "jobset", Module: "sigs.k8s.io/jobset", Version: "v0.12.0"},
 		crds:    "config/components/crd/bases/*.yaml", webhooks: "config/components/webhook/manifests.yaml",
 		podLabel: "jobset.sigs.k8s.io/jobset-name", configuration: "config.jobset.x-k8s.io/v1alpha1",
-		flags: func(ports) []string { return []string{"--config=" + configurationFile} },
 	}
 	LeaderWorkerSet = &Operator{
 		Release: binaries.Release{Name: "lws", Module: "sigs.k8s.io/lws", Version: "v0.10.0", Package: "cmd"},
 		crds:    "config/crd/bases/*.yaml", webhooks: "config/webhook/manifests.yaml",
 		podLabel: "leaderworkerset.sigs.k8s.io/name", configuration: "config.lws.x-k8s.io/v1alpha1",
-		flags: func(ports) []string { return []string{"--config=" + configurationFile} },
 	}
 	KubeRay = &Operator{
 		Release: binaries.Release{Name: "ray-operator", Module: "github.com/ray-project/kuberay/ray-operator", Version: "v1.7.3"},
@@ -55,12 +51,12 @@ var (
 	All = []*Operator{JobSet, LeaderWorkerSet, KubeRay, Training, MPI, Trainer}
 )
 
-const configurationFile = "/tmp/configuration.yaml"
+const configurationFile = "configuration.yaml"
 
 // configurationText is in the format that JobSet and LeaderWorkerSet share.
 const configurationText = `apiVersion: %s
 kind: Configuration
-webhook: {port: %d, certDir: /tmp/` + certDir + `}
+webhook: {host: 127.0.0.1, port: %d, certDir: %q}
 health: {healthProbeBindAddress: "127.0.0.1:%d"}
 metrics: {bindAddress: "0"}
 leaderElection: {leaderElect: false}

@@ -1,7 +1,6 @@
-//go:build e2e
-
 // Package operator runs other projects' controllers, built from their Go modules, with
-// the CRDs and webhooks that they ship. They listen on every address, so they run only in the sandbox.
+// the CRDs and webhooks that they ship. Those without a configuration file listen
+// on every address, so they run only in the sandbox.
 package operator
 
 import (
@@ -25,7 +24,6 @@ import (
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/controlplane"
 	"github.com/muster/muster/test/cluster/process"
-	"github.com/muster/muster/test/e2e/rig"
 )
 
 const certDir = "k8s-webhook-server/serving-certs"
@@ -42,6 +40,7 @@ type Operator struct {
 	rotator       *rotator
 	// probe is set where the port cannot be chosen.
 	probe string
+	// flags is for those without a configuration file.
 	flags func(ports) []string
 }
 
@@ -79,9 +78,9 @@ func Build(ctx context.Context, operators ...*Operator) error {
 	return nil
 }
 
-// Start installs the operator, and returns once it is ready. It ends with the sandbox.
+// Start installs the operator, and returns once it is ready.
 func (o *Operator) Start(ctx context.Context, c *controlplane.ControlPlane, env []string, flags ...string) (*process.Daemon, error) {
-	if !rig.Sandboxed() {
+	if o.configuration == "" && !process.Sandboxed() {
 		return nil, errors.New("an operator outside the sandbox would listen on the host's network")
 	}
 	program, source, err := binaries.Install(ctx, o.Release, os.Stderr)
@@ -98,12 +97,15 @@ func (o *Operator) Start(ctx context.Context, c *controlplane.ControlPlane, env 
 		return nil, err
 	}
 	daemon := &process.Daemon{
-		// Some look for their certificate in /tmp whatever they are told, so each gets its own.
-		Path: "unshare", LogFile: c.Path(o.Name + ".log"),
-		Args: slices.Concat(
-			[]string{"--mount", "sh", "-c", `mount --bind "$0" /tmp && exec env "$@"`, tmp, "TMPDIR=/tmp", "KUBECONFIG=" + c.Kubeconfig},
-			env, []string{program}, o.flags(p), flags),
+		Path: "env", LogFile: c.Path(o.Name + ".log"), Args: slices.Concat([]string{"KUBECONFIG=" + c.Kubeconfig}, env, []string{program}, flags),
 		Probe: process.HTTPProbe(http.DefaultClient, cmp.Or(o.probe, "http://"+process.Address(controlplane.Loopback, p.health)+"/readyz")),
+	}
+	if o.configuration != "" {
+		daemon.Args = append(daemon.Args, "--config="+filepath.Join(tmp, configurationFile))
+	} else {
+		// These look for their certificate in /tmp whatever they are told, so each gets its own.
+		daemon.Path = "unshare"
+		daemon.Args = slices.Concat([]string{"--mount", "sh", "-c", `mount --bind "$0" /tmp && exec env "$@"`, tmp, "TMPDIR=/tmp"}, daemon.Args, o.flags(p))
 	}
 	if err := daemon.Start(ctx); err != nil || o.webhooks == "" {
 		return daemon, err
@@ -117,7 +119,7 @@ func (o *Operator) writeFiles(tmp string, ca *controlplane.Authority, p ports) e
 		os.MkdirAll(filepath.Join(tmp, certDir), 0o700),
 		os.WriteFile(filepath.Join(tmp, certDir, "tls.crt"), pair.Cert, 0o600),
 		os.WriteFile(filepath.Join(tmp, certDir, "tls.key"), pair.Key, 0o600),
-		os.WriteFile(filepath.Join(tmp, filepath.Base(configurationFile)), fmt.Appendf(nil, configurationText, o.configuration, p.webhook, p.health), 0o600))
+		os.WriteFile(filepath.Join(tmp, configurationFile), fmt.Appendf(nil, configurationText, o.configuration, p.webhook, filepath.Join(tmp, certDir), p.health), 0o600))
 }
 
 func (o *Operator) createCRDs(ctx context.Context, objects client.Client, source string) error {
