@@ -30,7 +30,9 @@ func filter(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte, err
 		return json.Marshal(extenderv1.ExtenderFilterResult{NodeNames: &offered})
 	case !member.Is(pod):
 		refused, reason := s.FilterUnlabelled(pod, offered)
-		return json.Marshal(without(offered, refused, reason))
+		result := without(offered, refused, reason)
+		*result.NodeNames = s.Shortlist(pod, *result.NodeNames)
+		return json.Marshal(result)
 	case s != nil:
 		offer := binder.Offer{Nodes: offered, Nominated: pod.Status.NominatedNodeName, Untried: member.IsUntried(pod)}
 		if node, ok := s.FilterMember(member.GangOf(pod), pod.UID, offer); ok {

@@ -2,6 +2,7 @@ package manifests_test
 
 import (
 	"bytes"
+	stdcmp "cmp"
 	"encoding/base64"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes/scheme"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -26,6 +28,7 @@ import (
 
 	"github.com/muster/muster/certs"
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/kubeversion"
 	"github.com/muster/muster/internal/schedconfig"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/rendered"
@@ -130,7 +133,7 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 		"resourceclaims": "patch", "resourceclaims/status": "patch", "resourceclaims/binding": "patch",
 		"jobsets": "", "leaderworkersets": "", "mpijobs": "", "rayclusters": "", "pytorchjobs": "patch", "rayjobs": "patch",
 		"resourceclaimtemplates": "", "resourceslices": "", "devicetaintrules": "",
-		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "", "priorityclasses": "",
+		"persistentvolumes": "", "persistentvolumeclaims": "", "resourcequotas": "", "poddisruptionbudgets": "", "priorityclasses": "", "peerauthentications": "",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("a new right needs an admission policy, and a line in docs/security.md (-want +got):\n%s", diff)
@@ -139,11 +142,14 @@ func TestMusterHasNoRightBeyondItsList(t *testing.T) {
 
 func TestBundledSchedulerFollowsTheCluster(t *testing.T) {
 	for version, want := range map[string]string{
-		"": "v1.34.0", "1.37": "v1.37.0", "v1.35.4": "v1.35.4", "v1.34.1-eks-5e0fdde": "v1.34.1", "v1.36.2+k3s1": "v1.36.2",
+		"": "v1.34.4", "1.35": "v1.35.1", "1.36.1": "v1.36.2", "1.37": "v1.37.0", "v1.35.4": "v1.35.4", "v1.34.7-eks-5e0fdde": "v1.34.7", "v1.36.2+k3s1": "v1.36.2",
 	} {
 		image := podSpec(t, render(t, manifests.Options{KubeVersion: version}), "muster-scheduler").Containers[0].Image
 		if !strings.HasSuffix(image, "/kube-scheduler:"+want) {
 			t.Errorf("on %q the image is %s, want the tag %s", version, image, want)
+		}
+		if checked := kubeversion.Safe(utilversion.MustParseGeneric(stdcmp.Or(version, manifests.OldestKubeVersion))); "v"+checked.String() != want {
+			t.Errorf("on %q muster check asks for %s, and the chart for %s", version, checked, want)
 		}
 	}
 	for line, want := range map[string]bool{"": true, "scheduler.bundled=false": false, "scheduler.image.tag=v1.35.0": false} {
@@ -200,17 +206,33 @@ func TestClustersOwnSchedulerStillGetsACertificate(t *testing.T) {
 	}
 }
 
-func TestOwnIssuerReplacesTheSelfSignedOne(t *testing.T) {
+func TestOwnIssuerIsNotForTheSchedulersCalls(t *testing.T) {
 	in := render(t, set("certificates.issuerRef.name=internal,certificates.issuerRef.kind=ClusterIssuer"))
-	if issuers := in.names("Issuer"); issuers != nil {
-		t.Errorf("Issuers %v are left", issuers)
-	}
 	type certificate struct {
 		Spec struct{ IssuerRef struct{ Kind, Name string } }
 	}
-	for _, name := range []string{"muster", "muster-scheduler"} {
-		if ref := find[certificate](t, in, "Certificate", name).Spec.IssuerRef; ref.Kind != "ClusterIssuer" || ref.Name != "internal" {
+	for name, want := range map[string]string{"muster": "ClusterIssuer internal", "muster-extender": "Issuer muster-ca", "muster-scheduler": "Issuer muster-ca"} {
+		if ref := find[certificate](t, in, "Certificate", name).Spec.IssuerRef; ref.Kind+" "+ref.Name != want {
 			t.Errorf("%s is issued by %v", name, ref)
+		}
+	}
+}
+
+func TestAKSIsToldToLeaveEveryWebhookAlone(t *testing.T) {
+	in := render(t, set())
+	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
+		for _, name := range in.names(kind) {
+			if find[admissionv1.MutatingWebhookConfiguration](t, in, kind, name).Annotations["admissions.enforcer/disabled"] != "true" {
+				t.Errorf("%s %s is not annotated", kind, name)
+			}
+		}
+	}
+}
+
+func TestHostNetworkGetsANamespaceThatAllowsIt(t *testing.T) {
+	for line, want := range map[string]string{"": "restricted", "hostNetwork=true": "privileged"} {
+		if got := find[corev1.Namespace](t, render(t, set(line)), "Namespace", manifests.DefaultNamespace).Labels["pod-security.kubernetes.io/enforce"]; got != want {
+			t.Errorf("with %q the level is %s", line, got)
 		}
 	}
 }
@@ -278,6 +300,8 @@ func TestMistakesAreNamedAndNothingIsPrinted(t *testing.T) {
 		"holds a private key":                          withKey,
 		"would compete for every pod":                  set("scheduler.name=default-scheduler"),
 		"set the value preemptUnlabelled instead":      set("extraArgs={--preempt-unlabelled=true}"),
+		"two of the ports are the same":                set("ports.webhook=9444"),
+		"is the kubelet's":                             set("hostNetwork=true,ports.webhook=10250"),
 		"must not be default":                          {Namespace: "default"},
 		`the namespace "A b" is not valid`:             {Namespace: "A b"},
 		"Muster needs v1.34.0 or later":                {KubeVersion: "1.33.9"},

@@ -190,7 +190,7 @@ func TestAHeadAwaitsThePodsThatItsOwnerWillReplace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, tc.kind, 2, keys{"size": "2"})
-			w.Wait = &queue.Wait{Reason: gang.ReasonNoRoom}
+			w.Wait = &queue.Wait{Reason: gang.ReasonNoRoom, AsksForNodes: true}
 			w.decide()
 			w.expect(gang.Queued, gang.ReasonNoRoom)
 			w.Wait, w.Head, w.Members = nil, true, w.Members[:1]

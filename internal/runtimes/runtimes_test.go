@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/runtimes"
+	"github.com/muster/muster/internal/versioned"
 )
 
 var (

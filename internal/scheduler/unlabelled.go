@@ -137,14 +137,3 @@ func (s *Scheduler) MayPreemptOn(pod *corev1.Pod, node string, victims []types.U
 	s.config.Cache.Inspect(func(nodes cache.Nodes) { may = p.gpus == nil || !nodes.Held(node, p.priority) })
 	return may && !reserved.has(node)
 }
-
-// GPUFullness gives, for each node, the share in use of the GPUs that an unlabelled pod asks for.
-func (s *Scheduler) GPUFullness(pod *corev1.Pod, offered []string) []float64 {
-	demand, fullness := place.DemandOf(pod), make([]float64, len(offered))
-	s.config.Cache.Inspect(func(nodes cache.Nodes) {
-		for i, node := range offered {
-			fullness[i] = nodes.GPUFullness(node, demand)
-		}
-	})
-	return fullness
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/teams"
+	"github.com/muster/muster/internal/versioned"
 )
 
 const example = `

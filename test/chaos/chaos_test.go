@@ -31,7 +31,7 @@ var (
 const (
 	// nodes have GPUs from a device plugin, and deviceNodes from a DRA driver.
 	nodes, deviceNodes = 12, 3
-	// inFlight gangs ask for about twice the cluster, so there is always a queue.
+	// inFlight gangs ask for about twice the cluster, so there is a queue once the calm ones have passed.
 	inFlight    = 16
 	bindTimeout = 15 * time.Second
 	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
@@ -105,7 +105,9 @@ func TestChaos(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	workloads := make([]workload, *gangCount)
 	for i := range workloads {
-		workloads[i] = drawWorkload(random, i)
+		if workloads[i] = drawWorkload(random, i); i < len(workloads)/4 {
+			workloads[i].calm()
+		}
 	}
 	started := time.Now()
 	r.play(random, workloads, drawFaults(random, *faultCount))
@@ -209,21 +211,21 @@ func (r *run) judge(workloads []workload, started time.Time) {
 	for _, violation := range verdict.Violations {
 		r.T.Error(violation)
 	}
-	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 || verdict.Allocations == 0 {
+	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 || verdict.Allocations == 0 || verdict.Gateless == 0 {
 		r.T.Error("the observer had nothing to judge")
 	}
 	r.T.Logf(`seed %d, %s, %d violations
 gangs: %d submitted, %d ran whole, cut short by a fault %v, the rest withdrawn; %d attempts, %d Jobs failed
 faults: %d, with %d outages, %d replicas that exited, and %d requests or watch events struck
 observed: %d changes with %d gaps, %d environments, %d pods outside gangs, %d pods that the garbage collector left
-judged: %d evictions, of which a fault came near %d, and %d came during the %d claims of another team; %d starts behind a head; %d allocated claims; %d unrouted pods
+judged: %d evictions, of which a fault came near %d, and %d came during the %d claims of another team; %d starts behind a head; %d allocated claims; %d unrouted pods; %d members without a gate
 outcomes: %d Complete Jobs judged; %d pods exited with 0 after they were told to stop
 longest, without outages: partly bound %s, a pod outside gangs unscheduled %s, devices without a node %s`,
 		*seed, time.Since(started).Round(time.Second), len(verdict.Violations),
 		len(workloads), whole, cutShort, verdict.Attempts, len(failedJobs),
 		*faultCount, len(r.outages), r.exits, r.struck.Load(),
 		len(history.Changes), len(history.Gaps), verdict.Environments, verdict.Others, r.orphans.swept.Load(),
-		verdict.Evictions, verdict.Excused, verdict.Reclaimed, len(r.claims), verdict.Backfills, verdict.Allocations, verdict.Unrouted, verdict.Completions, verdict.PoliteExits,
+		verdict.Evictions, verdict.Excused, verdict.Reclaimed, len(r.claims), verdict.Backfills, verdict.Allocations, verdict.Unrouted, verdict.Gateless, verdict.Completions, verdict.PoliteExits,
 		verdict.LongestPartlyBound.Round(time.Millisecond), verdict.LongestOthers.Round(time.Millisecond), verdict.LongestHeld.Round(time.Millisecond))
 	if r.T.Failed() {
 		r.keepEvidence(history)

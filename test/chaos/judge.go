@@ -99,8 +99,8 @@ type Verdict struct {
 	Evictions, Excused, Reclaimed, Backfills int
 	// Completions are the Jobs whose success was judged, and PoliteExits their pods that exited with 0 after they were told to stop.
 	Completions, PoliteExits int
-	// Unrouted counts the GPU pods that the cluster's own scheduler bound.
-	Unrouted                                       int
+	// Unrouted counts the GPU pods that the cluster's own scheduler bound, and Gateless the members that were created without a gate.
+	Unrouted, Gateless                             int
 	LongestPartlyBound, LongestOthers, LongestHeld time.Duration
 }
 
@@ -196,6 +196,9 @@ func (j *judge) apply(change Change) {
 		if object.Labels[gang.Label] == "" {
 			j.timeOther(object, change.Deleted)
 		} else {
+			if before == nil && len(object.Spec.SchedulingGates) == 0 && len(object.Status.Conditions) == 0 {
+				j.Gateless++
+			}
 			j.noteContender(before, j.pods[object.UID])
 			j.noteUngating(before, j.pods[object.UID])
 			if object.Spec.NodeName != "" {

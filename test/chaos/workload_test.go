@@ -46,7 +46,9 @@ type workload struct {
 	minSize int
 	// claims are GPUs through DRA. A service that rolls gets a new revision once it runs.
 	urgent, claims, volumes, rolls, surges bool
-	script                                 string
+	// ownName reports that no earlier gang has had its name.
+	ownName bool
+	script  string
 	// leavesAfter is when it is deleted, whatever its state. With zero it stays until it has run.
 	leavesAfter time.Duration
 }
@@ -72,7 +74,7 @@ func drawWorkload(random *rand.Rand, id int) workload {
 		w.minSize = w.size / 2
 	} else if random.IntN(6) == 0 {
 		// The last rank crashes in the first attempt, and the others wait for it as they would in a collective.
-		w.script = fmt.Sprintf("if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK = %d ] && sleep 0.5 && exit 1; sleep 3600; fi; %s", w.size-1, w.script)
+		w.script = "if [ $MUSTER_ATTEMPT = 0 ]; then [ $MUSTER_RANK -eq $((MUSTER_SIZE - 1)) ] && sleep 0.5 && exit 1; sleep 3600; fi; " + w.script
 	}
 	if w.kind == job && id%3 > 0 {
 		w.script = "trap 'exit 0' TERM; " + w.script
@@ -87,6 +89,14 @@ func drawWorkload(random *rand.Rand, id int) workload {
 		}
 	}
 	return w
+}
+
+// calm makes a workload one that needs no gate, and of which so many fit that there is seldom a queue.
+func (w *workload) calm() {
+	w.size, w.gpus, w.minSize, w.claims, w.volumes, w.ownName = min(w.size, 4), 1, 0, false, false, true
+	if w.address != "dns" {
+		w.address = "pod-ip"
+	}
 }
 
 func (w workload) objects(r *run, name string) (objects []client.Object) {
@@ -145,6 +155,9 @@ func (w workload) objects(r *run, name string) (objects []client.Object) {
 // slot, so it is deleted and applied again many times, often over an old run's pods.
 func (w workload) play(r *run, slot int) error {
 	name := fmt.Sprintf("%s%d", w.kind, slot)
+	if w.ownName {
+		name = fmt.Sprintf("calm-%s%s", w.kind, w.id)
+	}
 	objects := w.objects(r, name)
 	err := r.create(objects...)
 	if err == nil && w.leavesAfter > 0 {

@@ -8,11 +8,14 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
+	"strings"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/manifests"
+	"github.com/muster/muster/test/e2e/rig"
 )
 
 // That no replica restarted for it is checked along with the install.
@@ -42,6 +45,48 @@ func certificatesRenew(s *scenario) {
 	}
 
 	s.trainer("after", shell("true")).start().awaitSuccess("after", 0, "after")
+}
+
+const siteCA = `
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: site}
+spec:
+  {isCA: true, commonName: site, secretName: site, privateKey: {algorithm: ECDSA, rotationPolicy: Always}, issuerRef: {name: muster-self-signed}}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: site}
+spec: {ca: {secretName: site}}
+`
+
+// TestManagedCluster upgrades to the host network, other ports and an issuer of the site's, whose CA then gets a new key.
+func TestManagedCluster(t *testing.T) {
+	install(t, bundledScheduler)
+	home := &scenario{t, manifests.DefaultNamespace}
+	apply := cluster.Tool("kubectl", "apply", "--namespace", home.namespace, "--filename=-")
+	apply.Stdin = strings.NewReader(siteCA)
+	_, err := rig.Run(apply)
+	home.must(err)
+	install(t, managedCluster)
+	for _, name := range []string{"muster", "muster-scheduler"} {
+		home.kubectl("rollout", "status", "--timeout=3m", "deployment/"+name)
+	}
+
+	ca := home.renew("site", "site")
+	home.await("a certificate from the new CA", func() error { return home.renew("muster", "muster-tls").Leaf.CheckSignatureFrom(ca.Leaf) })
+	// No connection is left from before, and the scheduler still has the CA that it started with.
+	home.kubectl("delete", "pods", "--selector=app.kubernetes.io/name=muster")
+	home.awaitReplicas("muster", 2)
+	home.await("the webhook to be trusted and reachable", admit)
+	for _, pod := range home.replicas("muster") {
+		if pod.Status.PodIP != pod.Status.HostIP {
+			t.Errorf("%s is not on the host network", pod.Name)
+		}
+	}
+	s := newScenario(t)
+	s.trainer("after", shell("true")).start().awaitSuccess("after", 0, "after")
+	checkPasses(s)
 }
 
 // renew asks cert-manager for a new certificate as cmctl renew does, and returns it.

@@ -15,8 +15,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/kubeversion"
 	"github.com/muster/muster/manifests"
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/process"
@@ -26,14 +28,17 @@ import (
 const (
 	musterImage         = "localhost/muster:e2e"
 	schedulerRepository = "localhost/kube-scheduler"
+	kubeletMinor        = 34
 )
 
-// A registration is one of the two ways in which a scheduler learns of Muster.
+// A registration is the values by which an install differs from the default.
 type registration string
 
 const (
-	bundledScheduler registration = "bundled"
-	clusterScheduler registration = "cluster"
+	bundledScheduler registration = "scheduler.bundled=true"
+	clusterScheduler registration = "scheduler.bundled=false"
+	// managedCluster has the issuer that siteCA makes.
+	managedCluster registration = "hostNetwork=true,ports.webhook=10443,ports.extender=10444,certificates.issuerRef.name=site"
 )
 
 // installed is empty until the first install.
@@ -43,11 +48,19 @@ var installed registration
 func schedulerImage() (rig.Image, error) {
 	program := filepath.Join(os.Getenv("KUBE_BIN_DIR"), binaries.Scheduler)
 	version, err := rig.Run(exec.Command(program, "--version"))
+	if err != nil {
+		return rig.Image{}, err
+	}
+	own := utilversion.MustParseGeneric(regexp.MustCompile(`v\d+\.\d+\.\d+`).FindString(version))
+	if own.Minor() > kubeletMinor {
+		// Helm cannot tell such a cluster from one that emulates the version before.
+		own = own.SubtractMinor(1).WithPatch(0)
+	}
 	return rig.Image{
-		Name:     schedulerRepository + ":" + regexp.MustCompile(`v\d+\.\d+\.\d+`).FindString(version),
+		Name:     fmt.Sprintf("%s:v%s", schedulerRepository, kubeversion.Safe(own)),
 		Env:      []string{"PATH=/usr/local/bin"},
 		Programs: map[string]string{"/usr/local/bin/kube-scheduler": program},
-	}, err
+	}, nil
 }
 
 // install installs or upgrades the chart as an operator would, with only the
@@ -66,10 +79,10 @@ func install(tb testing.TB, how registration) {
 		"--namespace", s.namespace, "--create-namespace",
 		"--set", "image.repository="+repository, "--set", "image.tag="+tag,
 		"--set", "scheduler.image.repository="+schedulerRepository,
-		"--set", fmt.Sprint("scheduler.bundled=", how == bundledScheduler)))
+		"--set", string(how)))
 	s.must(err)
 	s.awaitReplicas("muster", 2)
-	if how == bundledScheduler {
+	if how != clusterScheduler {
 		s.awaitReplicas("muster-scheduler", 2)
 	} else {
 		s.awaitReplicas("muster-scheduler", 0)

@@ -12,12 +12,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/test/cluster/binaries"
 	"github.com/muster/muster/test/cluster/operator"
+	"github.com/muster/muster/test/cluster/process"
 	"github.com/muster/muster/test/e2e/rig"
 )
 
@@ -134,5 +137,15 @@ func startCertManager() error {
 			return err
 		}
 	}
-	return cluster.Background("cert-manager", filepath.Join(dir, "bin", "cert-manager"), "--kubeconfig", cluster.Kubeconfig)
+	if err := cluster.Background("cert-manager", filepath.Join(dir, "bin", "cert-manager"), "--kubeconfig", cluster.Kubeconfig); err != nil {
+		return err
+	}
+	return process.Poll(context.Background(), 2*time.Minute, func(context.Context) error {
+		create := cluster.Tool("kubectl", "create", "--dry-run=server", "--filename=-")
+		create.Stdin = strings.NewReader("apiVersion: cert-manager.io/v1\nkind: Issuer\nmetadata: {name: empty}\nspec: {}")
+		if _, err := rig.Run(create); err == nil || !strings.Contains(err.Error(), "denied the request") {
+			return fmt.Errorf("cert-manager's webhook does not refuse an empty Issuer: %w", err)
+		}
+		return nil
+	})
 }

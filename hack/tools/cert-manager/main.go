@@ -1,10 +1,7 @@
 // Command cert-manager runs, in one process, the controllers of cert-manager
-// that Muster's chart relies on: the self-signed and CA issuers, certificates
-// and the CA injector. The end-to-end tests use it in place of cert-manager's
-// images, whose own main packages cannot be fetched as Go modules.
-//
-// cert-manager's admission webhook is not part of it, so its objects are
-// validated by the schemas of the CRDs alone.
+// that Muster's chart relies on: the self-signed and CA issuers, certificates,
+// the CA injector and the admission webhook. The end-to-end tests use it in place of
+// cert-manager's images, whose own main packages cannot be fetched as Go modules.
 package main
 
 import (
@@ -78,6 +75,7 @@ func run(ctx context.Context, kubeconfig string) error {
 	shared.KubeSharedInformerFactory.Start(ctx.Done())
 
 	group.Go(func() error { return injectCAs(ctx, shared.RESTConfig) })
+	group.Go(func() error { return serveWebhook(ctx, kubeconfig, shared.Client) })
 	return group.Wait()
 }
 

@@ -10,11 +10,33 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/faults"
 	"github.com/muster/muster/test/cluster/simnode"
 )
+
+// KeepGates has every member of the scope admitted with its gate, by means of a ResourceQuota that limits nothing.
+func (s *Scope) KeepGates() *Scope {
+	s.T.Helper()
+	s.Create(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "gates"}})
+	s.WaitAdmitted(s.Pod("probe").Gang("probe").Set("size", "1"), Gated)
+	return s
+}
+
+// WaitAdmitted waits until a pod would be created in a state.
+func (s *Scope) WaitAdmitted(b cluster.PodBuilder, state func(*corev1.Pod) bool) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		pod := b.Pod()
+		if err := s.Objects.Create(s.T.Context(), pod, client.DryRunAll); err != nil || state(pod) {
+			return err
+		}
+		return fmt.Errorf("pod %s would have the gates %v", pod.Name, pod.Spec.SchedulingGates)
+	})
+}
 
 // Record reads a gang's record.
 func (s *Scope) Record(name string) (*gang.Record, error) {
@@ -250,6 +272,9 @@ func Exists(*corev1.Pod) bool { return true }
 func Gated(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gang.Gate})
 }
+
+// Waits is the state of a pod that could still get a node, with or without a gate.
+func Waits(pod *corev1.Pod) bool { return !Bound(pod) && !Ended(pod) && pod.DeletionTimestamp == nil }
 
 // Bound is the state of a pod with a node.
 func Bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -46,7 +47,7 @@ func TestExamples(t *testing.T) {
 			if len(*heard) > 0 {
 				t.Errorf("warnings: %q", *heard)
 			}
-			name := gangs(s, 1)[0]
+			name := firstGang(s)
 			spec, err := wire.Parse(s.Members(name)[0], gang.Defaults{})
 			if s.Must(err); spec.Window != nil {
 				// Which of the two depends on the hour.
@@ -64,6 +65,19 @@ func TestExamples(t *testing.T) {
 			expectGang(s, name, size)
 		})
 	}
+}
+
+// firstGang is the only one, but for a sweep.
+func firstGang(s *clustertest.Scope) (name string) {
+	s.Eventually(func() error {
+		pods := s.Pods()
+		if len(pods) == 0 {
+			return errors.New("there is no pod")
+		}
+		name = pods[0].Annotations[gang.AnnotationGang]
+		return nil
+	})
+	return name
 }
 
 func load(s *clustertest.Scope, file string) (objects []client.Object) {

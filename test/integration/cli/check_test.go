@@ -51,7 +51,7 @@ func TestCheckPassesASoundInstallAndLeavesNothingBehind(t *testing.T) {
 	s := alone(t)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
 	s.Patch(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
-	admin(s).succeeds("check").prints(`^ok API server`, `^ok Registration`, `^ok Webhook gated`, `^ok Certificates`, `^ok Leader`, `^ok Scheduler`, `^ok Routing`)
+	admin(s).succeeds("check").prints(`^ok API server`, `^ok Registration`, `^ok Webhook wired`, `^ok Certificates`, `^ok Leader`, `^ok Scheduler`, `^ok Routing`)
 	researcher(s, []string{"get", "list", "create", "delete"}, "pods").succeeds("check").prints(
 		`^unchecked Registration you may not`, `^ok Webhook`, `^ok Certificates`, `^unchecked Leader`, `^ok Scheduler`, `^ok Routing`)
 	researcher(s, reading, "pods").fails("check").prints(`^unchecked Webhook you may not create pods`).notes("nothing of Muster's could be checked")
@@ -68,7 +68,7 @@ func TestCheckFindsANamespaceThatTheWebhookLeavesOut(t *testing.T) {
 	})
 	defer restore()
 	finds(s, "Webhook", doctor.Fault, "admitted unchanged", "namespaceSelector")
-	admin(s).fails("check").prints(`^fault Webhook`, `→ `).notes("1 of 8 checks found a fault")
+	admin(s).fails("check").prints(`^fault Webhook`, `→ `).notes("1 of 9 checks found a fault")
 }
 
 func TestCheckFindsAWrongCA(t *testing.T) {

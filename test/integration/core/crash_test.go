@@ -58,6 +58,9 @@ func TestKilledMusterFinishesWhatItBegan(t *testing.T) {
 	var resume []func()
 	for name, step := range steps {
 		s := alone(t, 3)
+		if strings.Contains(name, "ungat") {
+			s.KeepGates()
+		}
 		resume = append(resume, step(s, func() { s.Create(s.Gang("train").GPUs(8).Job(3)) }))
 		scopes[name], pods[name] = s, distinct(each(s.WaitMembers("train", 3, ct.Exists), uidOf))
 	}

@@ -92,7 +92,7 @@ func TestMembersThatDisagreeHoldNothing(t *testing.T) {
 			s.Create(member.Name("first").Set("rank", "0").Pod(), wrong)
 			s.WaitReason("train", gang.Invalid, tc.reason, tc.says, "wrong")
 			s.WaitEvent(tc.reason, tc.says)
-			s.WaitMembers("train", 2, ct.Gated)
+			s.WaitMembers("train", 2, ct.Waits)
 			proveFree(s, 2)
 
 			s.ExitAll(s.Members("next"), 0)
@@ -128,7 +128,7 @@ func TestLatecomerNeverDisturbsARunningGang(t *testing.T) {
 		s.Create(tc.wrong(member.Name(strings.ReplaceAll(name, " ", "-"))).Pod())
 	}
 	s.Consistently(moment, s.Undisturbed(members...))
-	s.WaitMembers("train", 1+len(disagreements), ct.Gated)
+	s.WaitMembers("train", 1+len(disagreements), ct.Waits)
 	s.Equal("shared values", s.WaitPhase("train", gang.Running).Values, values)
 	s.ExitAll(members, 0)
 	// The record says so only for a moment: the latecomers are enough to begin a new run.
@@ -143,7 +143,7 @@ func TestGangThatNeverAssemblesSaysWhoIsMissing(t *testing.T) {
 	s.Create(member(0), member(2))
 	s.WaitReason("train", gang.Assembling, gang.ReasonAssembleTimeout, "2 of 4", "ranks 1, 3")
 	s.WaitEvent(gang.ReasonAssembleTimeout, "missing rank")
-	s.WaitMembers("train", 2, ct.Gated)
+	s.WaitMembers("train", 2, ct.Waits)
 	s.Exit(runs(s, s.Pod("plain").GPUs(8)), 0)
 	s.Create(member(3), member(1))
 	checkWiring(s, s.WaitRunning("train", 4))

@@ -56,7 +56,7 @@ func TestPlanKeepsToWhatNodesAllow(t *testing.T) {
 	// Still gated, the larger gang shows that the planner said no, and not kube-scheduler.
 	s.CreatePods(members.Name("large").Pods(3)...)
 	s.WaitReason("large", gang.Queued, "", "2 of 3 pods fit")
-	s.WaitMembers("large", 3, ct.Gated)
+	s.WaitMembers("large", 3, ct.Waits)
 	s.CreatePods(members.Pods(2)...)
 	s.Equal("nodes", distinct(each(s.WaitRunning("train", 2), nodeOf)), fit)
 }
@@ -81,7 +81,7 @@ func TestGangThatDoesNotFitSaysWhatIsShortAndHoldsNoNode(t *testing.T) {
 	const why = "15 of 16 pods fit: short of 1 nvidia.com/gpu"
 	s.WaitReason("train", gang.Queued, gang.ReasonNoRoom, why)
 	s.Equal("the event's object", s.WaitEvent(gang.ReasonNoRoom, why).InvolvedObject.Name, "train")
-	s.WaitMembers("train", 16, ct.Gated)
+	s.WaitMembers("train", 16, ct.Waits)
 	runs(s, s.Pod("web").Request(corev1.ResourceCPU, "60"))
 	s.Delete(resident)
 	s.WaitRunning("train", 16)
@@ -93,7 +93,7 @@ func TestGangThatCanNeverFitBlocksNobody(t *testing.T) {
 	s.WaitReason("huge", gang.Queued, gang.ReasonNeverFits, "16 of 17 pods fit: short of 1 nvidia.com/gpu")
 	plain := runs(s, s.Pod("plain").GPUs(8))
 	proveFree(s, 1)
-	s.WaitMembers("huge", 17, ct.Gated)
+	s.WaitMembers("huge", 17, ct.Waits)
 
 	s.Delete(plain)
 	s.ExitAll(s.Members("next"), 0)

@@ -77,7 +77,7 @@ func timeToBind(s *clustertest.Scope, name string) time.Duration {
 }
 
 // BenchmarkPolicies sends each request in turn to an API server with the
-// admission policies and to one without, and reports the ratio of the total times.
+// admission policies and the webhook for Bindings, and to one without, and reports the ratio of the total times.
 func BenchmarkPolicies(b *testing.B) {
 	type side struct {
 		*clustertest.Scope
@@ -87,15 +87,15 @@ func BenchmarkPolicies(b *testing.B) {
 	var sides [2]side
 	for i := range sides {
 		c := clustertest.Start(b, cluster.Options{Direct: true, NoKubelet: true})
-		s := clustertest.NewScope(b, c)
+		s := clustertest.NewScope(b, c).KeepGates()
 		sides[i] = side{s, clientFor(c.Muster.Config), s.Gang("half").Pods(2)[0], s.Pod("other").Pod()}
 		s.CreatePods(sides[i].member, sides[i].other)
-		c.Muster.Kill()
 		c.Scheduler.Kill()
 		c.MusterScheduler.Kill()
 	}
 	without := sides[1]
 	without.Must(without.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	without.Must(without.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(b.Context(), "muster-bindings", metav1.DeleteOptions{}))
 	without.Eventually(func() error { return swapImage.try(without.Scope, without.muster, without.other) })
 
 	compare := func(name string, request func(side) error) {

@@ -28,7 +28,7 @@ func jobsAtUninstall(s *clustertest.Scope) (finish func()) {
 	}
 	for _, name := range []string{"half", "half-plain", "half-deleted"} {
 		s.Exit(pods[name][1], 0)
-		s.WaitMembers(name, 1, clustertest.Gated)
+		s.WaitMembers(name, 1, clustertest.Waits)
 		s.WaitRecord(name, func(r *gang.Record) error {
 			if len(r.State.Done) == 0 {
 				return errors.New("no rank is done")

@@ -28,7 +28,7 @@ func TestNeighbourCannotCompleteAGang(t *testing.T) {
 	theirs.WaitPhase("train", gang.Assembling)
 	ours.Create(pods[1])
 	ours.WaitRunning("train", 2)
-	theirs.WaitPod(intruder.Name, clustertest.Gated)
+	theirs.WaitPod(intruder.Name, clustertest.Waits)
 }
 
 // The neighbour copies a running member as closely as it can, with its name, its

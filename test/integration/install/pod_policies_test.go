@@ -172,7 +172,7 @@ func TestPodsThatAreNoMembersMayShedTheKeys(t *testing.T) {
 
 func bind(s *clustertest.Scope, as client.Client, pod *corev1.Pod, labels, annotations map[string]string) error {
 	return as.SubResource("binding").Create(s.T.Context(), pod, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Labels: labels, Annotations: annotations},
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID, Labels: labels, Annotations: annotations},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: s.NodeName("elsewhere")},
 	}, client.DryRunAll)
 }
@@ -189,6 +189,16 @@ var (
 	rankZero = map[string]string{gang.AnnotationRank: "0"}
 )
 
+func TestOnlyMustersBindingsDependOnMuster(t *testing.T) {
+	s := clustertest.Serial(t)
+	_, other := waitingPods(s)
+	s.Muster.Kill()
+	if err := bind(s, clientFor(s.Muster.Config), other, asMember, nil); err == nil || !strings.Contains(err.Error(), "bindings.muster.dev") {
+		t.Errorf("Muster's token binds another pod while Muster is down: %v", err)
+	}
+	expect(t, "another scheduler's Binding", bind(s, s.Objects, other, nil, nil), allowed)
+}
+
 func TestMusterBindsAndEvictsOnlyMembers(t *testing.T) {
 	s := clustertest.Parallel(t)
 	muster, tenant := clientFor(s.Muster.Config), tenant(s)
@@ -198,8 +208,8 @@ func TestMusterBindsAndEvictsOnlyMembers(t *testing.T) {
 	s.Must(muster.Patch(t.Context(), member, removeOurGate.patch()))
 	// The policy reads pods from the API server's cache.
 	s.Eventually(func() error {
-		if err := bind(s, muster, other, asMember, nil); !apierrors.IsForbidden(err) {
-			return fmt.Errorf("binding another pod: %w", err)
+		if err := evict(s, muster, other, asMember); !apierrors.IsForbidden(err) {
+			return fmt.Errorf("evicting another pod: %w", err)
 		}
 		return nil
 	})
@@ -207,6 +217,11 @@ func TestMusterBindsAndEvictsOnlyMembers(t *testing.T) {
 	const onlyMembers, needsLabel, ownKeys, notYours = "only members", "must have the label", "only its own keys", "only Muster's Bindings"
 	expect(t, "binding a member", bind(s, muster, member, asMember, rankZero), allowed)
 	expect(t, "binding another pod", bind(s, muster, other, asMember, nil), onlyMembers)
+	disguised, anonymous, system := other.DeepCopy(), member.DeepCopy(), other.DeepCopy()
+	disguised.UID, anonymous.UID, system.Namespace = member.UID, "", metav1.NamespaceSystem
+	expect(t, "binding another pod with a member's UID", bind(s, muster, disguised, asMember, nil), onlyMembers)
+	expect(t, "binding whichever pod has a member's name", bind(s, muster, anonymous, asMember, nil), onlyMembers)
+	expect(t, "binding where the webhook is not asked", bind(s, muster, system, asMember, nil), "no pod in this namespace")
 	expect(t, "binding past the lookup", bind(s, muster, other, nil, nil), needsLabel)
 	expect(t, "annotating by a Binding", bind(s, muster, member, asMember, map[string]string{"a": "b"}), ownKeys)
 	expect(t, "labelling by a Binding", bind(s, muster, member, map[string]string{gang.LabelMember: "true", "app": "database"}, nil), ownKeys)

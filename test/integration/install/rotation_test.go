@@ -102,10 +102,12 @@ func trustInWebhooks(s *clustertest.Scope, bundle []byte) {
 			mutating.Webhooks[i].ClientConfig.CABundle = bundle
 		}
 	})
-	validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "muster"}}
-	s.Patch(validating, func() {
-		for i := range validating.Webhooks {
-			validating.Webhooks[i].ClientConfig.CABundle = bundle
-		}
-	})
+	for _, name := range []string{"muster", "muster-bindings"} {
+		validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		s.Patch(validating, func() {
+			for i := range validating.Webhooks {
+				validating.Webhooks[i].ClientConfig.CABundle = bundle
+			}
+		})
+	}
 }

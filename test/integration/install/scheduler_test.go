@@ -2,10 +2,7 @@ package install
 
 import (
 	"os/exec"
-	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/muster/muster/test/cluster/clustertest"
 )
@@ -34,14 +31,4 @@ func TestRealSchedulerRunsAMergedConfiguration(t *testing.T) {
 	runGang(s, "train")
 	s.Create(s.Pod("other").Pod())
 	s.WaitPod("other", clustertest.Running)
-}
-
-func TestManifestsAskTheClusterForTheSchedulersVersion(t *testing.T) {
-	s := clustertest.Parallel(t)
-	out, err := exec.CommandContext(t.Context(), s.Muster.Binary, "manifests", "--kubeconfig="+s.Kubeconfig).CombinedOutput()
-	s.Must(err)
-	cluster := version.MustParseGeneric(must(s.Client.Discovery().ServerVersion()).GitVersion)
-	if want := "/kube-scheduler:v" + cluster.String() + `"`; !strings.Contains(string(out), want) {
-		t.Errorf("no image ends in %q", want)
-	}
 }

@@ -35,7 +35,7 @@ func TestAGangIsNotStartedIntoAPreemptorsRoom(t *testing.T) {
 				s.Exit(slow, 143)
 				preemptor := s.WaitPod("preemptor", clustertest.Running)
 				s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
-				s.WaitMembers("train", 1, clustertest.Gated)
+				s.WaitMembers("train", 1, clustertest.Waits)
 				s.Exit(preemptor, 0)
 				s.WaitRunning("train", 1)
 			})

@@ -61,7 +61,7 @@ func TestFairShareGoesByWeight(t *testing.T) {
 func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
 	s := serial(t, 2)
 	other := scene{clustertest.NewScope(t, s.Cluster)}
-	s.RestartWith("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler", "--autoscaler-delay=1ms")
+	s.RestartWith("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler-delay=1ms")
 	first := s.run(s.Gang("first").GPUs(4), 2)
 	s.enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
 	s.enqueue(s.Gang("huge").GPUs(8), 2, gang.ReasonNamespaceCap, "its 16 nvidia.com/gpu alone would exceed the cap of 8")
@@ -75,7 +75,8 @@ func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
 
 func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 	s := serial(t, 1)
-	s.RestartWith("--autoscaler", "--autoscaler-delay=100ms")
+	s.RestartWith("--autoscaler-delay=100ms")
+	s.KeepGates()
 	s.CreatePods(s.Gang("partial").Set("size", "2").Pods(1)...)
 	inHours := func(n int) string { return fmt.Sprintf("CRON_TZ=UTC 0 %d * * *", (s.Muster.Now().UTC().Hour()+n)%24) }
 	s.enqueue(s.Gang("nightly").GPUs(8).Set("start", inHours(6)).Set("stop", inHours(12)), 2, gang.ReasonOutsideWindow)
@@ -90,6 +91,31 @@ func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 		t.Error("a gang that lacks members was shown to the autoscaler")
 	}
 	s.Equal("gated pods of a gang outside its window", len(clustertest.Where(s.Members("nightly"), clustertest.Gated)), 2)
+}
+
+func TestAPoolWithoutNodesIsAskedForSomeByAFewGangs(t *testing.T) {
+	s := serial(t, 0)
+	const gangs, size, asking = 6, 16, 3
+	for i := range gangs {
+		s.CreatePods(s.Gang(fmt.Sprint("gang", i)).GPUs(1).Pods(size)...)
+	}
+	s.CreatePods(s.Gang("other").GPUs(2).Pods(1)...)
+	for i := range gangs {
+		s.WaitPhase(fmt.Sprint("gang", i), gang.Queued)
+	}
+	seen := func() error {
+		if n := len(clustertest.Where(s.Pods(), unschedulable(""))); n != asking*size+1 {
+			return fmt.Errorf("an autoscaler sees %d pods", n)
+		}
+		return nil
+	}
+	s.Eventually(seen)
+	s.Consistently(aWhile, seen)
+	s.WithNodes(13)
+	for i := range gangs {
+		pod := s.WaitRunning(fmt.Sprint("gang", i), size)[0]
+		s.Equal("what autoscalers are told", pod.Annotations["karpenter.sh/do-not-disrupt"]+" "+pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "true false")
+	}
 }
 
 func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {

@@ -63,7 +63,7 @@ func TestTheHeadKeepsItsRoomWhileOtherPodsComeAndGo(t *testing.T) {
 
 		own := s.Members("head")[0]
 		s.Delete(own)
-		s.WaitMembers("head", 2, func(pod *corev1.Pod) bool { return pod.UID != own.UID && clustertest.Gated(pod) })
+		s.WaitMembers("head", 2, func(pod *corev1.Pod) bool { return pod.UID != own.UID && clustertest.Waits(pod) })
 		for _, pod := range slices.Backward(running) {
 			s.Must(s.NoneBound("later")())
 			s.Delete(pod)

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/muster/muster/internal/gang"
@@ -16,6 +19,25 @@ import (
 )
 
 var logs = scenarios{
+	"a quota that refuses a deadline does not hold up a restart": func(s *scene) {
+		s.nodes("n", 2)
+		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "none"}, Spec: corev1.ResourceQuotaSpec{
+			Hard: corev1.ResourceList{corev1.ResourcePods: {}}, Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating},
+		}}
+		s.Create(quota, s.members(train).Container("istio-proxy").Job(2))
+		pods := s.running(train, 0, 2)
+		s.Eventually(func() error {
+			deadline := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"activeDeadlineSeconds":1}}`))
+			if err := s.Objects.Patch(s.T.Context(), pods[1].DeepCopy(), deadline, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "exceeded quota") {
+				return fmt.Errorf("the quota does not refuse a deadline: %w", err)
+			}
+			return nil
+		})
+		s.Must(s.Kubelet.Print(pods[1], "", "Traceback\n"))
+		s.crash(pods[1])
+		s.running(train, 1, 2)
+		s.logs("Traceback\n", "--failed")
+	},
 	"the culprit's log outlives a restart beside a sidecar": keepsCulprit(func(b cluster.PodBuilder) client.Object { return b.Container("istio-proxy").Job(2) }),
 	"the culprit's log outlives a restart with OnFailure": keepsCulprit(func(b cluster.PodBuilder) client.Object {
 		return b.Job(2, func(j *batchv1.Job) { j.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure })

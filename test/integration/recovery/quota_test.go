@@ -131,7 +131,7 @@ var quotas = scenarios{
 			s.says(s.reached(name, 0, gang.Assembling, gang.ReasonAssembleTimeout), "2 of 4")
 			s.stays(name, 0, gang.Assembling)
 		}
-		s.Equal("pods", uids(clustertest.Where(s.Pods(), clustertest.Gated)), uids(before))
+		s.Equal("pods", uids(clustertest.Where(s.Pods(), clustertest.Waits)), uids(before))
 	},
 }
 
