@@ -35,8 +35,12 @@ func (c *Controller) IsMember(ctx context.Context, namespace, name string, uid t
 func (c *Controller) StartsAtOnce(pod *corev1.Pod, dryRun bool) bool {
 	key := member.GangOf(pod)
 	old := c.records.get(key)
-	isNew := old == nil || old.record != nil && old.record.Phase == gang.Assembling && old.record.Attempt == 0
-	if !isNew || len(pod.Spec.ResourceClaims) > 0 || c.isLimited(key.Namespace) || c.records.anyInLine() {
+	if old != nil && (old.record == nil || old.record.Phase != gang.Assembling || old.record.Attempt > 0) {
+		// The answer was for an earlier run or attempt.
+		c.forecast.Forget(key)
+		return false
+	}
+	if len(pod.Spec.ResourceClaims) > 0 || c.isLimited(key.Namespace) || c.records.anyInLine() {
 		return false
 	}
 	if fits, known := c.forecast.Recall(key); known || old != nil {

@@ -51,6 +51,13 @@ func (f *Forecast) Recall(key gang.Key) (fits, known bool) {
 	return answer.fits, true
 }
 
+// Forget drops the answer for a gang.
+func (f *Forecast) Forget(key gang.Key) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.answers, key)
+}
+
 // Fits reports whether so many pods like one would fit, and gain by an early plan. A dry run is not remembered.
 func (f *Forecast) Fits(typical *member.Member, size int, needs volumes.Needs, dryRun bool) bool {
 	w := wantOf(lifecycle.EarlyWant(typical, size), nil, needs)
