@@ -98,6 +98,8 @@ type Plan struct {
 	Provisions bool
 	// Retained is room of the gang's that the plan takes over.
 	Retained []place.Assignment
+	// Waited reports that the gang comes from the queue, where kube-scheduler may have refused its pods for lack of room.
+	Waited bool
 	// Typical is set in an early plan, whose Members are all stand-ins for pods like it.
 	Typical *member.Member
 }
@@ -160,6 +162,8 @@ type pod struct {
 	ungate, nominate bool
 	// misses counts the times that its node was not in kube-scheduler's sample.
 	misses int
+	// stale is what kube-scheduler said of it while the gang waited.
+	stale string
 	// refusedAt is when kube-scheduler first refused its node.
 	refusedAt time.Time
 	// asked and arrived report that a filter call and a bind call have come. passed is the filter's last answer.
@@ -186,6 +190,9 @@ func Start(env *Environment, plan Plan, notify func()) *Binder {
 			b.late, assignments = append(b.late, a), append(assignments, a)
 		default:
 			p := &pod{Assignment: a, index: i, ungate: true, nominate: plan.Nominate[i]}
+			if plan.Waited {
+				p.stale = b.member(p).Refusal
+			}
 			b.pods, b.byUID[a.Pod], assignments = append(b.pods, p), p, append(assignments, a)
 		}
 	}

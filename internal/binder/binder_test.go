@@ -62,6 +62,7 @@ type scene struct {
 	cache fixture.Cache
 	env   *binder.Environment
 	api   *api
+	plan  binder.Plan
 	pods  []*corev1.Pod
 }
 
@@ -81,7 +82,7 @@ func play(t *testing.T, nodes int, edit func(*binder.Plan), test func(*scene)) {
 		if edit != nil {
 			edit(&plan)
 		}
-		s.Binder = binder.Start(s.env, plan, func() {})
+		s.plan, s.Binder = plan, binder.Start(s.env, plan, func() {})
 		defer s.Abort(binder.ErrNotLeading)
 		test(s)
 	})
@@ -339,4 +340,18 @@ func (s *scene) expectNotEnded() {
 	if result, ended := s.Result(); ended {
 		s.Fatalf("ended early: %+v", result)
 	}
+}
+
+func TestAPodThatAskedForNodesGetsTimeForItsBackOff(t *testing.T) {
+	play(t, 2, nil, func(s *scene) {
+		s.Abort(binder.ErrWithdrawn)
+		s.cache.Forget(fixture.Key("g"))
+		s.refuse(0, "0/2 nodes are available: 2 Insufficient nvidia.com/gpu")
+		s.plan.Waited = true
+		s.Binder = binder.Start(s.env, s.plan, func() {})
+		s.pass(timeout + time.Second)
+		s.expectState(binder.Filtering)
+		s.pass(timeout)
+		s.expectState(binder.Aborted)
+	})
 }

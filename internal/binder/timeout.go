@@ -14,7 +14,7 @@ import (
 const (
 	// backlogFactor bounds, in time-outs, how long a start waits while kube-scheduler is busy with other gangs.
 	backlogFactor = 6
-	// schedulerBackoff is the longest that kube-scheduler leaves a pod alone after an error, by default. Nothing wakes it sooner.
+	// schedulerBackoff is the longest that kube-scheduler leaves a pod alone after an error, by default, or after a refusal while it is busy.
 	schedulerBackoff = 10 * time.Second
 	refusalLimit     = 400
 )
@@ -49,10 +49,11 @@ func (b *Binder) timeLeft() time.Duration {
 			continue
 		}
 		m := b.member(p)
-		if isEcho(m) {
+		stale := m.Refusal != "" && m.Refusal == p.stale
+		if stale || isEcho(m) {
 			left = timeout + schedulerBackoff - idle
 		}
-		queued = queued || !isRefused(m)
+		queued = queued || stale || !isRefused(m)
 	}
 	// Giving the room of a gang that only waits its turn to the next would lengthen the backlog.
 	if queued {

@@ -76,7 +76,7 @@ func (s *Scheduler) start(w waiter, plan binder.Plan, head *queue.Reservation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	g := w.gang
-	g.head = head
+	g.head, plan.Waited = head, g.wait != nil
 	var b *binder.Binder
 	if s.stillWaits(w) {
 		b = binder.Start(s.env, plan, func() {

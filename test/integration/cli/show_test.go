@@ -47,7 +47,7 @@ func TestAResearcherFindsOutWhyAGangWaits(t *testing.T) {
 	sh.succeeds("get", "llama", "-o", "wide", "--no-headers").prints(`\Allama .* job/llama ` + pods[0].Spec.NodeName + "," + pods[1].Spec.NodeName)
 	sh.succeeds("describe", "big").prints(
 		`^Demand: 24 nvidia.com/gpu$`, `^Phase: Queued`, `^Reason: NoRoom: .*nvidia.com/gpu`, `^Position: \d+ in the queue`,
-		`^What to do:`, `^ 2 big-2-\w+ - - - Gated$`, `^Events:`, `NoRoom muster`)
+		`^What to do:`, `^ 2 big-2-\w+ - - - (Gated$|Scheduling )`, `^Events:`, `NoRoom muster`)
 
 	described := sh.succeeds("describe", "llama").prints(`^Owner: job/llama`, `^Framework: pytorch, addressed by node-ip`, `Placed muster`, `Started muster`)
 	if strings.Contains(described.out.String(), "Scheduled") {

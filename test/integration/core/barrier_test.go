@@ -86,6 +86,7 @@ func nobodyIsBoundUntilAllHaveArrived(t *testing.T) {
 
 // takeHostBeforeFilter lets one member reach the barrier, and gives the other's host away before it is ungated.
 func takeHostBeforeFilter(s *ct.Scope) *corev1.Pod {
+	s.KeepGates()
 	late, early := s.Inject(faults.Rule{Match: ungating("train-1"), Hold: true}), s.Hold(faults.Bind, "train-0")
 	s.CreatePods(s.Gang("train").GPUs(8).Pods(2)...)
 	taken := s.WaitHeld(early, 1)[0].Nodes[0]
@@ -155,6 +156,9 @@ func TestFailedWriteIsRetried(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := ct.Parallel(t).WithNodes(3)
+			if rule.Match == ungating("") {
+				s.KeepGates()
+			}
 			fault := s.Inject(rule)
 			pods := s.Gang("train").GPUs(8).Pods(3)
 			s.CreatePods(pods...)
@@ -181,7 +185,7 @@ func TestGangThatCannotBeBoundWholeIsTakenDown(t *testing.T) {
 }
 
 func TestOtherPodsAreKeptOffPlannedRoomAndWokenAfterwards(t *testing.T) {
-	s := ct.ParallelOwnScheduler(t).WithNodes(1)
+	s := ct.ParallelOwnScheduler(t).WithNodes(1).KeepGates()
 	held := s.Inject(faults.Rule{Match: ungating("train-0"), Hold: true})
 	member := s.Gang("train").GPUs(8).Pods(1)[0]
 	s.Create(member)

@@ -36,7 +36,7 @@ func TestDryRunShowsTheInjectionAndLeavesNothing(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(1)
 	pod := s.Gang("train").Pods(1)[0]
 	s.Must(s.Objects.Create(t.Context(), pod, client.DryRunAll))
-	if !ct.Gated(pod) || pod.Spec.SchedulerName != "muster" || len(pod.Spec.Containers[0].Env) == 0 {
+	if pod.Spec.SchedulerName != "muster" || len(pod.Spec.Containers[0].Env) == 0 {
 		t.Errorf("the pod is not injected: %v", pod.Spec)
 	}
 	s.Consistently(moment, func() error {

@@ -179,9 +179,9 @@ func uninstall(s *clustertest.Scope) {
 	}
 	s.WaitJob("running", batchv1.JobComplete)
 
-	// A gated pod stays gated. Its replacement is an ordinary pod.
-	s.WaitMembers("waiting", 2, clustertest.Gated)
-	gated := s.WaitMembers("service", 2, clustertest.Gated)[0]
+	// A member that waits goes on waiting. Its replacement is an ordinary pod.
+	s.WaitMembers("waiting", 2, clustertest.Waits)
+	gated := s.WaitMembers("service", 2, clustertest.Waits)[0]
 	s.Eventually(func() error { return s.Objects.Create(s.T.Context(), s.Gang("new").Pods(1)[0], client.DryRunAll) })
 	s.Delete(gated)
 	s.WaitPod(gated.Name, clustertest.Running)
