@@ -2,18 +2,15 @@ package controller
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
-	"github.com/muster/muster/internal/mesh"
 	"github.com/muster/muster/internal/teams"
 	"github.com/muster/muster/internal/volumes"
 	"github.com/muster/muster/internal/workload"
@@ -72,26 +69,10 @@ func (c *Controller) sizeOf(m *member.Member) int {
 	return m.Spec.Size
 }
 
-// StrictMesh names the policy by which Istio would refuse a pod's peers, or is empty.
-func (c *Controller) StrictMesh(pod *corev1.Pod) string {
-	policies := slices.Concat(c.meshPolicies.by(toolscache.NamespaceIndex, pod.Namespace), c.meshPolicies.by(toolscache.NamespaceIndex, mesh.RootNamespace))
-	if policy := mesh.Strict(pod, c.NamespaceLabels(pod.Namespace), policies); policy != nil {
-		return policy.Namespace + "/" + policy.Name
-	}
-	return ""
-}
-
 // NamespaceLabels is nil for a namespace that is not known.
 func (c *Controller) NamespaceLabels(name string) map[string]string {
 	if namespace, known := c.namespaces.get("", name); known {
 		return namespace.Labels
 	}
 	return nil
-}
-
-func (c *Controller) watchMesh() store[*mesh.Policy] {
-	return watch(&c.watches, &unstructured.Unstructured{}, source[*unstructured.Unstructured, *mesh.Policy]{
-		lister: customLister(c.Dynamic.Resource(mesh.Resource)), optional: true, reduce: mesh.PolicyOf,
-		indexes: map[string]func(*mesh.Policy) string{toolscache.NamespaceIndex: (*mesh.Policy).GetNamespace},
-	})
 }

@@ -51,7 +51,7 @@ func (t *term) openBooks(ctx context.Context) *books {
 		nodesFile: t.ownFile(health.ConfigMap, health.Key), orderFile: t.ownFile(gang.OrderConfigMap, gang.OrderKey),
 	}
 	ended := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		err := errors.Join(b.reportFile.read(ctx), b.historyFile.read(ctx), b.nodesFile.read(ctx))
+		err := errors.Join(b.reportFile.read(ctx), b.historyFile.read(ctx), b.nodesFile.read(ctx), b.orderFile.read(ctx))
 		if err != nil && ctx.Err() == nil {
 			t.Log.Error(err, "Reading usage and run times")
 		}
@@ -61,6 +61,7 @@ func (t *term) openBooks(ctx context.Context) *books {
 		return nil
 	}
 	b.written, b.nodes = decodeOwn(b.reportFile, teams.DecodeReport), decodeOwn(b.nodesFile, health.Decode)
+	decodeOwn(b.orderFile, gang.DecodeOrder)
 	learned := decodeOwn(b.historyFile, runtimes.Decode)
 	if _, exists := t.teamsFiles.get(t.Namespace, teams.ConfigMap); exists {
 		if config, err := teams.Parse(b.written.InForce, t.Settings.GPUs); err == nil {

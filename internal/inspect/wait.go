@@ -9,7 +9,6 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,7 +90,7 @@ func (s *Source) AwaitJob(ctx context.Context, job *batchv1.Job) error {
 		now, err := s.Client.BatchV1().Jobs(job.Namespace).Get(ctx, job.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && now.UID != job.UID {
 			return false, &FailedError{1, "Job " + job.Name + " was deleted"}
-		} else if err == nil && slices.ContainsFunc(now.Status.Conditions, isFinal) {
+		} else if err == nil && slices.ContainsFunc(now.Status.Conditions, workload.EndsJob) {
 			return true, nil
 		}
 		if !noted && time.Since(began) > quiet {
@@ -101,10 +100,6 @@ func (s *Source) AwaitJob(ctx context.Context, job *batchv1.Job) error {
 		return false, nil
 	})
 	return cmp.Or(context.Cause(ctx), err)
-}
-
-func isFinal(c batchv1.JobCondition) bool {
-	return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 }
 
 func (g *Gang) isEarlierThan(owner types.UID) bool {

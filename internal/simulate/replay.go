@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,82 +28,6 @@ const (
 )
 
 var epoch = time.Unix(0, 0).UTC()
-
-// Options describe the cluster and its policy.
-type Options struct {
-	Nodes, GPUsPerNode int
-	// Declare is each job's limit as a multiple of its duration; with 0 each has that of the trace.
-	Declare float64
-	// IgnoreLimits leaves out those of the trace.
-	IgnoreLimits bool
-	Queue        queue.Config
-	// Progress, if set, is called after each event with the number of jobs that have started.
-	Progress func(started, total int)
-}
-
-// Validate names the flag of every value that is out of range.
-func (o Options) Validate() error {
-	errs := []error{o.Queue.Validate()}
-	if o.Nodes < 1 || o.Nodes > maxNodes {
-		errs = append(errs, fmt.Errorf("--nodes is %d: expected 1 to %d", o.Nodes, maxNodes))
-	}
-	if o.GPUsPerNode < 1 || o.GPUsPerNode > maxGPUsPerNode {
-		errs = append(errs, fmt.Errorf("--gpus-per-node is %d: expected 1 to %d", o.GPUsPerNode, maxGPUsPerNode))
-	}
-	if inRange := o.Declare >= 1 && o.Declare <= maxDeclare; o.Declare != 0 && !inRange {
-		errs = append(errs, fmt.Errorf("--declare is %v: expected 1 to %d, or 0 for no limits", o.Declare, maxDeclare))
-	}
-	if o.Declare != 0 && o.IgnoreLimits {
-		errs = append(errs, errors.New("--declare and --ignore-limits contradict each other"))
-	}
-	if pools := o.Queue.Teams.Pools; len(pools) > 1 {
-		errs = append(errs, fmt.Errorf("--teams has %d pools, but the simulated nodes are all of one kind: keep the pool that the trace ran on", len(pools)))
-	}
-	return errors.Join(errs...)
-}
-
-// limitOf is 0 for a job that declares none.
-func (o Options) limitOf(job *Job) time.Duration {
-	switch {
-	case o.Declare > 0:
-		return max(time.Duration(o.Declare*float64(job.Duration)), time.Millisecond)
-	case o.IgnoreLimits || job.Limit == 0:
-		return 0
-	}
-	// The trace shows that the job was let run this long.
-	return max(job.Limit, job.Duration)
-}
-
-// Run is what became of one job.
-type Run struct {
-	Job
-	// Turns is empty for a job that never ran. After an eviction a job goes on where it stopped.
-	Turns []Turn
-}
-
-// Turn is a time for which a job had its GPUs.
-type Turn struct {
-	Start, End time.Time
-	Pods       []Pod
-}
-
-// Pod is the part of a job on one node.
-type Pod struct{ Node, GPUs int }
-
-func (r *Run) submitted() time.Time { return epoch.Add(r.Submitted) }
-func (r *Run) lastTurn() *Turn      { return &r.Turns[len(r.Turns)-1] }
-func (r *Run) ran() bool            { return len(r.Turns) > 0 }
-func (r *Run) isMultiNode() bool    { return r.ran() && len(r.Turns[0].Pods) > 1 }
-
-// WaitHours is all the time that a job which ran spent in the queue.
-func (r *Run) WaitHours() float64 {
-	return hoursBetween(r.submitted(), r.lastTurn().End.Add(-r.Duration))
-}
-
-// hoursBetween does not saturate after 292 years, as Time.Sub does.
-func hoursBetween(from, to time.Time) float64 {
-	return float64(to.UnixMilli()-from.UnixMilli()) / float64(time.Hour.Milliseconds())
-}
 
 // replay is the state of the simulated cluster. The queue learns a job's duration only when the job has ended.
 type replay struct {

@@ -116,6 +116,11 @@ func observeJob(object Object, o *Owner) {
 		case batchv1.JobFailureTarget, batchv1.JobFailed:
 			o.Outcome, o.Why = gang.Failed, gang.PlainText(c.Reason+": "+c.Message, jobMessageLimit)
 		}
-		o.Finished = o.Finished || c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed
+		o.Finished = o.Finished || EndsJob(c)
 	}
+}
+
+// EndsJob reports whether a condition says that the Job controller is done with its Job.
+func EndsJob(c batchv1.JobCondition) bool {
+	return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 }

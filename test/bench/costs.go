@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
@@ -139,6 +140,10 @@ func (r *rig) costOfPods(ctx context.Context, nodes int) error {
 	return err
 }
 
+func writes(m cluster.Metrics) float64 {
+	return m.Sum("rest_client_requests_total") - m.Sum("rest_client_requests_total", "method", "GET")
+}
+
 func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
 	var work []batch
 	for i := range idleGangs {
@@ -147,12 +152,10 @@ func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
 	if err := r.create(ctx, work); err != nil {
 		return err
 	}
-	writes := func(m cluster.Metrics) float64 {
-		return m.Sum("rest_client_requests_total") - m.Sum("rest_client_requests_total", "method", "GET")
-	}
 	var before cluster.Metrics
 	err := process.Poll(ctx, patience, func(ctx context.Context) error {
-		time.Sleep(3 * time.Second)
+		// This outlasts --autoscaler-delay.
+		time.Sleep(12 * time.Second)
 		now, err := r.scrape(ctx)
 		settled := now.Sum("muster_gangs", "phase", "Queued") == idleGangs && writes(now) == writes(before)
 		if before = now; err == nil && !settled {
@@ -163,10 +166,38 @@ func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
 	if err != nil {
 		return err
 	}
-	cpu := r.cpuTimes().muster
+	cpu := r.cpuTimes()
 	time.Sleep(idleTime)
-	cpu = r.cpuTimes().muster - cpu
 	after, err := r.scrape(ctx)
-	fmt.Printf("%d gangs idle for %s: %.0f API writes, %.1f%% of a core\n", idleGangs, idleTime, writes(after)-writes(before), 100*cpu.Seconds()/idleTime.Seconds())
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%d gangs idle for %s: %.0f API writes; CPU: %s\n", idleGangs, idleTime, writes(after)-writes(before), r.cpuTimes().since(cpu))
+	return r.costOfAStart(ctx, after)
+}
+
+// costOfAStart adds the nodes for one gang of the queue.
+func (r *rig) costOfAStart(ctx context.Context, before cluster.Metrics) error {
+	cpu, began := r.cpuTimes(), time.Now()
+	if err := r.AddNodes(ctx, cluster.NewNode("new").GPUs(8).Nodes(2)...); err != nil {
+		return err
+	}
+	err := process.Poll(ctx, patience, func(ctx context.Context) error {
+		cm, err := r.Client.CoreV1().ConfigMaps(cluster.Namespace).Get(ctx, gang.OrderConfigMap, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if order, err := gang.DecodeOrder(cm.Data[gang.OrderKey]); err != nil || len(order.Waiting) != idleGangs-1 {
+			return errors.Join(err, fmt.Errorf("%d gangs have a position", len(order.Waiting)))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	shown := time.Since(began)
+	time.Sleep(idleTime - shown)
+	after, err := r.scrape(ctx)
+	fmt.Printf("one of them starts: all positions true after %.1f s; in %s, %.0f API writes; CPU: %s\n", shown.Seconds(), idleTime, writes(after)-writes(before), r.cpuTimes().since(cpu))
 	return err
 }

@@ -35,7 +35,8 @@ const (
 	inFlight    = 16
 	bindTimeout = 15 * time.Second
 	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
-	reconnect = 30 * time.Second
+	// client-go waits for up to a minute between two tries.
+	reconnect = time.Minute
 	// stale is more than the longest fault that delays a watch or a write.
 	stale = 6 * time.Second
 )
@@ -44,6 +45,8 @@ func TestMain(m *testing.M) {
 	// A faster controller manager lets more gangs meet each fault.
 	ct.Main(m, cluster.Options{ControlPlane: controlplane.Options{FastManager: true}, PatientFilter: true, Replicas: 2, Flags: []string{
 		"--bind-timeout=" + bindTimeout.String(), "--termination-timeout=5s", "--restart-delay=200ms",
+		// New gangs never stop coming, so one that may be passed for days would count as stuck.
+		"--max-deferral=1m",
 		// So few that the ports of different gangs often clash.
 		"--host-port-range=20000-20199",
 	}})
@@ -190,7 +193,7 @@ func jobFailures(history History) map[string]string {
 func (r *run) judge(workloads []workload, started time.Time) {
 	history := r.observer.History()
 	verdict := Judge(history, Limits{
-		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: 2 * reconnect, Unbound: 2 * reconnect, Stale: stale, Outages: r.outages, Claims: r.claims,
+		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: reconnect, Unbound: reconnect, Stale: stale, Outages: r.outages, Claims: r.claims,
 	})
 	whole, cutShort := 0, map[gang.Reason]int{}
 	failedJobs := jobFailures(history)
