@@ -131,10 +131,14 @@ func TestMemberDeletedAtTheBarrierLeavesNoneBound(t *testing.T) {
 	s := ct.Parallel(t).WithNodes(3)
 	late := s.Hold(faults.Bind, "train-2")
 	pods := s.Gang("train").GPUs(8).Pods(3)
-	s.CreatePods(s.Gang("train").GPUs(8).Pods(3)...)
+	for rank, pod := range pods {
+		pod.Annotations[gang.KeyRank] = fmt.Sprint(rank)
+		s.Create(pod.DeepCopy())
+	}
 	s.WaitHeld(late, 1)
 	s.Delete(pods[1])
-	s.WaitReason("train", gang.Assembling, gang.ReasonMembersMissing, "2 of 3")
+	// The record may still say that rank 2 has yet to come.
+	s.WaitReason("train", gang.Assembling, gang.ReasonMembersMissing, "2 of 3 pods exist: missing rank 1")
 	late.Release()
 	s.Consistently(moment, s.NoneBound("train"))
 	s.Create(pods[1])
