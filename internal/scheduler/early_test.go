@@ -118,11 +118,15 @@ func TestAShortlistKeepsEveryNodeInUse(t *testing.T) {
 		}
 		pod := fixture.Pod("p", 1, "")
 		list := s.Shortlist(pod, slices.Clone(all))
-		if len(list) < 50 || len(list) > 300 || slices.ContainsFunc(used, func(node string) bool { return !slices.Contains(list, node) }) {
+		if len(list) != len(used)+binder.SampleSize || slices.ContainsFunc(used, func(node string) bool { return !slices.Contains(list, node) }) {
 			s.Errorf("%d nodes: %v", len(list), list)
 		}
 		if !slices.Equal(s.Shortlist(pod, slices.Clone(all)), list) {
 			s.Error("the next pod gets other nodes")
+		}
+		rest := slices.DeleteFunc(slices.Clone(all), func(node string) bool { return slices.Contains(list, node) })
+		if next := s.Shortlist(pod, rest); len(next) != binder.SampleSize {
+			s.Errorf("once those are full, there are %d others", len(next))
 		}
 		pod.Spec.Affinity = &corev1.Affinity{}
 		if len(s.Shortlist(pod, all))+len(s.Shortlist(fixture.Pod("cpu", 0, ""), all)) != 2*len(all) {

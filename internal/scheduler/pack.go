@@ -2,7 +2,7 @@ package scheduler
 
 import (
 	"hash/maphash"
-	"math/bits"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,16 +32,20 @@ func (s *Scheduler) Shortlist(pod *corev1.Pod, nodes []string) []string {
 		place.DemandOf(pod).Resources.Sum(s.config.Queue.GPUs) == 0 {
 		return nodes
 	}
-	fullness, idle := s.GPUFullness(pod, nodes), 0
-	for _, share := range fullness {
-		if share == 0 {
-			idle++
+	fullness := s.GPUFullness(pod, nodes)
+	var idle []uint64
+	for i, node := range nodes {
+		if fullness[i] == 0 {
+			idle = append(idle, maphash.String(shortlistSeed, node))
 		}
 	}
-	// With a power of two, the sample only gains nodes as the cluster fills.
-	oneIn, kept := uint64(1)<<bits.Len(uint(idle/binder.SampleSize/2)), nodes[:0]
+	if len(idle) <= binder.SampleSize {
+		return nodes
+	}
+	slices.Sort(idle)
+	kept := nodes[:0]
 	for i, node := range nodes {
-		if fullness[i] > 0 || maphash.String(shortlistSeed, node)%oneIn == 0 {
+		if fullness[i] > 0 || maphash.String(shortlistSeed, node) < idle[binder.SampleSize] {
 			kept = append(kept, node)
 		}
 	}
