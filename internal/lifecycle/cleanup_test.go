@@ -45,6 +45,23 @@ func TestAJobWhosePodsAllSucceededIsLeftToCountThem(t *testing.T) {
 	equal(w, "concluded and tracked after it", [2]int{len(w.Decision.Jobs.Conclude), len(w.Decision.Pods.Track)}, [2]int{1, 0})
 }
 
+func TestAJobWithoutCompletionsIsToldOfAllItsPodsAtOnce(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.WorkQueue = true
+	w.finish(0)
+	w.decide()
+	replacement := w.create(0)
+	w.finish(1)
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	equal(w, "tracked or deleted before the count", len(w.Decision.Pods.Track)+len(w.Decision.Pods.Delete), 0)
+	told := w.Decision.Jobs.Conclude[0]
+	equal(w, "what the Job is told", []any{told.Succeeded, told.Outcome}, []any{gang.Ranks{0, 1}, gang.Phase("")})
+	w.owner.SucceededPods = 2
+	w.decide()
+	equal(w, "deleted", names(w.Decision.Pods.Delete), replacement.Name)
+	equal(w, "tracked or told after it", len(w.Decision.Pods.Track)+len(w.Decision.Jobs.Conclude), 0)
+}
+
 func TestOnlyACrashThatCameLaterLeavesALeadersSuccess(t *testing.T) {
 	for name, c := range map[string]struct {
 		reason gang.Reason

@@ -15,6 +15,8 @@ import (
 type Rules struct {
 	Indexed     bool
 	Completions int
+	// WorkQueue reports a Job without completions. It completes once it has counted one success and has no active pod.
+	WorkQueue bool
 	// BackoffLimit is 0 for a Job that must not be retried.
 	BackoffLimit int32
 	// LimitsRestarts reports that the Job fails when its containers have restarted BackoffLimit times between them.
@@ -30,7 +32,7 @@ func rulesOf(job *batchv1.JobSpec) Rules {
 	limit := ptr.Deref(job.BackoffLimit, defaultBackoffLimit)
 	return Rules{
 		Indexed:     ptr.Deref(job.CompletionMode, "") == batchv1.IndexedCompletion,
-		Completions: totalOf(job), perIndex: job.BackoffLimitPerIndex != nil,
+		Completions: totalOf(job), WorkQueue: job.Completions == nil, perIndex: job.BackoffLimitPerIndex != nil,
 		BackoffLimit: limit, LimitsRestarts: job.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && limit < outOfTheWay,
 		success: ptr.Deref(job.SuccessPolicy, batchv1.SuccessPolicy{}).Rules,
 		failure: ptr.Deref(job.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules,
