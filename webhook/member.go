@@ -1,27 +1,19 @@
 package webhook
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
-	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/internal/workload"
 )
-
-// annotationHostname marks a hostname as Muster's, so that a copy of the pod does not keep it.
-const annotationHostname = gang.StatusPrefix + "hostname"
 
 const labelVeleroRestore = "velero.io/restore-name"
 
@@ -116,86 +108,6 @@ func (o Options) unschedulable(pod *corev1.Pod) (problems gang.Problems) {
 		problems = append(problems, errors.New("containers: there is none to wire"))
 	}
 	return problems
-}
-
-// chooseNames gives a member that is found through DNS the two fields that its record needs.
-func (m *member) chooseNames() {
-	pod := m.pod
-	m.hostname, m.subdomain = pod.Spec.Hostname, pod.Spec.Subdomain
-	earlier := pod.Annotations[annotationHostname]
-	if m.hostname == earlier {
-		m.hostname = ""
-	}
-	if name := pod.Annotations[gang.AnnotationGang]; name != "" && m.subdomain == gang.ServiceName(name) {
-		m.subdomain = ""
-	}
-	if !m.spec.NeedsNames() {
-		return
-	}
-	m.subdomain = cmp.Or(m.subdomain, gang.ServiceName(m.spec.Name))
-	m.labels[gang.LabelSubdomain] = m.subdomain
-	switch {
-	case m.hostname != "":
-		return
-	case len(validation.IsDNS1123Label(pod.Name)) == 0:
-		m.hostname = pod.Name
-	case pod.Name != "":
-		m.hostname = m.roleName(gang.Digest(pod.Name))
-	default:
-		// A pod made with generateName has no name yet.
-		m.hostname = cmp.Or(earlier, m.roleName(fmt.Sprintf("%010x", rand.Uint64()>>24)))
-	}
-	m.annotations[annotationHostname] = m.hostname
-}
-
-func (m *member) roleName(suffix string) string {
-	role := m.spec.Role
-	return role[:min(len(role), validation.DNS1123LabelMaxLength-len(suffix)-1)] + "-" + suffix
-}
-
-// checkLists knows the least that an address can take: all of a DNS name but the hostname.
-func (o Options) checkLists(m *member, size int) error {
-	shortest := "0.0.0.0"
-	if m.spec.Address == gang.DNS {
-		shortest = strings.Join([]string{"a", m.subdomain, m.pod.Namespace, "svc", o.ClusterDomain}, ".")
-	}
-	return wire.CheckLists(m.spec, size, shortest)
-}
-
-func (m *member) choosePorts(from wire.PortRange) ([]int32, error) {
-	if m.spec.HostPorts == 0 {
-		return nil, nil
-	}
-	var own []int32
-	for _, c := range slices.Concat(m.pod.Spec.InitContainers, m.pod.Spec.Containers) {
-		for _, port := range c.Ports {
-			if !wire.IsBlockPort(port) {
-				own = append(own, port.HostPort, port.ContainerPort)
-			}
-		}
-	}
-	position, fixed := m.position()
-	if earlier := wire.PeerOf(m.pod, m.spec).Ports; !fixed && from.Holds(earlier, m.spec.HostPorts, own) {
-		return earlier, nil
-	}
-	return from.Block(gang.Key{Namespace: m.pod.Namespace, Name: m.spec.Name}, m.spec.HostPorts, position, own)
-}
-
-// position tells a member from its siblings, as far as one pod can. It is not
-// fixed for a pod with neither an index nor a name, which takes one at random.
-func (m *member) position() (position uint32, fixed bool) {
-	first, _ := m.spec.Layout(gang.MaxSize).Span(m.spec.Role)
-	name := m.pod.Name
-	number, err := strconv.ParseUint(name[len(strings.TrimRight(name, "0123456789")):], 10, 31)
-	switch {
-	case m.index != gang.NoIndex:
-		return uint32(first + m.index), true
-	case err == nil:
-		return uint32(first) + uint32(number), true
-	case name != "":
-		return crc32.ChecksumIEEE([]byte(name)), true
-	}
-	return rand.Uint32(), false
 }
 
 func (m *member) wire(fresh *corev1.Pod) error {

@@ -13,7 +13,6 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -105,18 +104,6 @@ func (o Options) reviewPod(ctx context.Context, request *admissionv1.AdmissionRe
 	}
 	o.dryRun = ptr.Deref(request.DryRun, false)
 	return o.MutatePod(request.Namespace, request.Object.Raw)
-}
-
-func reviewSweep(_ context.Context, request *admissionv1.AdmissionRequest) (Verdict, error) {
-	if !creates(request, batchv1.SchemeGroupVersion.WithKind("Job")) {
-		return Verdict{}, nil
-	}
-	job, p := &batchv1.Job{}, patch{}
-	err := decode(request.Object.Raw, job)
-	if limit := workload.SweepLimit(job); limit != nil {
-		p.add("/spec/backoffLimitPerIndex", *limit)
-	}
-	return Verdict{Patch: p}, err
 }
 
 func readWorkload(request *admissionv1.AdmissionRequest, raw []byte) (*workload.Workload, error) {
