@@ -74,11 +74,8 @@ func (e *exam) replicas(ctx context.Context) Finding {
 	e.server = server
 	ready, wanted := server.Status.ReadyReplicas, ptr.Deref(server.Spec.Replicas, 1)
 	describe := fmt.Sprintf("See why with `kubectl -n %s describe pods`. A pod that cannot mount its Secret waits for cert-manager.", e.home)
-	for _, c := range server.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && ready < wanted {
-			return fault("Let the namespace admit them. With hostNetwork that takes the Pod Security level privileged.",
-				"Muster's pods cannot be created: %s", c.Message)
-		}
+	if finding, refused := refusedPods(server); refused {
+		return finding
 	}
 	switch {
 	case wanted == 0:
@@ -89,6 +86,21 @@ func (e *exam) replicas(ctx context.Context) Finding {
 		return warning(describe, "%d of %d ready", ready, wanted)
 	}
 	return ok("%d of %d ready", ready, wanted)
+}
+
+// refusedPods explains a Deployment that lacks replicas because admission refuses them.
+func refusedPods(d *appsv1.Deployment) (finding Finding, refused bool) {
+	i := slices.IndexFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
+	})
+	if i < 0 || d.Status.ReadyReplicas >= ptr.Deref(d.Spec.Replicas, 1) {
+		return Finding{}, false
+	}
+	message, remedy := d.Status.Conditions[i].Message, "Let the namespace admit them. With hostNetwork that takes the Pod Security level privileged."
+	if strings.Contains(message, "security context constraint") {
+		remedy = "OpenShift chooses the user ID itself: render the manifests with --api-versions security.openshift.io/v1."
+	}
+	return fault(remedy, "the pods of %s cannot be created: %s", d.Name, message), true
 }
 
 func (e *exam) leader(ctx context.Context) Finding {

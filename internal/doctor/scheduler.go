@@ -19,6 +19,11 @@ import (
 // a scheduler's configuration, but Muster's refusal can reach the pod's status
 // only if the profile, the extender entry and both certificates are right.
 func (e *exam) scheduler(ctx context.Context) Finding {
+	if bundled, err := e.Client.AppsV1().Deployments(e.home).Get(ctx, gang.BundledScheduler, metav1.GetOptions{}); err == nil {
+		if finding, refused := refusedPods(bundled); refused {
+			return finding
+		}
+	}
 	pod := probePod()
 	pod.Spec.SchedulerName = e.schedulerName
 	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -30,11 +29,6 @@ func (e *exam) schedulerVersion(ctx context.Context) Finding {
 		return ok("there is no bundled scheduler to keep in step")
 	case err != nil:
 		return unreadable("Deployments in "+e.home, err)
-	}
-	for _, c := range bundled.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && strings.Contains(c.Message, "security context constraint") {
-			return fault("Render the manifests with --api-versions security.openshift.io/v1.", "OpenShift refuses the bundled scheduler's user ID")
-		}
 	}
 	image := bundled.Spec.Template.Spec.Containers[0].Image
 	name, _, _ := strings.Cut(image, "@")
