@@ -144,11 +144,13 @@ type pluginSet struct {
 }
 
 // memberProfile filters as model does. It takes the smallest sample, 100 nodes, and scores none: Muster has chosen the host already.
+// Nor does it look for victims, which copies every node for each pod that waits: Muster preempts for whole gangs.
 func (o Options) memberProfile(model profile) profile {
 	plugins := map[string]any{}
 	maps.Copy(plugins, model.Plugins)
 	none := pluginSet{Disabled: []named{{"*"}}}
 	plugins["preScore"], plugins["score"] = none, none
+	plugins["postFilter"] = pluginSet{Disabled: []named{{"DefaultPreemption"}}}
 	return profile{SchedulerName: o.profileName(), PercentageOfNodesToScore: 1, PluginConfig: model.PluginConfig, Plugins: plugins}
 }
 

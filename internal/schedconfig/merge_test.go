@@ -78,9 +78,10 @@ func TestMergeLimitsTheWaitForVolumes(t *testing.T) {
 
 func TestNew(t *testing.T) {
 	noScores := schedulerv1.PluginSet{Disabled: []schedulerv1.Plugin{{Name: "*"}}}
+	noVictims := schedulerv1.PluginSet{Disabled: []schedulerv1.Plugin{{Name: "DefaultPreemption"}}}
 	muster := schedulerv1.KubeSchedulerProfile{
 		SchedulerName: new("muster"), PercentageOfNodesToScore: new(int32(1)),
-		Plugins: &schedulerv1.Plugins{PreScore: noScores, Score: noScores}, PluginConfig: []schedulerv1.PluginConfig{volumeWait},
+		Plugins: &schedulerv1.Plugins{PostFilter: noVictims, PreScore: noScores, Score: noScores}, PluginConfig: []schedulerv1.PluginConfig{volumeWait},
 	}
 	binder := schedulerv1.Extender{
 		URLPrefix: "https://10.96.0.50:9444/v1", PreemptVerb: "preempt", NodeCacheCapable: true, EnableHTTPS: true,

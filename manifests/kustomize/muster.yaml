@@ -819,6 +819,7 @@ data:
       pluginConfig:
       - {name: VolumeBinding, args: {bindTimeoutSeconds: 30}}
       plugins:
+        postFilter: {disabled: [{name: DefaultPreemption}]}
         preScore: {disabled: [{name: "*"}]}
         score: {disabled: [{name: "*"}]}
     - schedulerName: "muster-gpu"
@@ -985,7 +986,7 @@ spec:
       labels: {app.kubernetes.io/name: muster-scheduler, sidecar.istio.io/inject: "false"}
       annotations:
         # kube-scheduler reads its configuration and its CA only when it starts.
-        checksum/config: "fb2838fc3e3abacf925dfb6b9ddb7b55774f623761a04875abd029c4b48f0240"
+        checksum/config: "3906ce8f611ef7224abc9d0e5f148ca18a1a53a3dbe533fb2a607f0def2079d6"
     spec:
       serviceAccountName: muster-scheduler
       priorityClassName: "muster"

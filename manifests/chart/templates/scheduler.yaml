@@ -11,6 +11,7 @@ profiles:
   pluginConfig:
   - {name: VolumeBinding, args: {bindTimeoutSeconds: 30}}
   plugins:
+    postFilter: {disabled: [{name: DefaultPreemption}]}
     preScore: {disabled: [{name: "*"}]}
     score: {disabled: [{name: "*"}]}
 - schedulerName: {{ print .Values.scheduler.name "-gpu" | quote }}
