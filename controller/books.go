@@ -41,7 +41,9 @@ type books struct {
 	report, written teams.Report
 	historyVersion  uint64
 	nodes           health.Report
-	series          metrics.TeamSeries
+	// order is what orderFile has. Each pass of the queue makes a new one.
+	order  *gang.Order
+	series metrics.TeamSeries
 }
 
 // openBooks takes over from the last leader. To start without them would overwrite them, so it tries until ctx ends, and is then nil.
@@ -122,7 +124,9 @@ func (b *books) save(ctx context.Context, final bool) {
 		b.written = b.report
 	}
 	b.nodesFile.save(ctx, every(reportInterval), b.nodes.Encode)
-	b.orderFile.save(ctx, 0, b.scheduler.Order().Encode)
+	if order := b.scheduler.Order(); order != b.order && b.orderFile.save(ctx, 0, order.Encode) {
+		b.order = order
+	}
 	if version := b.historyVersion; version != b.scheduler.HistoryVersion() {
 		encode := func() (text string) { text, version = b.scheduler.History(); return text }
 		if b.historyFile.save(ctx, every(saveInterval), encode) {

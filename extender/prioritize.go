@@ -7,6 +7,7 @@ import (
 
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/scheduler"
 )
 
@@ -20,7 +21,7 @@ func prioritize(_ context.Context, s *scheduler.Scheduler, body []byte) ([]byte,
 	if s == nil {
 		return json.Marshal(extenderv1.HostPriorityList{})
 	}
-	return json.Marshal(scores(offered, s.GPUFullness(pod, offered)))
+	return json.Marshal(scores(offered, s.GPUFullness(place.DemandOf(pod), offered)))
 }
 
 // scores gives the top score to one node only: the fullest, or the first of those by name. Pods that come

@@ -58,6 +58,10 @@ func (s *Scheduler) TakeCensus() Census {
 	cached := s.addHolders(in)
 	s.mu.Unlock()
 
+	// Of a pod that is in no gang only the GPUs count, and most have none.
+	in.Holders = slices.DeleteFunc(in.Holders, func(h *queue.Holder) bool {
+		return !h.Gang && h.Assignments[0].Demand.Resources.Sum(policy.GPUs) == 0
+	})
 	holdings, guaranteed := queue.Census(*policy, in.Snapshot)
 	c := Census{Activities: map[string]map[gang.Activity]int64{}}
 	if policy.Teams.Guarantees() {

@@ -188,7 +188,7 @@ func signal(tokens chan<- struct{}) {
 }
 
 // Order is the queue as the last pass left it. It is empty while the records say as much.
-func (s *Scheduler) Order() gang.Order { return *s.order.Load() }
+func (s *Scheduler) Order() *gang.Order { return s.order.Load() }
 
 // Stats are the scheduler's own figures.
 type Stats struct {

@@ -23,8 +23,8 @@ const (
 	idleTime    = 20 * time.Second
 )
 
-// step measures and prints a cost, on a cluster of so many nodes.
-type step func(r *rig, ctx context.Context, nodes int) error
+// step measures and prints a cost.
+type step func(r *rig, ctx context.Context, s settings) error
 
 // measureCosts runs Muster alone. The work grows with the nodes, so two runs show how the costs scale.
 func measureCosts(ctx context.Context, s settings) error {
@@ -52,7 +52,7 @@ func runSteps(ctx context.Context, s settings, steps ...step) (err error) {
 		if err := r.enter(ctx, fmt.Sprint("step-", i)); err != nil {
 			return err
 		}
-		if err := measure(r, ctx, s.nodes); err != nil {
+		if err := measure(r, ctx, s); err != nil {
 			return err
 		}
 	}
@@ -64,8 +64,8 @@ func (r *rig) scrape(ctx context.Context) (cluster.Metrics, error) {
 }
 
 // costOfLargest starts a gang of the largest size there is on 5,000 nodes, and in proportion on fewer.
-func (r *rig) costOfLargest(ctx context.Context, nodes int) error {
-	size := max(1, min(gang.MaxSize, gang.MaxSize*nodes/5000))
+func (r *rig) costOfLargest(ctx context.Context, s settings) error {
+	size := max(1, min(gang.MaxSize, gang.MaxSize*s.nodes/5000))
 	cpu := r.cpuTimes()
 	pods := cluster.NewPod(r.namespace, "largest").GPUs(4).Gang("largest").Set("size", strconv.Itoa(size)).Pods(size)
 	times, err := r.submit(ctx, []batch{{pods: pods}})
@@ -78,7 +78,7 @@ func (r *rig) costOfLargest(ctx context.Context, nodes int) error {
 	return err
 }
 
-func (r *rig) costOfGangs(ctx context.Context, _ int) error {
+func (r *rig) costOfGangs(ctx context.Context, _ settings) error {
 	wait, err := loneWait(ctx, r)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (r *rig) costOfGangs(ctx context.Context, _ int) error {
 }
 
 // costOfCalls sends one pod at a time, so that a call seldom waits for a core. Half of the pods are members.
-func (r *rig) costOfCalls(ctx context.Context, _ int) error {
+func (r *rig) costOfCalls(ctx context.Context, _ settings) error {
 	before, err := r.scrape(ctx)
 	for i := 0; i < serialPods && err == nil; i++ {
 		work := r.gang(fmt.Sprint("single-", i), 1)
@@ -115,9 +115,9 @@ func (r *rig) costOfCalls(ctx context.Context, _ int) error {
 }
 
 // costOfPods fills the cluster with pods that are born bound. One of each node's takes a GPU, so that no gang fits afterwards.
-func (r *rig) costOfPods(ctx context.Context, nodes int) error {
+func (r *rig) costOfPods(ctx context.Context, s settings) error {
 	var pods []*corev1.Pod
-	for _, node := range cluster.NewNode("node").Nodes(nodes) {
+	for _, node := range cluster.NewNode("node").Nodes(s.nodes) {
 		pod := cluster.NewPod(r.namespace, node.Name).On(node.Name).Request(corev1.ResourceCPU, "100m").Request(corev1.ResourceMemory, "64Mi")
 		pods = append(append(pods, pod.Pods(podsPerNode-1)...), pod.Name(node.Name+"-gpu").GPUs(1).Pod())
 	}
@@ -144,7 +144,7 @@ func writes(m cluster.Metrics) float64 {
 	return m.Sum("rest_client_requests_total") - m.Sum("rest_client_requests_total", "method", "GET")
 }
 
-func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
+func (r *rig) costOfWaiting(ctx context.Context, s settings) error {
 	var work []batch
 	for i := range idleGangs {
 		work = append(work, r.gang(fmt.Sprintf("idle-%d", i), 2))
@@ -166,19 +166,19 @@ func (r *rig) costOfWaiting(ctx context.Context, _ int) error {
 	if err != nil {
 		return err
 	}
-	cpu := r.cpuTimes()
+	cpu, profiled := r.cpuTimes(), r.profile(ctx, s.profiles, "idle")
 	time.Sleep(idleTime)
 	after, err := r.scrape(ctx)
-	if err != nil {
+	if err = errors.Join(err, profiled()); err != nil {
 		return err
 	}
 	fmt.Printf("%d gangs idle for %s: %.0f API writes; CPU: %s\n", idleGangs, idleTime, writes(after)-writes(before), r.cpuTimes().since(cpu))
-	return r.costOfAStart(ctx, after)
+	return r.costOfAStart(ctx, s, after)
 }
 
 // costOfAStart adds the nodes for one gang of the queue.
-func (r *rig) costOfAStart(ctx context.Context, before cluster.Metrics) error {
-	cpu, began := r.cpuTimes(), time.Now()
+func (r *rig) costOfAStart(ctx context.Context, s settings, before cluster.Metrics) error {
+	cpu, began, profiled := r.cpuTimes(), time.Now(), r.profile(ctx, s.profiles, "start")
 	if err := r.AddNodes(ctx, cluster.NewNode("new").GPUs(8).Nodes(2)...); err != nil {
 		return err
 	}
@@ -199,5 +199,5 @@ func (r *rig) costOfAStart(ctx context.Context, before cluster.Metrics) error {
 	time.Sleep(idleTime - shown)
 	after, err := r.scrape(ctx)
 	fmt.Printf("one of them starts: all positions true after %.1f s; in %s, %.0f API writes; CPU: %s\n", shown.Seconds(), idleTime, writes(after)-writes(before), r.cpuTimes().since(cpu))
-	return err
+	return errors.Join(err, profiled())
 }
