@@ -259,10 +259,11 @@ func TestASidecarFromALaterWebhookIsWiredOnTheSecondCall(t *testing.T) {
 
 func TestSiblingsGetDifferentHostPorts(t *testing.T) {
 	for name, sibling := range map[string]string{
-		"by name":    `metadata: {name: "w%d"}`,
-		"by rank":    `metadata: {name: null, annotations: {muster.dev/rank: "%d"}}`,
-		"by index":   `metadata: {name: null, annotations: {batch.kubernetes.io/job-completion-index: "%d"}}`,
-		"by ordinal": `metadata: {labels: {apps.kubernetes.io/pod-index: "10%d"}}`,
+		"by name":       `metadata: {name: "w%d"}`,
+		"within a name": `metadata: {name: "w-%d-20300101-v2"}`,
+		"by rank":       `metadata: {name: null, annotations: {muster.dev/rank: "%d"}}`,
+		"by index":      `metadata: {name: null, annotations: {batch.kubernetes.io/job-completion-index: "%d"}}`,
+		"by ordinal":    `metadata: {labels: {apps.kubernetes.io/pod-index: "10%d"}}`,
 	} {
 		for _, network := range []string{`spec: {hostNetwork: true}`, ""} {
 			used := map[int32]bool{}
@@ -281,6 +282,15 @@ func TestSiblingsGetDifferentHostPorts(t *testing.T) {
 			equal(t, name+": distinct ports", len(used), 24)
 		}
 	}
+}
+
+func TestNamesThatEndAlikeGetDifferentHostPorts(t *testing.T) {
+	used := map[int32]bool{}
+	for _, name := range []string{"master-0", "worker-0", "worker-1", "chief", "w-0-1", "w-1-0", "w-1-1"} {
+		pod, _ := mutated(t, basePod, `spec: {hostNetwork: true}`, "metadata: {name: "+name+"}")
+		used[pod.Spec.Containers[0].Ports[0].HostPort] = true
+	}
+	equal(t, "distinct ports", len(used), 7)
 }
 
 func TestABlockAvoidsThePodsOwnPort(t *testing.T) {

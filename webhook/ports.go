@@ -3,9 +3,9 @@ package webhook
 import (
 	"hash/crc32"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/wire"
@@ -32,17 +32,30 @@ func (m *member) choosePorts(from wire.PortRange) ([]int32, error) {
 
 // position tells a member from its siblings, as far as one pod can. It is not
 // fixed for a pod with neither an index nor a name, which takes one at random.
-func (m *member) position() (position uint32, fixed bool) {
+func (m *member) position() (position uint64, fixed bool) {
 	first, _ := m.spec.Layout(gang.MaxSize).Span(m.spec.Role)
-	name := m.pod.Name
-	number, err := strconv.ParseUint(name[len(strings.TrimRight(name, "0123456789")):], 10, 31)
-	switch {
+	switch name := m.pod.Name; {
 	case m.index != gang.NoIndex:
-		return uint32(first + m.index), true
-	case err == nil:
-		return uint32(first) + uint32(number), true
-	case name != "":
-		return crc32.ChecksumIEEE([]byte(name)), true
+		return uint64(first + m.index), true
+	case name == "":
+		return uint64(rand.Uint32()), false
+	case len(m.spec.Roles) > 1 && numbers.MatchString(name):
+		return uint64(first) + numberOf(name), true
+	default:
+		return uint64(crc32.ChecksumIEEE([]byte(numbers.ReplaceAllString(name, "")))) + numberOf(name), true
 	}
-	return rand.Uint32(), false
+}
+
+var numbers = regexp.MustCompile(`[0-9]{1,9}`)
+
+// numberOf gives different blocks to names that differ in one number, wherever that stands: worker-0-v2 and worker-1-v2.
+func numberOf(name string) uint64 {
+	// No count of blocks divides it.
+	const prime = 65537
+	var earlier, last uint64
+	for _, digits := range numbers.FindAllString(name, -1) {
+		earlier += last
+		last, _ = strconv.ParseUint(digits, 10, 64) // Nine digits fit.
+	}
+	return earlier*prime + last
 }

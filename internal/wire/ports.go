@@ -38,7 +38,7 @@ func (r *PortRange) Set(text string) error {
 // into blocks, the gang starts at a hash of its name, and each position takes
 // the next block. So siblings differ whichever replica admits them, with no
 // state. Blocks that hold one of the pod's own ports are passed over.
-func (r PortRange) Block(key gang.Key, size int, position uint32, own []int32) ([]int32, error) {
+func (r PortRange) Block(key gang.Key, size int, position uint64, own []int32) ([]int32, error) {
 	if size == 0 {
 		return nil, nil
 	}
@@ -56,7 +56,7 @@ func (r PortRange) Block(key gang.Key, size int, position uint32, own []int32) (
 	}
 	hash := fnv.New32a()
 	hash.Write([]byte(key.String()))
-	block := int((uint64(hash.Sum32()) + uint64(position)) % uint64(blocks-len(taken)))
+	block := int((uint64(hash.Sum32()) + position) % uint64(blocks-len(taken)))
 	for _, t := range taken {
 		if t <= block {
 			block++

@@ -27,7 +27,7 @@ func TestSiblingsNeverShareAPort(t *testing.T) {
 		own := []int32{80, 19999, r.First + random.Int32N(200), r.First + random.Int32N(200), r.Last + 1}
 		used := map[int32]bool{}
 		for position := range int(r.Last-r.First+1)/size - 2 {
-			ports, err := r.Block(key, size, uint32(position), own)
+			ports, err := r.Block(key, size, uint64(position), own)
 			if err != nil || !r.Holds(ports, size, own) {
 				t.Fatalf("in %s beside %v, position %d got %v and error %v", r, own, position, ports, err)
 			}
