@@ -51,7 +51,7 @@ func PodOf(pod *corev1.Pod, defaults gang.Defaults) *Pod {
 	switch {
 	case member.Is(pod):
 		p.Member = member.Of(pod, defaults)
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case member.HasEnded(pod):
 	case pod.Spec.NodeName == "":
 		p.Refusal = member.Refusal(pod)
 		if node := pod.Status.NominatedNodeName; node != "" && pod.DeletionTimestamp == nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/place"
 )
 
@@ -38,7 +39,7 @@ type ref struct {
 
 // PodOf is nil for a pod that has no claims, or will not run any more. The gang is zero and no container is wired unless it is a member.
 func PodOf(pod *corev1.Pod, key gang.Key, wired []string) *Pod {
-	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	ended := member.HasEnded(pod)
 	if ended || (pod.DeletionTimestamp != nil && pod.Spec.NodeName == "") {
 		return nil
 	}

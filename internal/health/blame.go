@@ -60,7 +60,7 @@ func (b Blame) RanWell(run string, nodes sets.Set[string]) {
 			continue
 		}
 		for i := range marks {
-			marks[i].Proved = marks[i].Proved || marks[i].Run == run
+			marks[i].Proved = marks[i].Proved || marks[i].Run == run && !marks[i].Doubted
 		}
 	}
 }

@@ -30,6 +30,7 @@ func TestWhoIsBlamed(t *testing.T) {
 		"success clears suspicion":        {"a/1 fails x, b/2 fails x, c/3 runs x", ""},
 		"success does not clear a proof":  {"a/1 fails x, a/1 runs y, c/3 runs x", "x"},
 		"a later failure undoes a proof":  {"a/1 fails x, a/1 runs y, a/1 fails y", ""},
+		"a script that fails at times":    {"a/1 fails x, a/1 fails y, a/1 runs z", ""},
 		"a proof lasts for its half-life": {"a/1 fails x, a/1 runs y, days 2", "x"},
 		"and no longer":                   {"a/1 fails x, a/1 runs y, days 3", ""},
 	} {

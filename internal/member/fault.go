@@ -50,7 +50,7 @@ func crashOf(container string, end *corev1.ContainerStateTerminated) *Fault {
 // removalOf is the fault of a pod that was evicted or deleted, or nil.
 func removalOf(pod *corev1.Pod) *Fault {
 	// An eviction that went no further leaves its condition behind, so the condition alone is no loss.
-	leaving := pod.DeletionTimestamp != nil || hasEnded(pod)
+	leaving := pod.DeletionTimestamp != nil || HasEnded(pod)
 	if c := Condition(pod, corev1.DisruptionTarget); leaving && c.Status == corev1.ConditionTrue {
 		what := "was evicted (" + gang.PlainText(c.Reason, detailLimit) + ")"
 		return &Fault{Reason: gang.ReasonMemberEvicted, What: what, At: c.LastTransitionTime.Time}

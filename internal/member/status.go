@@ -79,7 +79,7 @@ func statusOf(pod *corev1.Pod, spec *gang.Spec, service bool) Status {
 		IP:        pod.Status.PodIP,
 		Stopping:  ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == gang.StopDeadline,
 		Disrupted: Condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue,
-		Terminal:  hasEnded(pod),
+		Terminal:  HasEnded(pod),
 		Succeeded: pod.Status.Phase == corev1.PodSucceeded,
 		Deleted:   pod.DeletionTimestamp != nil,
 		Grace:     time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second,
@@ -138,7 +138,8 @@ func (s *Status) asOperatorsSee(pod *corev1.Pod, exits exits, service bool) Outc
 	return Outcome{Fault: failureOf(pod, exits.started)}
 }
 
-func hasEnded(pod *corev1.Pod) bool {
+// HasEnded reports whether a pod has succeeded or failed.
+func HasEnded(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 

@@ -83,6 +83,11 @@ func TestAPreemptibleGangFillsReservedRoomUntilItIsNeeded(t *testing.T) {
 	w.expect(t, "filler starts on b", "head: NoRoom, keeps a b")
 	w.expect(t, "head: NoRoom, keeps a b")
 	w.end("busy")
+	w.waiting[0].Incomplete, w.waiting[0].HasEvicted = true, true
+	if evictions := w.pass().Evictions; len(evictions) > 0 {
+		t.Errorf("a head that lacks a pod evicts %+v", evictions)
+	}
+	w.waiting[0].Incomplete, w.waiting[0].HasEvicted = false, false
 	result := w.expect(t, "filler is evicted from b for head", "head: Preempting, keeps a b")
 	if e := result.Evictions[0]; e.Right != queue.OverPreemptible || e.Grace == 0 {
 		t.Errorf("got %+v", e)

@@ -81,11 +81,17 @@ func (p *pass) look() *outlook {
 	return o
 }
 
-// Lateness is how long after its grace a pod is still expected to go: the kubelet has yet to kill it and to say so.
-const Lateness = time.Minute
+// lateness is how long after its grace a pod is still expected to go: the kubelet has yet to kill it and to say so.
+const lateness = time.Minute
 
-// overdue reports that a leaving pod should have gone by now. Its node may be lost, so nobody waits for its room.
-func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.Ends.Add(Lateness)) }
+// OverdueAt is when a leaving pod should have gone, or zero for never.
+func (h *Holder) OverdueAt() time.Time { return after(h.Ends, lateness) }
+
+// IsOverdue reports that this time has come. Its node may be lost, so nobody waits for its room.
+func (h *Holder) IsOverdue(now time.Time) bool { return !h.Ends.IsZero() && !now.Before(h.OverdueAt()) }
+
+// overdue is IsOverdue, and asks for a pass when that changes.
+func (p *pass) overdue(h *Holder) bool { return !h.Ends.IsZero() && !p.before(h.OverdueAt()) }
 
 func (o *outlook) add(h *Holder, s step) {
 	if s.at.IsZero() {

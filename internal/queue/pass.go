@@ -41,7 +41,7 @@ type pass struct {
 	mostGPUs int64
 	// lowest is the lowest priority that could be evicted.
 	lowest *int32
-	// lastEnd is when the GPUs of each node are all free, by declared limits.
+	// lastEnd is when the GPUs of each node are all free, by limits and guesses.
 	lastEnd map[string]time.Time
 	// accounts is by namespace and teams by name. pools has that of each node.
 	accounts, teams map[string]*account
@@ -98,14 +98,20 @@ func (p *pass) futureFor(r place.Request) *place.Cluster {
 }
 
 func (p *pass) consider(e *entry) {
+	charged := e.team.charged
 	r, why := p.capped(e, place.Resources{})
 	if inherited := p.inherited(e); why != "" && !inherited.IsZero() {
+		e.team.charged = charged
 		r, why = p.capped(e, inherited)
 		e.overCap = true
 	}
 	if why != "" {
 		p.wait(waiting{entry: e, request: r, reason: gang.ReasonNamespaceCap, message: why})
 		return
+	}
+	if len(e.within) > 0 && len(e.team.Cap.Kinds) > 0 && !p.emptyCluster().Fits(r.Within(e.within...)) {
+		// Its team's cap keeps it out of the pool that it is guaranteed.
+		e.guaranteed, e.within = false, nil
 	}
 	budget := p.unreclaimable(e)
 	if budget != nil && !e.guaranteed {

@@ -45,7 +45,7 @@ func (p *pass) rightTo(e *entry, h *Holder) Right {
 
 // mayEvict reports whether a gang has the right to a holder's spare members, and to all of it. The minimum run time is not its concern.
 func (p *pass) mayEvict(e *entry, h *Holder) (spare, whole bool) {
-	if !p.evictable(h) || !h.Ends.IsZero() && !h.Ends.After(p.Now) {
+	if e.Incomplete || !p.evictable(h) || !h.Ends.IsZero() && !h.Ends.After(p.Now) {
 		return false, false
 	}
 	// Ageing would be worth nothing if a gang were evicted by the one that it has just passed.

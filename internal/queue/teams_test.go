@@ -121,6 +121,16 @@ func TestPools(t *testing.T) {
 	}
 }
 
+func TestAGangThatACapKeepsFromItsGuaranteeWaitsElsewhere(t *testing.T) {
+	w := newWorld("a1", "a2", "b").share(t, `
+pools: [{name: fast, nodeSelector: {pool: a}}]
+teams: [{name: red, namespaces: [red], guarantee: {fast: 8}, cap: {fast: 16}}]`)
+	w.runs("red.1", 8, "a1", "a2")
+	w.runs("guest.1", 8, "b")
+	w.asks("red.2", 1, 8)
+	w.expect(t, "red.2: NoRoom, keeps b")
+}
+
 func TestUnlabelledGPUsCountForTheirTeam(t *testing.T) {
 	w := newWorld("a", "b").share(t, redAndBlue)
 	w.runs("red.notebook", 1, "a").Gang = false

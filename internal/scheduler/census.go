@@ -5,13 +5,9 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/queue"
 	"github.com/muster/muster/internal/runtimes"
 	"github.com/muster/muster/internal/teams"
@@ -24,17 +20,6 @@ func (s *Scheduler) Restore(history runtimes.History, usage teams.Usage, blame h
 	usage.Advance(s.config.Clock.Now(), nil, s.Teams().UsageHalfLife)
 	s.history, s.usage, s.blame = history, usage, blame.Clone()
 	s.judgeNodes()
-}
-
-// Teams are those in force.
-func (s *Scheduler) Teams() *teams.Config { return s.policy.Load().Teams }
-
-// SetTeams puts others in force.
-func (s *Scheduler) SetTeams(config *teams.Config) {
-	policy := s.config.Queue
-	policy.Teams = config
-	s.policy.Store(&policy)
-	s.requestPass()
 }
 
 // Census is who holds the GPUs at one moment.
@@ -119,20 +104,6 @@ func activityOf(h *queue.Holder, g *cache.Gang) gang.Activity {
 	return cmp.Or(g.Usage.Activity, gang.ActivityStopping)
 }
 
-// idleGPUs is what stands idle for each head.
-func (all reservations) idleGPUs(cluster *place.Cluster, gpus []corev1.ResourceName) map[gang.Key]int64 {
-	idle, taken := map[gang.Key]int64{}, map[string]int64{}
-	for _, r := range all {
-		key, _ := keyOf(r.ID)
-		for node, wanted := range r.byNode {
-			if n := min(wanted.Resources.Sum(gpus), cluster.Free(node, gpus)-taken[node]); r.Head && n > 0 {
-				idle[key], taken[node] = idle[key]+n, taken[node]+n
-			}
-		}
-	}
-	return idle
-}
-
 // statuses has the teams that are named, hold GPUs, wait, or have had some lately.
 func (s *Scheduler) statuses(policy *queue.Config, holdings map[string]*queue.Holding) []teams.Status {
 	byName := map[string]*teams.Status{}
@@ -159,29 +130,4 @@ func (s *Scheduler) statuses(policy *queue.Config, holdings map[string]*queue.Ho
 		add(&teams.Team{Name: name, Weight: max(policy.Weights[name], 1)})
 	}
 	return teams.Sorted(byName)
-}
-
-// setStandings is for the gangs that hold room in a snapshot. The others keep theirs: it is set when they start.
-func (s *Scheduler) setStandings(in *snapshot, config *teams.Config, guaranteed sets.Set[queue.ID]) {
-	lends := config.Guarantees()
-	for _, h := range in.Holders {
-		if key, _ := keyOf(h.ID); h.Gang && !h.Leaving && s.gangs[key] != nil {
-			s.setStanding(s.gangs[key], lends, guaranteed.Has(h.ID))
-		}
-	}
-}
-
-func (s *Scheduler) setStanding(g *gangState, lends, guaranteed bool) {
-	old := g.standing
-	switch {
-	case guaranteed:
-		g.standing = gang.Guaranteed
-	case lends:
-		g.standing = gang.Borrowing
-	default:
-		g.standing = ""
-	}
-	if g.standing != old {
-		s.controller.GangChanged(g.key)
-	}
 }

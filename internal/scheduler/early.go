@@ -103,6 +103,6 @@ func (s *Scheduler) giveWay(in *snapshot, result queue.Result) (void bool) {
 // lapse leaves a gang to wait until it is complete. That is no failed start, and earns it no place in the queue.
 func (g *gangState) lapse() {
 	if g.lapsed, g.head = true, nil; g.want.isEarly() {
-		g.want, g.queued = nil, nil
+		g.want, g.queued, g.wait = nil, nil, nil
 	}
 }

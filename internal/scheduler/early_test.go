@@ -67,6 +67,23 @@ func TestAnEarlyWantNeitherEvictsNorReserves(t *testing.T) {
 	})
 }
 
+func TestAWaitingGangThatLosesAPodToAnEarlyWantWaitsNoMore(t *testing.T) {
+	play(t, 1, func(s *scene) {
+		s.cache.Set(fixture.Pod("other", 8, "n0"))
+		pods := fixture.Gateless("g", 2)
+		s.cache.Set(pods...)
+		o := s.look("g")
+		s.decideOn(o, wanting(o, pods, 0))
+		if s.look("g").Wait == nil {
+			s.Fatal("it does not wait")
+		}
+		s.begin("g", 2, 0)
+		if waiter := s.Stats().OldestWaiter; !waiter.IsZero() || s.look("g").Wait != nil {
+			s.Errorf("it still waits, since %s", waiter)
+		}
+	})
+}
+
 func TestTheFilterWaitsForAPlanButNotForLong(t *testing.T) {
 	play(t, 1, func(s *scene) {
 		offer := binder.Offer{Nodes: []string{"n0"}, Untried: true}

@@ -22,11 +22,11 @@ type nomination struct {
 func (s *Scheduler) addNominated(in *snapshot, nominated []*queue.Holder) {
 	lapses, clearing := map[nomination]time.Time{}, sets.New[string]()
 	for _, h := range in.Holders {
-		if len(nominated) > 0 && h.Leaving && (h.Ends.IsZero() || in.Now.Before(h.Ends.Add(queue.Lateness))) {
+		if len(nominated) > 0 && h.Leaving && !h.IsOverdue(in.Now) {
 			for _, a := range h.Assignments {
 				clearing.Insert(a.Node)
 			}
-			in.wakeAt(h.Ends.Add(queue.Lateness))
+			in.wakeAt(h.OverdueAt())
 		}
 	}
 	for _, h := range nominated {

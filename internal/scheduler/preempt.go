@@ -74,20 +74,6 @@ func (s *Scheduler) expirePreemption(g *gangState) {
 	}
 }
 
-// unhealthy has the members that a disruption budget does not count as healthy. It is nil if there are none.
-func unhealthy(pods *cache.Gang) (health map[types.UID]queue.Health) {
-	for uid, m := range pods.Members {
-		if m.Health == queue.Healthy {
-			continue
-		}
-		if health == nil {
-			health = map[types.UID]queue.Health{}
-		}
-		health[uid] = m.Health
-	}
-	return health
-}
-
 // chooseVictims marks the victims of a pass, and groups them by preemptor.
 func (s *Scheduler) chooseVictims(evictions []queue.Eviction) map[queue.ID][]Victim {
 	byPreemptor := map[queue.ID][]Victim{}

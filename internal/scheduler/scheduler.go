@@ -2,10 +2,11 @@
 // the cache, keeps the reservations and each gang's back-off, starts a binder for
 // each gang that gets room, and has victims evicted. It serves no HTTP.
 //
-// A Scheduler lives for one term of a leader, and starts from pods and records alone.
+// A Scheduler lives for one term of a leader, and starts from pods, records and what Restore gives it.
 //
 // Locks are taken in the order scheduler, binder, cache. No solver and no API
-// call runs under any of them.
+// call runs under any of them. Before them come dealing, which is held for a
+// whole pass, and admitted, which is held while an unlabelled pod is filtered.
 package scheduler
 
 import (

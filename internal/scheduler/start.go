@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -45,18 +44,6 @@ func (s *Scheduler) FilterMember(key gang.Key, pod types.UID, offer binder.Offer
 	}
 	s.withGang(key, func(g *gangState) { s.recordFeasibleNodes(g, pod, offer) })
 	return "", false
-}
-
-// recordFeasibleNodes learns from a filter call for a member that has no plan.
-func (s *Scheduler) recordFeasibleNodes(g *gangState, pod types.UID, offer binder.Offer) {
-	switch {
-	case g.backoff.Reason == gang.ReasonNoScheduler && !g.backoff.At.IsZero():
-		g.backoff.At = time.Time{}
-		s.requestPass()
-	case g.feasible.recording && offer.Complete():
-		// A member that found no node while its siblings held theirs says here which it could have used.
-		g.feasible.confine(pod, slices.Clone(offer.Nodes))
-	}
 }
 
 // Bind answers kube-scheduler's bind call. It returns once the member is bound, or is not going to be.

@@ -11,39 +11,10 @@ import (
 
 	"github.com/muster/muster/internal/cache"
 	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/queue"
 )
 
 // ReasonReserved is what the filter says of a node whose room is reserved for a gang.
 const ReasonReserved = "node(s) had their room reserved by Muster for a gang"
-
-// reservations is the room that the queue keeps for waiting gangs as it comes free. It never changes.
-type reservations []reservation
-
-type reservation struct {
-	queue.Reservation
-	byNode map[string]place.Demand
-}
-
-func reservationsOf(list []queue.Reservation) *reservations {
-	var all reservations
-	for _, r := range list {
-		byNode := map[string]place.Demand{}
-		for _, a := range r.Assignments {
-			byNode[a.Node] = together(byNode[a.Node], a.Demand)
-		}
-		all = append(all, reservation{r, byNode})
-	}
-	return &all
-}
-
-func together(a, b place.Demand) place.Demand {
-	return place.Demand{Resources: a.Resources.Add(b.Resources), Ports: slices.Concat(a.Ports, b.Ports)}
-}
-
-func (all *reservations) has(node string) bool {
-	return slices.ContainsFunc(*all, func(r reservation) bool { _, ok := r.byNode[node]; return ok })
-}
 
 // unlabelledPod is a pod that did not opt in, and is looking for a node.
 type unlabelledPod struct {

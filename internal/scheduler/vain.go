@@ -31,7 +31,7 @@ func (in *snapshot) circumstances(w *want, nodes []string) string {
 	// A pod that is overdue there will not free the room that was counted on.
 	var overdue []string
 	for _, h := range in.Holders {
-		if !h.Leaving || h.Ends.IsZero() || in.Now.Before(h.Ends.Add(queue.Lateness)) {
+		if !h.Leaving || !h.IsOverdue(in.Now) {
 			continue
 		}
 		for _, a := range h.Assignments {

@@ -104,7 +104,7 @@ func (o *Options) limits() []limit {
 	return []limit{
 		{&o.barrierTimeout, "barrier-timeout", 10 * time.Second, "How long the bind barrier waits for one more member before it releases all."},
 		{&s.BindTimeout, "bind-timeout", time.Minute, "How long a gang may be partly bound before it is taken down, for each 1,024 members."},
-		{&s.StartTimeout, "start-timeout", 15 * time.Minute, "How long a bound gang may take to start, image pulls included."},
+		{&s.StartTimeout, "start-timeout", 15 * time.Minute, "How long a bound member may make no progress towards running, as in an image pull."},
 		{&s.ReplaceTimeout, "replace-timeout", 5 * time.Minute, "How long room is kept for pods that have yet to be created."},
 		{&s.NodeTimeout, "node-timeout", time.Minute, "How long a node is not ready before its members are lost."},
 		{&s.TerminationTimeout, "termination-timeout", 2 * time.Minute, "How long a pod that does not terminate holds up its gang."},
