@@ -7,11 +7,11 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/muster/muster/internal/devices"
+	"github.com/muster/muster/internal/workload"
 )
 
 // catalogPause lets the changes of many nodes share one count, which looks at every slice.
@@ -49,13 +49,8 @@ func namespacedName(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-type apiObject interface {
-	runtime.Object
-	metav1.Object
-}
-
 // watchInventory keeps whole objects, because selectors may ask for any of their fields.
-func watchInventory[T apiObject](c *Controller, example T, resource string) store[T] {
+func watchInventory[T workload.Object](c *Controller, example T, resource string) store[T] {
 	changed := func(T) { c.cache.RequestCatalog() }
 	return watch(&c.watches, example, source[T, T]{
 		client: c.Client.ResourceV1().RESTClient(), resource: resource, optional: true, set: changed, remove: changed,

@@ -97,9 +97,12 @@ func (c *Controller) handBack(ctx context.Context, state lifecycle.State, tracke
 			state.Owners[ref.UID] = workload.KindOf(ref).Observe(object).For(ref.Part)
 		}
 	}
-	track, conclusions := lifecycle.HandBack(state)
-	for _, m := range track {
+	h := lifecycle.HandBack(state)
+	for _, m := range h.Track {
 		tracked.Insert(m.UID)
 	}
-	return cmp.Or(c.track(ctx, track), c.owners.conclude(ctx, state.Key.Namespace, conclusions, state.Now))
+	if err := cmp.Or(c.track(ctx, h.Track), c.owners.conclude(ctx, state.Key.Namespace, h.Conclude, state.Now)); err != nil {
+		return err
+	}
+	return each(h.Delete, func(m *member.Member) error { return c.deletePod(ctx, refOf(m), nil) })
 }

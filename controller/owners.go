@@ -154,7 +154,10 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 		return nil, nil
 	}
 	o.interest.Compute(id, func(keys []gang.Key, _ bool) ([]gang.Key, xsync.ComputeOp) {
-		return sets.New(keys...).Insert(key).UnsortedList(), xsync.UpdateOp
+		if slices.Contains(keys, key) {
+			return keys, xsync.CancelOp
+		}
+		return append(slices.Clip(keys), key), xsync.UpdateOp
 	})
 	w, cached := o.caches[id.kind].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {

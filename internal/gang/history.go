@@ -50,9 +50,14 @@ func (h History) Keeps(pod types.UID) bool {
 	return false
 }
 
-// historyOf is that of a record which has none stored: its one failure.
+// HasCulprit is false for a pod that was only in the wrong place. Its log says no more than any other.
+func (f *Failure) HasCulprit() bool {
+	return f.Reason == ReasonMemberFailed || f.Reason == ReasonStartTimeout
+}
+
+// historyOf is that of a record which has none stored: its one failure, if that was a pod's own.
 func historyOf(f *Failure) History {
-	if f == nil || f.Pod == "" {
+	if f == nil || f.Pod == "" || !f.HasCulprit() {
 		return nil
 	}
 	return History{{Attempt: f.Attempt, Reason: f.Reason, Message: f.Message, Culprit: true, Rank: f.Rank, Pod: f.Pod, UID: f.UID, Container: f.Container}}

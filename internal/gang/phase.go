@@ -44,7 +44,7 @@ const (
 	ReasonGaveWay         Reason = "GaveWay"
 )
 
-// Why a gang is Invalid. ExtraMembers is also given to a running gang, which carries on.
+// Why a gang is Invalid. All but ListTooLong are also given to a running gang, which carries on.
 const (
 	ReasonBadSetting      Reason = "BadSetting"
 	ReasonMembersDisagree Reason = "MembersDisagree"

@@ -28,7 +28,7 @@ type Record struct {
 	NextStart time.Time
 	// Progress is the last report of rank 0, as one line of plain text.
 	Progress string
-	// Failure is the fault that ended the last attempt.
+	// Failure is the latest fault, whether or not it ended the attempt.
 	Failure *Failure
 	History History
 	State   State

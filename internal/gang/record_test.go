@@ -171,3 +171,15 @@ func TestPlainText(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEvictedPodIsNoCulprit(t *testing.T) {
+	for reason, want := range map[gang.Reason]int{gang.ReasonMemberFailed: 1, gang.ReasonMemberEvicted: 0} {
+		data, err := (&gang.Record{Gang: "g", Phase: gang.Running, Failure: &gang.Failure{Reason: reason, Pod: "p"}}).Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if rec, err := gang.DecodeRecord(data); err != nil || len(rec.History) != want {
+			t.Errorf("%s: got %+v and %v, want %d endings", reason, rec, err, want)
+		}
+	}
+}

@@ -62,6 +62,25 @@ func TestAJobWithoutCompletionsIsToldOfAllItsPodsAtOnce(t *testing.T) {
 	equal(w, "tracked or told after it", len(w.Decision.Pods.Track)+len(w.Decision.Jobs.Conclude), 0)
 }
 
+func TestScalingDownAJobWithoutCompletionsIsNoSuccess(t *testing.T) {
+	w := running(t, "Job", 4, nil)
+	w.finish(0)
+	w.finish(1)
+	w.decide()
+	w.owner.WorkQueue, w.owner.Size, w.owner.Completions = true, 2, 2
+	w.expect(gang.Restarting, gang.ReasonScaled)
+}
+
+func TestAJobWithoutCompletionsIsHandedBackWithoutItsReplacements(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.WorkQueue = true
+	w.finish(0)
+	w.decide()
+	w.create(0)
+	h := HandBack(w.State)
+	equal(w, "tracked, deleted and counted", []any{names(h.Track), names(h.Delete), h.Conclude[0].Succeeded}, []any{"g-1", "g-0", gang.Ranks{0}})
+}
+
 func TestOnlyACrashThatCameLaterLeavesALeadersSuccess(t *testing.T) {
 	for name, c := range map[string]struct {
 		reason gang.Reason

@@ -8,46 +8,11 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
-// untrack takes the Job's finalizer off the pods that were admitted with it. A pod that
-// prepare-uninstall has given it back to keeps it for as long as it is left to run.
-func (d *decider) untrack() {
-	if d.rec == nil || d.abandoned() {
-		return
-	}
-	for _, m := range slices.Concat(d.waiting, d.bound) {
-		leaving := m.Deleted || m.Bound() && (m.Attempt != d.rec.Attempt || d.rec.Phase.Ended())
-		if workload.IsOperated(m.Owner) {
-			// An operator's Job counts every end but those that Muster brings about in order to come back.
-			if d.rec.Phase == gang.Restarting && m.Bound() && d.stopsPods() {
-				d.out.Pods.Untrack = appendIfTracked(d.out.Pods.Untrack, m)
-			}
-		} else if m.Tracked && !m.Terminal && (!m.HandedBack || leaving) {
-			d.out.Pods.Untrack = append(d.out.Pods.Untrack, m)
-		}
-	}
-}
-
-func (d *decider) stopsPods() bool {
-	return len(d.out.Pods.Evict)+len(d.out.Pods.Delete)+len(d.out.Pods.Kill) > 0
-}
-
-// dropLeftovers deletes the pods that a sweep's Job made for a gang before it heard that this had ended. They would keep the next gang's slots.
+// dropLeftovers deletes the pods that a Job made for a gang before it heard that this had ended, and would leave. They would keep quota, or a sweep's slots.
 func (d *decider) dropLeftovers() {
 	for _, m := range d.Members {
-		if m.Waits() && m.Owner.Part != "" && workload.IsBatch(m.Owner) && d.decided(m.Owner) {
-			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
-		}
-	}
-}
-
-// raiseLimits keeps the restarts of sidecars from failing a Job whose gang could recover. Those count whatever the finalizer.
-func (d *decider) raiseLimits() {
-	if d.rec == nil || d.rec.Phase.Ended() || d.rec.State.Policy.OnFailure == gang.Fail || d.rec.State.Policy.OnFailure == "" {
-		return
-	}
-	for _, job := range d.undecidedJobs() {
-		if job.LimitsRestarts && slices.ContainsFunc(d.Members, func(m *member.Member) bool { return m.Owner.UID == job.UID && m.RestartsInPlace }) {
-			d.out.Jobs.RaiseLimit = append(d.out.Jobs.RaiseLimit, job)
+		if m.Waits() && workload.IsBatch(m.Owner) && d.decided(m.Owner) && (m.Owner.Part != "" || d.Owners[m.Owner.UID].Finished) {
+			d.discard(m)
 		}
 	}
 }
@@ -95,7 +60,7 @@ func (d *decider) drainWorkQueue(job *workload.Owner, succeeded gang.Ranks) {
 	}
 	for _, m := range d.Members {
 		if m.Waits() && m.Owner.UID == job.UID {
-			d.out.Pods.Untrack, d.out.Pods.Delete = appendIfTracked(d.out.Pods.Untrack, m), append(d.out.Pods.Delete, m)
+			d.discard(m)
 		}
 	}
 }

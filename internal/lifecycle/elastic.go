@@ -53,7 +53,7 @@ func (d *decider) shrink() {
 	}
 	wanted := d.podsOwed()
 	for _, l := range slices.Backward(d.losses(true)) {
-		if l.rank > 0 && l.fault.Reason == gang.ReasonMemberDeleted && len(d.expected())+len(d.rec.State.Done) > max(wanted, d.spec.MinSize) {
+		if l.rank > 0 && l.fault.Reason == gang.ReasonMemberDeleted && d.present() > max(wanted, d.spec.MinSize) {
 			d.dropRank(l.rank)
 		}
 	}
@@ -61,7 +61,7 @@ func (d *decider) shrink() {
 
 // belowMinimum reports whether an elastic gang has too few members left for their work to count.
 func (v *view) belowMinimum() bool {
-	return v.spec != nil && v.spec.Elastic() && len(v.expected())+len(v.rec.State.Done) < v.spec.MinSize
+	return v.spec != nil && v.spec.Elastic() && v.present() < v.spec.MinSize
 }
 
 // keepMinimum is for a gang that has shed ranks just as it lost others.

@@ -7,16 +7,24 @@ import (
 	"github.com/muster/muster/internal/workload"
 )
 
+// Handover is what is done for a gang's Jobs, in this order.
+type Handover struct {
+	Track    []*member.Member
+	Conclude []workload.Conclusion
+	// Delete has the replacements of finished pods, for which a Job without completions would wait for ever.
+	Delete []*member.Member
+}
+
 // HandBack says what lets a gang's Jobs carry on without Muster, which must have stopped: each
 // is told what has succeeded so far, and tracks its other pods again. The state needs no nodes.
-func HandBack(state State) (track []*member.Member, conclusions []workload.Conclusion) {
+func HandBack(state State) (h Handover) {
 	state.Nodes = map[string]Node{}
 	for _, m := range state.Members {
 		state.Nodes[m.Node] = Node{}
 	}
 	d := &decider{view: view{State: &state}}
 	if d.identify(); d.rec == nil {
-		return nil, nil
+		return h
 	}
 	if d.rec.Phase.Active() {
 		if d.noteSuccess(); d.hasSucceeded() {
@@ -34,16 +42,23 @@ func HandBack(state State) (track []*member.Member, conclusions []workload.Concl
 		}
 		if c.Outcome == "" {
 			unfinished, counting := d.podsToHandBack(job)
+			for _, m := range unfinished {
+				if m.Waits() && job.WorkQueue && len(c.Succeeded) > 0 {
+					h.Delete = append(h.Delete, m)
+				} else {
+					h.Track = append(h.Track, m)
+				}
+			}
 			// An index is counted once however often it is reported, but a pod that has none would be counted twice.
-			if track = append(track, unfinished...); !job.Indexed {
+			if !job.Indexed {
 				c.Succeeded = c.Succeeded[min(counting, len(c.Succeeded)):]
 			}
 		}
 		if c.Outcome != "" || len(c.Succeeded) > 0 {
-			conclusions = append(conclusions, c)
+			h.Conclude = append(h.Conclude, c)
 		}
 	}
-	return track, conclusions
+	return h
 }
 
 // podsToHandBack gives a Job's untracked pods that have yet to do their work, and the number of finished ones that it is about to count.

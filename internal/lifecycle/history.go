@@ -15,8 +15,7 @@ const logLimit = 4096
 func (d *decider) noteEnding(f *gang.Failure) {
 	e := gang.Ending{Attempt: f.Attempt, Reason: f.Reason, Message: f.Message}
 	m := d.byUID[f.UID]
-	// The log of a pod that was only in the wrong place says no more than any other, and is about to go.
-	if e.Culprit = m != nil && (f.Reason == gang.ReasonMemberFailed || f.Reason == gang.ReasonStartTimeout); e.Culprit {
+	if e.Culprit = m != nil && f.HasCulprit(); e.Culprit {
 		e.Container = f.Container
 	} else if m = d.spokesman(); m == nil {
 		return

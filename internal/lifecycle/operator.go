@@ -111,7 +111,7 @@ func (d *decider) expireOperatorsVacancies() {
 				d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 			}
 		case occupied, d.Plan != nil, d.isLate(vacancy.Rank):
-		case d.spec != nil && d.spec.Size == 0 && len(d.expected())+len(d.rec.State.Done) >= o.Size:
+		case d.spec != nil && d.spec.Size == 0 && d.present() >= o.Size:
 			d.dropRank(vacancy.Rank)
 		case d.waitUntil(vacancy.Since.Add(d.ReplaceTimeout)):
 		case tolerant:
@@ -201,14 +201,7 @@ func (d *decider) leaveToOperator() (waiting bool) {
 func (d *decider) dropStrays() {
 	for _, m := range d.Members {
 		if m.Waits() && workload.IsOperated(m.Owner) && d.gone(m.Owner) && !d.waitUntil(m.Created.Add(d.TerminationTimeout)) {
-			d.out.Pods.Untrack, d.out.Pods.Delete = appendIfTracked(d.out.Pods.Untrack, m), append(d.out.Pods.Delete, m)
+			d.discard(m)
 		}
 	}
-}
-
-func appendIfTracked(list []*member.Member, m *member.Member) []*member.Member {
-	if m.Tracked && !m.Terminal {
-		return append(list, m)
-	}
-	return list
 }

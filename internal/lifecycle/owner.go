@@ -139,14 +139,6 @@ func (v *view) verdictOn(l *loss) workload.Verdict {
 	return v.Owners[l.pod.Owner.UID].Verdict(v.failureOf(l))
 }
 
-func (d *decider) suspendJobs() {
-	for _, owner := range d.liveOwners() {
-		if workload.IsBatch(owner.OwnerRef) && owner.Suspension == workload.NotSuspended && owner.Outcome == "" {
-			d.out.Jobs.Suspend = append(d.out.Jobs.Suspend, owner)
-		}
-	}
-}
-
 // resumeJobs goes by the marks on the Jobs, not by the record, which may have been lost.
 func (d *decider) resumeJobs() {
 	for _, owner := range d.Owners {

@@ -53,9 +53,8 @@ func (d *decider) sortWaiting() {
 	d.byUID = make(map[types.UID]*member.Member, len(d.Members))
 	for _, m := range d.Members {
 		d.byUID[m.UID] = m
-		owner := d.Owners[m.Owner.UID]
 		switch {
-		case !m.Waits() || d.gone(m.Owner) || (owner != nil && owner.Outcome != "") || !tallyOf(d.Record, m.Owner.UID).Completed.IsZero():
+		case !m.Waits() || d.gone(m.Owner) || d.decided(m.Owner) || !tallyOf(d.Record, m.Owner.UID).Completed.IsZero():
 		case d.isOutdated(m.Owner):
 			d.outdated = append(d.outdated, m)
 		default:

@@ -24,7 +24,7 @@ func (v *view) canReplace(losses []*loss) bool {
 	switch {
 	case slices.ContainsFunc(losses, essential):
 		return false
-	case v.spec.Elastic() && len(v.expected())+len(v.rec.State.Done)-len(losses) < v.spec.MinSize:
+	case v.spec.Elastic() && v.present()-len(losses) < v.spec.MinSize:
 		return false
 	}
 	return v.isFreeToReplace(losses[0]) || v.hasRestartsLeft()
@@ -163,7 +163,7 @@ func (d *decider) describeRunning(objection *objection) {
 	case d.finishing() != nil:
 		d.describeFinishing(d.finishing())
 	default:
-		message := fmt.Sprintf("%d of %d pods are running", len(d.expected())+len(d.rec.State.Done), d.rec.Size)
+		message := fmt.Sprintf("%d of %d pods are running", d.present(), d.rec.Size)
 		reason := gang.ReasonStarted
 		if d.spec.Elastic() && (d.rec.Reason != gang.ReasonStarted || d.rec.Message != message) {
 			reason = gang.ReasonResized

@@ -122,3 +122,6 @@ func (d *decider) assign(assignments []place.Assignment) {
 	}
 	d.rec.State.Assigned, d.rec.Demand = assigned, totalDemand(assigned)
 }
+
+// present counts the ranks that run, are about to, or have finished.
+func (v *view) present() int { return len(v.expected()) + len(v.rec.State.Done) }

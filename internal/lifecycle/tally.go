@@ -76,11 +76,15 @@ func (d *decider) completeJobs() {
 
 // isSatisfied takes the word of a Job that has counted its pods itself, once the watch of pods has caught up with it.
 func (v *view) isSatisfied(t gang.Tally) bool {
+	runs := func(m *member.Member) bool { return m.Owner.UID == t.Job && m.Occupies() && !m.Deleted }
 	switch job := v.Owners[t.Job]; {
 	case job == nil:
 		return false
 	case job.Outcome == gang.Succeeded:
-		return !slices.ContainsFunc(v.bound, func(m *member.Member) bool { return m.Owner.UID == t.Job && m.Occupies() && !m.Deleted })
+		return !slices.ContainsFunc(v.bound, runs)
+	case job.WorkQueue && slices.ContainsFunc(v.bound, func(m *member.Member) bool { return runs(m) && v.current[m.Rank] == m && !t.Succeeded.Has(m.Rank) }):
+		// It asks for the end of every pod, however far its parallelism has been lowered.
+		return false
 	default:
 		return job.IsSatisfiedBy(t.Indexes()) && !v.lostBefore(t.Succeeded)
 	}

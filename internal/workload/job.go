@@ -124,3 +124,7 @@ func observeJob(object Object, o *Owner) {
 func EndsJob(c batchv1.JobCondition) bool {
 	return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 }
+
+func totalOf(job *batchv1.JobSpec) int {
+	return int(ptr.Deref(job.Completions, int32(countOf(job.Parallelism))))
+}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -80,8 +79,4 @@ func (p *jobPatch) concludeGroup(c Conclusion) {
 func (c Conclusion) endsAlone() bool {
 	o := c.Owner
 	return o.Part != "" && (c.Outcome != gang.Failed || o.perIndex && (c.Failure == nil || o.action(c.Failure) != batchv1.PodFailurePolicyActionFailJob))
-}
-
-func totalOf(job *batchv1.JobSpec) int {
-	return int(ptr.Deref(job.Completions, int32(countOf(job.Parallelism))))
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
 )
@@ -81,7 +80,7 @@ func (set *jobSet) blueprint(path string) *blueprint {
 			continue
 		}
 		t.unit = pods.Pods
-		checkParallelism(&b.findings, pods.Pods, int(ptr.Deref(job.Template.Spec.Completions, int32(pods.Pods))))
+		checkParallelism(&b.findings, pods.Pods, totalOf(&job.Template.Spec))
 		for _, meta := range []metav1.ObjectMeta{set.ObjectMeta, job.Template.ObjectMeta} {
 			if metav1.HasAnnotation(meta, jobSetExclusive) && !metav1.HasAnnotation(meta, jobSetNodeSelector) {
 				b.findings.Note(Wrong, "%s: a Job gets its other pods only once its first has a node, so the gang never assembles: write %s or %s on the pod template",

@@ -30,7 +30,7 @@ type Kind struct {
 	Empty func() Object
 	// Service reports that the pods are meant to run for ever.
 	Service bool
-	// Template is set for a kind that is watched and makes pods.
+	// Template is set for a built-in kind that is watched and makes pods.
 	Template func(Object) *corev1.PodTemplateSpec
 	// Batch is nil for a kind that has no outcome.
 	Batch Batch
