@@ -150,7 +150,7 @@ func (r *run) reviveMuster() error {
 	})
 }
 
-// superviseMuster starts a replica again that exited by itself between two outages.
+// superviseMuster starts a replica or the bundled scheduler again, if it has exited by itself between two outages.
 func (r *run) superviseMuster(ctx context.Context) {
 	for range time.Tick(500 * time.Millisecond) {
 		if ctx.Err() != nil {
@@ -160,10 +160,11 @@ func (r *run) superviseMuster(ctx context.Context) {
 			child := replica.Child()
 			return child != nil && child.Exited()
 		})
-		if exited && r.outage.TryLock() {
+		scheduler := r.MusterScheduler.Child()
+		if schedulerExited := scheduler != nil && scheduler.Exited(); (exited || schedulerExited) && r.outage.TryLock() {
 			from := time.Now()
-			r.check(r.reviveMuster())
-			r.outages = append(r.outages, Outage{From: from, To: time.Now(), MusterOnly: true})
+			r.check(errors.Join(r.MusterScheduler.Start(r.ctx), r.reviveMuster()))
+			r.outages = append(r.outages, Outage{From: from, To: time.Now(), MusterOnly: !schedulerExited})
 			r.exits++
 			r.outage.Unlock()
 		}

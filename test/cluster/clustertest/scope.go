@@ -25,7 +25,6 @@ import (
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
-	"github.com/muster/muster/test/cluster/faults"
 	"github.com/muster/muster/test/cluster/process"
 )
 
@@ -221,25 +220,6 @@ func (s *Scope) PriorityClass(value int32) string {
 		return s.Objects.Create(s.T.Context(), s.Pod("priority-probe").Priority(class.Name).Pod(), client.DryRunAll)
 	})
 	return class.Name
-}
-
-// Inject strikes Muster's API requests until the test ends. But for a Lag, only those in the scope's namespace.
-func (s *Scope) Inject(rule faults.Rule) *faults.Fault {
-	if rule.Lag == 0 {
-		rule.Match.Namespace = s.Namespace
-	}
-	fault := s.Muster.API.Inject(rule)
-	s.T.Cleanup(fault.Lift)
-	return fault
-}
-
-// Hold keeps back the scheduler's calls of a verb for the scope's pods whose names have a prefix.
-func (s *Scope) Hold(verb, podPrefix string) *faults.Hold {
-	hold := s.Muster.Extender.Hold(func(call faults.Call) bool {
-		return call.Verb == verb && call.Namespace == s.Namespace && strings.HasPrefix(call.Pod, podPrefix)
-	})
-	s.T.Cleanup(hold.Release)
-	return hold
 }
 
 // RestartWith restarts Muster with more flags, until the end of a Serial test.
