@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 
@@ -61,9 +60,7 @@ func newLogs(streams genericiooptions.IOStreams) *cobra.Command {
 			return err
 		}
 		out := screen.New(streams.Out)
-		return untilInterrupted(cmd, func(ctx context.Context) error {
-			return source.Logs(ctx, request, func(line inspect.LogLine) error { return render.LogLine(out, line, *raw) })
-		})
+		return source.Logs(cmd.Context(), request, func(line inspect.LogLine) error { return render.LogLine(out, line, *raw) })
 	}
 	return cmd
 }

@@ -73,8 +73,8 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case err != nil:
 		return err
-	case r.follow && (r.dryRun != "none" || r.Array > 1):
-		return errors.New("--follow takes one gang that really runs, so not --dry-run or --array")
+	case r.follow && (r.dryRun != "none" || workload.Of(job).Membership != nil):
+		return errors.New("--follow takes one gang that really runs, so not --dry-run, --array or a size below --nodes")
 	case r.dryRun == "client":
 		job.Namespace = *r.view.kube.Namespace
 	case r.dryRun == "server":

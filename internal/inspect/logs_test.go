@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -112,5 +113,32 @@ func TestTheLogOfAnEnding(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestALogThatBreaksOffIsFollowedOn(t *testing.T) {
+	p := pod("a", bound("now", 0, 0), running)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch query := r.URL.Query(); {
+		case !strings.HasSuffix(r.URL.Path, "/log"):
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(p)
+		case query.Has("sinceSeconds") && !query.Has("tailLines"):
+			fmt.Fprintln(w, "after")
+		default:
+			w.Header().Set("Content-Length", "100")
+			fmt.Fprintln(w, "before")
+		}
+	}))
+	defer server.Close()
+	got := ""
+	f := &follower{
+		source: &Source{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), Note: func(note string) { got += note + "\n" }},
+		emit:   func(line LogLine) error { got += string(line.Text); return nil },
+	}
+	request := LogRequest{Options: corev1.PodLogOptions{Follow: true, TailLines: new(int64(1))}}
+	err := f.read(t.Context(), request.sources(joined(stored(t, gang.Record{Phase: gang.Running}), p))[0])
+	if want := "before\nLost the log of rank 0: unexpected EOF\nafter\n"; got != want || err != nil {
+		t.Errorf("got %q and %v, want %q", got, err, want)
 	}
 }

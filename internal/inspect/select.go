@@ -2,26 +2,22 @@ package inspect
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/internal/place"
-	"github.com/muster/muster/internal/workload"
 )
 
 // Filter chooses gangs.
 type Filter struct {
 	selector labels.Selector
 	phases   []gang.Phase
+	// matched are the gangs that did when they were last seen.
+	matched map[gang.Key]bool
 }
 
 // NewFilter takes a selector on the labels of a gang's pods, and the names of phases in any case. Either may be empty.
@@ -33,15 +29,22 @@ func NewFilter(selector string, phases []string) (f Filter, err error) {
 		}
 		f.phases = append(f.phases, gang.Phases()[i])
 	}
+	f.matched = map[gang.Key]bool{}
 	f.selector, err = labels.Parse(selector)
 	return f, err
 }
 
-// Apply keeps the gangs that match, in place.
+// Apply keeps, in place, the gangs that match or have just ceased to. So a watch shows what became of each.
 func (f Filter) Apply(gangs []*Gang) []*Gang {
 	return slices.DeleteFunc(gangs, func(g *Gang) bool {
 		selected := f.selector.Empty() || slices.ContainsFunc(g.labels, func(set labels.Set) bool { return f.selector.Matches(set) })
-		return !selected || len(f.phases) > 0 && !slices.Contains(f.phases, g.Phase)
+		key := gang.Key{Namespace: g.Metadata.Namespace, Name: g.Metadata.Name}
+		if selected && (len(f.phases) == 0 || slices.Contains(f.phases, g.Phase)) {
+			f.matched[key] = true
+			return false
+		}
+		defer delete(f.matched, key)
+		return !f.matched[key]
 	})
 }
 
@@ -53,41 +56,14 @@ func GangOf(job *batchv1.Job) string {
 	return job.Name
 }
 
-// addSuspended shelves the labelled Jobs that have never had a pod, if the reader may list Jobs.
-func (s *Source) addSuspended(ctx context.Context, all shelf) error {
-	err := each(ctx, s.Client.BatchV1().Jobs(s.Namespace).List, metav1.ListOptions{}, func(job *batchv1.Job) {
-		w := workload.Of(job)
-		if !w.OptedIn() || !ptr.Deref(job.Spec.Suspend, false) || job.DeletionTimestamp != nil || w.IsOperators() {
-			return
-		}
-		key := gang.Key{Namespace: job.Namespace, Name: GangOf(job)}
-		if all[key] == nil && all[gang.Key{Namespace: key.Namespace, Name: gang.PartName(key.Name, "0")}] == nil {
-			all[key] = &parts{job: job}
-		}
-	})
-	if err != nil && !apierrors.IsForbidden(err) {
-		return fmt.Errorf("reading Jobs: %w", err)
-	}
-	return nil
-}
-
-func (g *Gang) readSuspended(job *batchv1.Job) {
-	w := workload.Of(job)
-	g.Phase, g.Reason, g.Message = gang.Assembling, gang.ReasonSuspended, "Job "+plain(job.Name)+" is suspended, and has no pods"
-	g.Size, g.Metadata.Created, g.labels = w.Pods, job.CreationTimestamp.UTC(), []labels.Set{job.Spec.Template.Labels}
-	g.addOwner(gang.OwnerRef{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID})
-	var demand place.Total
-	for name, amount := range place.DemandOf(workload.WithRequests(w.Pod(0))).Resources.All() {
-		demand.AddAmount(name, amount*int64(min(w.Pods, gang.MaxSize)))
-	}
-	g.Demand = demand.Resources().List()
-}
+// HoldsRoom reports whether a gang has started, and is not back in the queue.
+func (g *Gang) HoldsRoom() bool { return g.Position == 0 && !g.Started.IsZero() }
 
 // Queue has the gangs that wait, in the order of the queue, and then those that hold room, by when they must end.
 func Queue(gangs []*Gang) []*Gang {
 	gangs = slices.DeleteFunc(gangs, func(g *Gang) bool { return g.Phase.Ended() })
 	known := func(g *Gang) int {
-		return slices.Index([]bool{g.Position > 0, g.Started.IsZero(), !g.Deadline.IsZero(), true}, true)
+		return slices.Index([]bool{g.Position > 0, !g.HoldsRoom(), !g.Deadline.IsZero(), true}, true)
 	}
 	slices.SortStableFunc(gangs, func(a, b *Gang) int {
 		return cmp.Or(known(a)-known(b), a.Position-b.Position, a.Deadline.Compare(b.Deadline))

@@ -71,6 +71,8 @@ func (s *Source) Watch(ctx context.Context, names []string, report func([]*Gang)
 func (s *Source) relay(ctx context.Context, names []string, changes <-chan change, full <-chan struct{}, report func([]*Gang) error) error {
 	all, stale := shelf{}, map[gang.Key]bool{}
 	var due <-chan time.Time
+	recheck := time.Tick(suspendedRecheck)
+	watched := func(key gang.Key) bool { return len(names) == 0 || slices.Contains(names, key.Name) }
 	flush := func() error {
 		keys := slices.SortedFunc(maps.Keys(stale), compareKeys)
 		clear(stale)
@@ -93,11 +95,18 @@ func (s *Source) relay(ctx context.Context, names []string, changes <-chan chang
 			}
 		case <-due:
 			err = flush()
+		case <-recheck:
+			for _, key := range s.dropDeleted(ctx, all, watched) {
+				stale[key] = true
+			}
+			if len(stale) > 0 {
+				err = flush()
+			}
 		case c := <-changes:
 			all.remove(c.before)
 			all.put(c.after)
 			for _, object := range []runtime.Object{c.before, c.after} {
-				if key, ok := gangOf(object); ok && full == nil && (len(names) == 0 || slices.Contains(names, key.Name)) {
+				if key, ok := gangOf(object); ok && full == nil && watched(key) {
 					stale[key] = true
 				}
 			}

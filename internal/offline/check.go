@@ -50,8 +50,9 @@ type Result struct {
 	// Pod is the object's first pod as it would be injected.
 	Pod json.RawMessage `json:"pod,omitempty"`
 
-	// pods is how many the object makes.
-	pods int
+	// pods is how many the object makes, and templated reports that Pod stands only for those of its first template.
+	pods      int
+	templated bool
 }
 
 // Check judges each document, and then the gangs that several of them make up.
@@ -116,7 +117,7 @@ func (r *Result) judge(o webhook.Options, d Document) error {
 		if first < 0 {
 			return nil
 		}
-		w = w.Parts[first]
+		w, r.templated = w.Parts[first], true
 	}
 	o.Membership = func(*corev1.Pod) (*gang.Membership, error) { return w.Membership, nil }
 	pod, err := json.Marshal(struct {

@@ -79,6 +79,10 @@ func agree(parts []part) bool {
 func addUp(parts []part) {
 	last, made := parts[len(parts)-1], map[string]int{}
 	for _, p := range parts {
+		if p.templated {
+			// The webhook has compared each of its templates with their role.
+			return
+		}
 		made[p.spec.Role] += p.pods
 	}
 	if last.spec.Size == 0 || last.spec.Auto || last.spec.Group != "" {

@@ -30,7 +30,7 @@ func (o Options) Validate() error {
 		errs = append(errs, fmt.Errorf("--gpus-per-node is %d: expected 1 to %d", o.GPUsPerNode, maxGPUsPerNode))
 	}
 	if inRange := o.Declare >= 1 && o.Declare <= maxDeclare; o.Declare != 0 && !inRange {
-		errs = append(errs, fmt.Errorf("--declare is %v: expected 1 to %d, or 0 for no limits", o.Declare, maxDeclare))
+		errs = append(errs, fmt.Errorf("--declare is %v: expected 1 to %d, or 0 for the trace's own limits", o.Declare, maxDeclare))
 	}
 	if o.Declare != 0 && o.IgnoreLimits {
 		errs = append(errs, errors.New("--declare and --ignore-limits contradict each other"))

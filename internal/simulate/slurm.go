@@ -15,7 +15,7 @@ func slurmJobs(t *Trace, rows []row) (jobs []row) {
 	for _, r := range rows {
 		switch gpus := gpusIn(r.cells[gpusColumn]); {
 		case strings.Contains(r.cells[nameColumn], ".") && r.cells[nameColumn] != r.cells[workloadColumn]:
-		case r.cells[gpusColumn] == "":
+		case r.cells[gpusColumn] == "" || r.cells[durationColumn] != "" && strings.Trim(r.cells[durationColumn], "0:") == "":
 			unstarted++
 		case gpus == 0:
 			withoutGPUs++

@@ -69,7 +69,12 @@ func readSWF(t *Trace, text string) error {
 			continue
 		}
 		seconds := func(field int) time.Duration { return time.Duration(max(values[field], 0) * float64(time.Second)) }
-		name := func(prefix string, field int) string { return prefix + gang.PlainText(fields[field], maxNameLength) }
+		name := func(prefix string, field int) string {
+			if fields[field] == "-1" && field != 0 {
+				return ""
+			}
+			return prefix + gang.PlainText(fields[field], maxNameLength)
+		}
 		t.Jobs = append(t.Jobs, Job{
 			Name: name("job ", 0), User: name("u", swfUser), Workload: name("", swfExecutable),
 			Submitted: seconds(swfSubmitted), Duration: seconds(swfDuration), Limit: seconds(swfLimit), GPUs: int(values[swfProcessors]),

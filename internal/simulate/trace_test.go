@@ -71,6 +71,12 @@ var formats = map[string]string{
 
 	`"JobID"|"Submit"|"Elapsed"|"AllocTRES"` + "\n" + `"1"|"1970-01-01T00:01:00"|"00:30"|"gres/gpu=2"`: "1  1m0s 30s 0s 2 0",
 
+	"JobID|Submit|Elapsed|ReqTRES\n1|1970-01-01T00:01:00|00:00:30|gres/gpu=2\n2|1970-01-01T00:01:00|00:00:00|gres/gpu=64\n": "" +
+		"1  1m0s 30s 0s 2 0|Left out: 1 job that never ran.",
+
+	"1 0 0 60 8 -1 -1 8 -1 -1 1 -1 1 -1 1 -1 -1 -1\n": "" +
+		"job 1  0s 1m0s 0s 8 0|Each processor counts as a GPU. Ignored fields: wait, CPU time, memory, status, group, queue, partition, preceding job, think time.",
+
 	"; Version: 2.2\n1 0 0 3600 -1 -1 -1 8 7200 -1 1 7 1 -1 1 -1 -1 -1\n\n2 60 0 -1 16 -1 -1 16 -1 -1 5 2 1 -1 1 -1 -1 -1\n": "" +
 		"job 1 u7 0s 1h0m0s 2h0m0s 8 0|Each processor counts as a GPU. Ignored fields: wait, CPU time, memory, status, group, queue, partition, preceding job, think time.|Left out: 1 job that never ran.",
 

@@ -127,7 +127,7 @@ func (b *builder) environment() {
 	}
 }
 
-// volumes also gives the pod a /dev/shm as large as its memory. The default of 64 MiB is too little for NCCL and for data loaders.
+// volumes also gives the pod a /dev/shm in memory, with no limit of its own. The default of 64 MiB is too little for NCCL and for data loaders.
 func (b *builder) volumes() {
 	c, names := b.container(), map[string]string{}
 	mount := func(name, at string, readOnly bool, source corev1.VolumeSource) {
@@ -138,9 +138,9 @@ func (b *builder) volumes() {
 	}
 	for _, item := range b.Volumes {
 		spec, readOnly := strings.CutSuffix(item, ":ro")
-		from, at, _ := strings.Cut(spec, ":")
+		from, at, _ := strings.Cut(strings.TrimSuffix(spec, ":rw"), ":")
 		source, ok := volumeSource(from)
-		if !ok || !path.IsAbs(at) {
+		if !ok || !path.IsAbs(at) || strings.Contains(at, ":") {
 			b.fail("--volume: %s is not CLAIM:/PATH, configmap/NAME:/PATH or secret/NAME:/PATH, with or without :ro", gang.Quote(item))
 		}
 		if names[from] == "" {

@@ -1,19 +1,20 @@
 package teams
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/place"
@@ -40,13 +41,15 @@ func Parse(text string, gpus []corev1.ResourceName) (*Config, error) {
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("larger than the limit of %d KiB", maxBytes>>10)
 	}
-	data, err := yaml.YAMLToJSONStrict([]byte(text))
-	if err != nil {
+	// Kubernetes' reader refuses repeated keys and excessive aliases, but would turn the name 007 into 7.
+	var document yaml.Node
+	_, err := kubeyaml.YAMLToJSONStrict([]byte(text))
+	if err = cmp.Or(err, yaml.Unmarshal([]byte(text), &document)); err != nil {
 		return nil, errors.New(gang.PlainText(err.Error(), 400))
 	}
 	p := &parser{Config: None(), gpus: gpus}
 	p.byName, p.byNamespace = map[string]*Team{}, map[string]*Team{}
-	top := p.object(field{"", data}, "pools", "teams", "minRuntime", "reclaimGrace", "usageHalfLife")
+	top := p.object(fieldOf("", &document), "pools", "teams", "minRuntime", "reclaimGrace", "usageHalfLife")
 	for _, pool := range p.list(top["pools"], maxPools) {
 		p.pool(pool)
 	}
@@ -62,84 +65,10 @@ func Parse(text string, gpus []corev1.ResourceName) (*Config, error) {
 	return p.Config, nil
 }
 
-// field is a value with its path. An absent one has no JSON.
-type field struct {
-	path string
-	json json.RawMessage
-}
-
-func (f field) absent() bool { return f.json == nil || string(f.json) == "null" }
-
-// text is a scalar as it was written, whichever type YAML took it for.
-func (f field) text() string {
-	var text string
-	if !f.absent() && json.Unmarshal(f.json, &text) != nil {
-		text = string(f.json)
-	}
-	return strings.TrimSpace(text)
-}
-
 type parser struct {
 	*Config
 	gpus     []corev1.ResourceName
 	problems gang.Problems
-}
-
-func (p *parser) fail(f field, format string, args ...any) {
-	const most = 20
-	if len(p.problems) < most {
-		p.problems = append(p.problems, errors.New(strings.TrimPrefix(gang.PlainText(f.path, 200)+": ", ": ")+fmt.Sprintf(format, args...)))
-	}
-}
-
-// object takes any keys if none are given. It has a field for each that is.
-func (p *parser) object(f field, keys ...string) map[string]field {
-	var values map[string]json.RawMessage
-	if !f.absent() && json.Unmarshal(f.json, &values) != nil {
-		p.fail(f, "expected a mapping, found %s", gang.Quote(f.text()))
-	}
-	fields := map[string]field{}
-	for _, key := range slices.Concat(keys, slices.Sorted(maps.Keys(values))) {
-		if fields[key] = (field{strings.TrimPrefix(f.path+"."+key, "."), values[key]}); len(keys) > 0 && !slices.Contains(keys, key) {
-			p.fail(fields[key], "no such field: expected %s", strings.Join(keys, ", "))
-		}
-	}
-	return fields
-}
-
-func (p *parser) list(f field, most int) (items []field) {
-	var values []json.RawMessage
-	if !f.absent() && json.Unmarshal(f.json, &values) != nil {
-		p.fail(f, "expected a list, found %s", gang.Quote(f.text()))
-	}
-	if len(values) > most {
-		p.fail(f, "more than the limit of %d", most)
-		return nil
-	}
-	for i, value := range values {
-		items = append(items, field{fmt.Sprintf("%s[%d]", f.path, i), value})
-	}
-	return items
-}
-
-func (p *parser) name(f field) string {
-	switch {
-	case f.absent():
-		p.fail(f, "required")
-	case len(validation.IsDNS1123Label(f.text())) > 0:
-		p.fail(f, "%s is not a name of up to 63 lower-case letters, digits and '-'", gang.Quote(f.text()))
-	}
-	return f.text()
-}
-
-func (p *parser) duration(f field, least time.Duration, into *time.Duration) {
-	if f.absent() {
-		return
-	}
-	var err error
-	if *into, err = gang.ParseDuration(f.text(), least); err != nil {
-		p.fail(f, "%s", err)
-	}
 }
 
 func (p *parser) pool(f field) {
@@ -189,7 +118,8 @@ func (p *parser) team(f field) {
 		p.byNamespace[namespace] = t
 	}
 	if weight := fields["weight"]; !weight.absent() {
-		if t.Weight, _ = gang.ParseIndex(weight.text()); t.Weight < 1 || t.Weight > maxWeight {
+		value, _ := strconv.ParseFloat(weight.text(), 64)
+		if t.Weight = int(value); float64(t.Weight) != value || t.Weight < 1 || t.Weight > maxWeight {
 			p.fail(weight, "%s is not a whole number from 1 to %d", gang.Quote(weight.text()), maxWeight)
 		}
 	}

@@ -50,6 +50,16 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestNamesAndLabelsStayAsTheyWereWritten(t *testing.T) {
+	c := parse(t, `pools: [{name: new, nodeSelector: {cuda: 12.0}}]
+teams:
+- {name: no, namespaces: [007], weight: &two 2.0, cap: {new: *two}}
+- {name: 1e3, namespaces: [y], weight: *two, cap: {new: *two}}`)
+	if got, want := fmt.Sprint([]any{c.Pools[0].Selector, c.NameOf("007"), c.NameOf("y"), c.Of("y").Weight, c.Of("y").Cap.Amounts}), "[cuda=12.0 no 1e3 2 2 new]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func team(fields string) string { return "teams: [{name: a, namespaces: [a], " + fields + "}]" }
 
 var mistakes = map[string]string{

@@ -26,7 +26,7 @@ func Queue(s *screen.Screen, gangs []*inspect.Gang, now time.Time, layout Layout
 		if layout.Namespaces {
 			row = slices.Insert(row, 0, cell(g.Metadata.Namespace))
 		}
-		if g.Position == 0 && !g.Started.IsZero() {
+		if g.HoldsRoom() {
 			running = append(running, append(row, cell(age(g.Started, now)), cell(timeLeft(g, now)), phaseStyle(g.Phase).Of(string(g.Phase)), cell(string(g.Standing))))
 			continue
 		}

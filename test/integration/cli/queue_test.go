@@ -90,7 +90,8 @@ func TestGetSelectsAndListsWhatHasNoPods(t *testing.T) {
 	s := clustertest.Parallel(t).WithNodes(3)
 	sh := submitter(s)
 	llama := s.Gang("llama").GPUs(8).Label("project", "llm").Job(3)
-	s.Create(llama, s.Gang("later").GPUs(8).Job(2, func(job *batchv1.Job) { job.Spec.Suspend = new(true) }))
+	later := s.Gang("later").GPUs(8).Job(2, func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
+	s.Create(llama, later)
 	pods := s.WaitRunning("llama", 3)
 	sh.succeeds("get").prints(`^later Assembling 0/2 16 0 \w+ Suspended`, `^llama Running`)
 	sh.succeeds("get", "-o", "name", "-l", "project=llm").printsExactly("llama\n")
@@ -107,8 +108,14 @@ func TestGetSelectsAndListsWhatHasNoPods(t *testing.T) {
 		}
 	}
 
+	selected, all := sh.start("get", "-w", "-l", "project=llm", "--phase", "running"), sh.start("get", "-w")
+	selected.awaits("^llama Running")
+	all.awaits("^later Assembling")
 	s.Delete(llama)
+	selected.awaits(`^llama ([^R]|Re)`)
 	sh.shows([]string{"get", "-o", "name"}, `\Alater\n\z`)
+	s.Delete(later)
+	all.awaits("^later Deleted")
 }
 
 func TestARecordGoesWithItsOwner(t *testing.T) {

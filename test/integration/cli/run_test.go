@@ -57,6 +57,9 @@ func TestRunPrintsTheJobThatItWouldCreate(t *testing.T) {
 	sh.succeeds("queue").prints(`^Running: 2`, `^sweep-\d \S+ 10 2 4 2d `)
 
 	sh.submit("Bad_Name", "--nodes=0", "--volume", "data").exits(1).notes("not a name", "--nodes is 0", "--volume")
+	offline.submit("docker", "--volume", "data:/data:rw", "--dry-run=client", "-o", "yaml").exits(0).prints("mountPath: /data$")
+	offline.submit("option", "--volume", "data:/data:readonly", "--dry-run=client").exits(1).notes("--volume")
+	sh.submit("halves", "--nodes=4", "--set", "size=2", "-f").exits(1).notes("--follow takes one gang")
 	sh.submit("typo", "--set", "framwork=jax").exits(1).notes("framework")
 	sh.submit("late", "--max-runtime", "soon").exits(1).notes("max-runtime")
 	sh.submit("two", "python").exits(1).notes("the command after --")
