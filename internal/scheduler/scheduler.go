@@ -40,6 +40,8 @@ type Config struct {
 
 	Cache  *cache.Cache
 	Writer *binder.Writer
+	// LastOutage is when the API server could last not be reached.
+	LastOutage func() time.Time
 	// Clock times gangs. WallClock times what has to keep pace with kube-scheduler and the CPU.
 	Clock     clock.Clock
 	WallClock clock.WithDelayedExecution

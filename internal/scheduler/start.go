@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/lifecycle"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/metrics"
+	"github.com/muster/muster/internal/workload"
 )
 
 // start is a gang's binder, with what the queue granted it.
@@ -50,7 +51,10 @@ func (s *Scheduler) FilterMember(key gang.Key, pod types.UID, offer binder.Offer
 func (s *Scheduler) Bind(ctx context.Context, ref cache.PodRef, node string) error {
 	if pod := s.config.Cache.Pod(ref.UID); pod != nil && pod.Member != nil && pod.Ref() == ref {
 		if start := s.startOf(pod.Member.Gang); start != nil {
-			return start.Bind(ctx, ref, node)
+			if err := start.Bind(ctx, ref, node); err != nil || workload.IsBatch(pod.Member.Owner) {
+				return err
+			}
+			return s.outlastOutage(ctx, ref.UID)
 		}
 	}
 	return binder.ErrNoPlan

@@ -144,6 +144,8 @@ func (p *process) assemble() (err error) {
 	if err != nil {
 		return err
 	}
+	outages := &outages{}
+	config.Wrap(outages.wrap)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
@@ -159,7 +161,7 @@ func (p *process) assemble() (err error) {
 		Scheduling: scheduler.Config{
 			Queue: p.queue, PreferTopology: p.preferTopology, BarrierTimeout: p.barrierTimeout,
 			Cache: cache.New(p.queue.GPUs, p.Clock), Writer: binder.NewWriter(pods, wall, p.log.WithName("binder")),
-			Clock: p.Clock, WallClock: wall, Log: p.log.WithName("scheduler"),
+			LastOutage: outages.last, Clock: p.Clock, WallClock: wall, Log: p.log.WithName("scheduler"),
 		},
 	})
 	p.extender = &extender.Extender{Scheduler: p.controller.Scheduler}
