@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -222,13 +223,11 @@ func TestMemberEvictsNothingForAGangThatWillNotStart(t *testing.T) {
 	s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
 	all.Release()
 
-	s.Eventually(func() error {
-		if n := preemptCalls.Load(); n < 2 {
-			return fmt.Errorf("kube-scheduler has asked to preempt %d times", n)
-		}
-		return nil
+	s.WaitMembers("train", 2, func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return strings.Contains(c.Message, "Insufficient") })
 	})
 	s.Consistently(moment, s.Undisturbed(weak, strong))
+	s.Equal("kube-scheduler's searches for victims", preemptCalls.Load(), int32(0))
 	s.Must(s.NoneBound("train")())
 }
 
