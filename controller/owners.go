@@ -134,16 +134,19 @@ func (o *owners) of(ctx context.Context, key gang.Key, refs []gang.OwnerRef, liv
 	return found, nil
 }
 
+// resolve takes an owner whose parent is gone for gone too. The garbage collector has yet
+// to delete or orphan it, and its size may be only a step of a rollout that was cut short.
 func (o *owners) resolve(ctx context.Context, key gang.Key, ref gang.OwnerRef, live bool) (*workload.Owner, error) {
 	owner, err := o.find(ctx, key, ref, live)
 	if owner == nil || owner.Parent.UID == "" {
 		return owner, err
 	}
 	parent, err := o.find(ctx, key, owner.Parent, live)
-	if parent != nil {
-		owner.Inherit(parent)
+	if parent == nil {
+		return nil, err
 	}
-	return owner, err
+	owner.Inherit(parent)
+	return owner, nil
 }
 
 // find gives a copy, or nil for a workload that is gone or going. A miss in the

@@ -1,9 +1,12 @@
 package recovery
 
 import (
+	"time"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/muster/muster/internal/gang"
@@ -35,6 +38,25 @@ var services = scenarios{
 		s.reached(name, 1, gang.Restarting, gang.ReasonMemberDeleted)
 		s.running(name, 1, 3)
 		s.stays(name, 1, gang.Running)
+	},
+
+	"the ReplicaSet of a deleted Deployment starts nothing at another size": func(s *scene) {
+		s.nodes("n", 1)
+		// The finalizer keeps the garbage collector from the ReplicaSet.
+		d := s.members(train).Deployment(2, func(d *appsv1.Deployment) { d.Finalizers = []string{"example.com/keep"} })
+		s.Create(d)
+		name := s.gangWithImage("simulated")
+		s.reached(name, 0, gang.Queued, "")
+		s.Delete(d)
+		defer s.Patch(d, func() { d.Finalizers = nil })
+		s.Eventually(func() error {
+			_, err := s.Record(name)
+			return unless(apierrors.IsNotFound(err), "the record is still there (%v)", err)
+		})
+		set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}}
+		s.Patch(set, func() { set.Spec.Replicas = new(int32(1)) })
+		s.WaitMembers(name, 1, clustertest.Waits)
+		s.Consistently(2*time.Second, s.NoneBound(name))
 	},
 
 	"a StatefulSet that is scaled restarts at its new size": func(s *scene) {
