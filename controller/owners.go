@@ -30,8 +30,9 @@ type owners struct {
 	caches map[*workload.Kind]store[*cachedOwner]
 	// gone has the identity of each workload that is known to be no more.
 	gone *lru.Cache
-	// interest has the gangs that have asked for a workload. Its lists are never changed in place.
-	interest *xsync.Map[identity, []gang.Key]
+	// interest has the gangs that have asked for a workload since its last change. A gang that has ended asks no more, and so drops out.
+	interest *xsync.Map[identity, sets.Set[gang.Key]]
+	changed  func(gang.Key)
 }
 
 // identity is all of a reference to a workload. Anybody can write a pod that names another's
@@ -63,14 +64,9 @@ func reduceOwner(k *workload.Kind, object workload.Object) *cachedOwner {
 func (c *Controller) watchOwners() *owners {
 	o := &owners{
 		workloads: workloads{c.Client.CoreV1().RESTClient(), c.Dynamic}, caches: map[*workload.Kind]store[*cachedOwner]{},
-		gone: lru.New(goneMemory), interest: xsync.NewMap[identity, []gang.Key](),
+		gone: lru.New(goneMemory), interest: xsync.NewMap[identity, sets.Set[gang.Key]](), changed: c.changed,
 	}
-	changed := func(w *cachedOwner) {
-		keys, _ := o.interest.Load(w.identity())
-		for _, key := range slices.Concat(keys, w.suspendedFor()) {
-			c.changed(key)
-		}
-	}
+	changed := func(w *cachedOwner) { o.tell(w.identity(), w.suspendedFor()...) }
 	for _, k := range workload.Watched() {
 		o.caches[k] = watch(&c.watches, k.Empty(), source[workload.Object, *cachedOwner]{
 			lister: o.lister(k), optional: k.Operator != nil, set: changed,
@@ -84,11 +80,18 @@ func (c *Controller) watchOwners() *owners {
 			remove: func(w *cachedOwner) {
 				o.gone.Add(w.identity(), nil)
 				changed(w)
-				o.interest.Delete(w.identity())
 			},
 		})
 	}
 	return o
+}
+
+// tell has the gangs that are interested in a workload, and some others, looked at again.
+func (o *owners) tell(id identity, others ...gang.Key) {
+	interested, _ := o.interest.LoadAndDelete(id)
+	for _, key := range append(interested.UnsortedList(), others...) {
+		o.changed(key)
+	}
 }
 
 // suspendedFor has the gang whose mark a workload bears, if any.
@@ -156,11 +159,12 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	if _, gone := o.gone.Get(id); gone {
 		return nil, nil
 	}
-	o.interest.Compute(id, func(keys []gang.Key, _ bool) ([]gang.Key, xsync.ComputeOp) {
-		if slices.Contains(keys, key) {
-			return keys, xsync.CancelOp
+	o.interest.Compute(id, func(keys sets.Set[gang.Key], loaded bool) (sets.Set[gang.Key], xsync.ComputeOp) {
+		if !loaded {
+			return sets.New(key), xsync.UpdateOp
 		}
-		return append(slices.Clip(keys), key), xsync.UpdateOp
+		keys.Insert(key)
+		return keys, xsync.CancelOp
 	})
 	w, cached := o.caches[id.kind].get(key.Namespace, ref.Name)
 	if live || !cached || w.UID != ref.UID {
@@ -172,7 +176,7 @@ func (o *owners) find(ctx context.Context, key gang.Key, ref gang.OwnerRef, live
 	}
 	if w.UID != ref.UID || w.DeletionTimestamp != nil {
 		o.gone.Add(id, nil)
-		o.interest.Delete(id)
+		o.tell(id)
 		return nil, nil
 	}
 	return w.owner.For(ref.Part), nil
