@@ -68,20 +68,26 @@ func (p *pass) poolOf(node string) teams.Kind {
 	return pool
 }
 
-// count adds what some assignments count for against a cap. A GPU counts as its resource, and again as its pool.
+// CountPod adds what one pod counts for against a cap. A GPU counts as its resource, and again as each pool that it may be in.
 // Of a pod that is in no gang, only the GPUs count.
+func (c *Config) CountPod(total *place.Total, demand place.Resources, isMember bool, pools ...teams.Kind) {
+	gpus := demand.Sum(c.GPUs)
+	if isMember {
+		total.Add(demand)
+		total.AddAmount(corev1.ResourcePods, 1)
+	} else if gpus > 0 {
+		total.Add(demand.Only(c.GPUs))
+	}
+	for _, pool := range pools {
+		if pool != "" {
+			total.AddAmount(pool, gpus)
+		}
+	}
+}
+
 func (p *pass) count(total *place.Total, assignments []place.Assignment, isGang bool) {
 	for i := range assignments {
-		a := &assignments[i]
-		if isGang {
-			total.Add(a.Demand.Resources)
-			total.AddAmount(corev1.ResourcePods, 1)
-		} else if a.Demand.Resources.Sum(p.GPUs) > 0 {
-			total.Add(a.Demand.Resources.Only(p.GPUs))
-		}
-		if pool := p.poolOf(a.Node); pool != "" {
-			total.AddAmount(pool, a.Demand.Resources.Sum(p.GPUs))
-		}
+		p.CountPod(total, assignments[i].Demand.Resources, isGang, p.poolOf(assignments[i].Node))
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sort"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/muster/muster/internal/place"
 	"github.com/muster/muster/internal/teams"
 )
@@ -16,11 +14,7 @@ func (p *pass) demandOf(r place.Request, pools ...teams.Kind) place.Resources {
 	var total place.Total
 	for i := range r.Members {
 		if m := &r.Members[i]; m.At == "" && (m.Only == nil || len(m.Only) > 0) {
-			total.Add(m.Demand.Resources)
-			total.AddAmount(corev1.ResourcePods, 1)
-			for _, pool := range pools {
-				total.AddAmount(pool, m.Demand.Resources.Sum(p.GPUs))
-			}
+			p.CountPod(&total, m.Demand.Resources, true, pools...)
 		}
 	}
 	return total.Resources()

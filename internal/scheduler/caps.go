@@ -69,18 +69,18 @@ func (s *Scheduler) heldBy(policy *queue.Config, team *teams.Team, except []type
 	s.config.Cache.Inspect(func(nodes cache.Nodes) {
 		for _, a := range held {
 			if delete(s.admitted.pods, a.Pod); !slices.Contains(except, a.Pod) {
-				total.Add(a.Demand.Resources)
-				total.AddAmount(policy.Teams.PoolOf(nodes.Node(a.Node)), a.Demand.Resources.Sum(policy.GPUs))
+				policy.CountPod(&total, a.Demand.Resources, false, policy.Teams.PoolOf(nodes.Node(a.Node)))
 			}
 		}
 	})
 	maps.DeleteFunc(s.admitted.pods, func(_ types.UID, a admission) bool { return s.config.WallClock.Since(a.at) > admissionLife })
+	var everyPool []teams.Kind
+	for _, pool := range policy.Teams.Pools {
+		everyPool = append(everyPool, pool.Name)
+	}
 	for uid, a := range s.admitted.pods {
 		if a.team == team.Name && !slices.Contains(except, uid) {
-			total.Add(a.gpus)
-			for _, pool := range policy.Teams.Pools {
-				total.AddAmount(pool.Name, a.gpus.Sum(policy.GPUs))
-			}
+			policy.CountPod(&total, a.gpus, false, everyPool...)
 		}
 	}
 	return total.Resources()
