@@ -37,6 +37,12 @@ func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
 	}
 }
 
+func TestAPodOfAnOwnerThatAsksForNoneIsLeftOver(t *testing.T) {
+	w := newWorld(t, "Job", 1, keys{"rank": ""})
+	w.owner.Size = 0
+	w.expect(gang.Invalid, gang.ReasonExtraMembers, "pod g-0 is left over: Job g asks for no pods")
+}
+
 func TestWhatTheWebhookCannotKnowMakesAGangInvalid(t *testing.T) {
 	unreadable := func(index int) func(*world) {
 		return func(w *world) { w.pod(index).Spec, w.pod(index).Problem = nil, "a key is unknown" }

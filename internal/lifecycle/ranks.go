@@ -86,9 +86,12 @@ func (v *view) rankWaiting(reference *member.Member, holders map[int]*member.Mem
 		for index < count && (taken[first+index] != nil || v.isDone(first+index)) {
 			index++
 		}
-		if next[m.Spec.Role] = index; index < count {
+		switch next[m.Spec.Role] = index; {
+		case index < count:
 			assign(m, first+index)
-		} else if len(v.rec.State.Done) == 0 {
+		case v.rec.Size == 0:
+			out.object(objectionf(gang.ReasonExtraMembers, "pod %s is left over: %s asks for no pods", m.Name, ownerTitle(m)))
+		case len(v.rec.State.Done) == 0:
 			out.object(objectionf(gang.ReasonExtraMembers, "pod %s is one more than the %d %s declared", m.Name, count, of(m.Spec)))
 		}
 	}
