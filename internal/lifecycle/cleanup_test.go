@@ -200,3 +200,16 @@ func TestAJobsSuccessWaitsForTheNewsOfItsPods(t *testing.T) {
 	w.pod(1).Deleted = true
 	w.expect(gang.Succeeded, gang.ReasonCompleted, "1 of 2")
 }
+
+func TestAPodThatAFinishedJobLeftWaitingIsDeleted(t *testing.T) {
+	w := running(t, "Job", 1, nil)
+	w.finish(0)
+	w.expect(gang.Succeeded, gang.ReasonCompleted)
+	w.create(1)
+	w.owner.Outcome = gang.Succeeded
+	w.decide()
+	equal(w, "deleted while the Job still sees to its pods", names(w.Decision.Pods.Delete), "")
+	w.owner.Finished = true
+	w.decide()
+	equal(w, "deleted once it has finished", names(w.Decision.Pods.Delete), "g-1")
+}

@@ -40,27 +40,13 @@ func (d *decider) concludeJobs() {
 			return !m.Done || !m.Succeeded || m.Attempt != t.Attempt || !t.Succeeded.Has(m.Rank)
 		})
 		switch {
-		case c.Outcome == gang.Succeeded && job.WorkQueue && len(c.Succeeded) > 0:
-			d.drainWorkQueue(job, c.Succeeded)
+		case c.Outcome == gang.Succeeded && isDraining(c):
+			d.drain(job, c.Succeeded)
 		case c.Outcome == gang.Succeeded && job.SucceededPods == 0 && job.Part == "" && len(countable) > 0:
 			// The Job may have counted them already, and its watch be behind.
 			d.out.NeedsLiveOwner, d.out.Pods.Track = true, append(d.out.Pods.Track, countable...)
 		default:
 			d.out.Jobs.Conclude = append(d.out.Jobs.Conclude, c)
-		}
-	}
-}
-
-// drainWorkQueue lets a Job without completions end by itself. That would complete on the first pod that it
-// counts, so it is told of all at once. From then on it makes no pods, and waits only for the replacements to go.
-func (d *decider) drainWorkQueue(job *workload.Owner, succeeded gang.Ranks) {
-	if int(job.SucceededPods) < len(succeeded) {
-		d.out.Jobs.Conclude = append(d.out.Jobs.Conclude, workload.Conclusion{Owner: job, Succeeded: succeeded})
-		return
-	}
-	for _, m := range d.Members {
-		if m.Waits() && m.Owner.UID == job.UID {
-			d.discard(m)
 		}
 	}
 }

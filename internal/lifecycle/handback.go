@@ -43,7 +43,7 @@ func HandBack(state State) (h Handover) {
 		if c.Outcome == "" {
 			unfinished, counting := d.podsToHandBack(job)
 			for _, m := range unfinished {
-				if m.Waits() && job.WorkQueue && len(c.Succeeded) > 0 {
+				if m.Waits() && isDraining(c) {
 					h.Delete = append(h.Delete, m)
 				} else {
 					h.Track = append(h.Track, m)

@@ -82,8 +82,7 @@ func (v *view) isSatisfied(t gang.Tally) bool {
 		return false
 	case job.Outcome == gang.Succeeded:
 		return !slices.ContainsFunc(v.bound, runs)
-	case job.WorkQueue && slices.ContainsFunc(v.bound, func(m *member.Member) bool { return runs(m) && v.current[m.Rank] == m && !t.Succeeded.Has(m.Rank) }):
-		// It asks for the end of every pod, however far its parallelism has been lowered.
+	case v.awaitsWorkers(job, t.Succeeded):
 		return false
 	default:
 		return job.IsSatisfiedBy(t.Indexes()) && !v.lostBefore(t.Succeeded)
