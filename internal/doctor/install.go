@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,45 +20,6 @@ const (
 	applyManifests = "Install Muster, or restore what is missing with Helm or `muster manifests`. Give the values that it was installed with, or they are reset."
 	pollInterval   = 200 * time.Millisecond
 )
-
-// registration finds the webhook configurations, and through them Muster's namespace.
-func (e *exam) registration(ctx context.Context) Finding {
-	api := e.Client.AdmissionregistrationV1()
-	config, err := api.MutatingWebhookConfigurations().Get(ctx, installName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return fault(applyManifests, "there is no MutatingWebhookConfiguration %s", installName)
-	} else if err != nil {
-		return unreadable("webhook configurations", err)
-	}
-	i := slices.IndexFunc(config.Webhooks, admitsPods)
-	if i < 0 {
-		return fault(applyManifests, "MutatingWebhookConfiguration %s has no webhook for pods", installName)
-	}
-	hook := config.Webhooks[i]
-	e.hook = &hook.ClientConfig
-	if service := e.hook.Service; service != nil {
-		e.home = service.Namespace
-	}
-	if !failsClosed(hook) {
-		return fault("Set failurePolicy: Fail on "+hook.Name+".", "the webhook fails open, so members start alone and unwired while Muster is down")
-	}
-	_, err = api.ValidatingWebhookConfigurations().Get(ctx, installName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return warning(applyManifests, "there is no ValidatingWebhookConfiguration %s, so a workload's mistakes do not show at kubectl apply", installName)
-	} else if err != nil {
-		return unreadable("webhook configurations", err)
-	}
-	if slices.ContainsFunc(config.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "admissionsenforcer" }) {
-		return warning("Apply the manifests once with --force-conflicts. They tell AKS to leave them alone.", "AKS has rewritten the webhooks' namespaceSelector, so the next apply conflicts")
-	}
-	return ok("both webhook configurations exist")
-}
-
-func admitsPods(hook admissionv1.MutatingWebhook) bool {
-	return slices.ContainsFunc(hook.Rules, func(r admissionv1.RuleWithOperations) bool {
-		return slices.Contains(r.Resources, "pods")
-	})
-}
 
 func (e *exam) replicas(ctx context.Context) Finding {
 	if e.hook != nil && e.hook.URL != nil {

@@ -42,5 +42,5 @@ func TestWebhooksThatAKSHasRewritten(t *testing.T) {
 		).registration(t.Context())
 	}
 	expect(t, managedBy("admissionsenforcer"), Warning, "--force-conflicts")
-	expect(t, managedBy("kubectl"), OK, "both webhook configurations")
+	expect(t, managedBy("kubectl"), OK, "configurations exist")
 }

@@ -80,6 +80,21 @@ func TestCheckFindsAWrongCA(t *testing.T) {
 	finds(s, "Webhook", doctor.Fault, "x509", "caBundle")
 }
 
+func TestCheckFindsEachFaultOfTheWebhookForBindings(t *testing.T) {
+	s := alone(t)
+	other, err := testcerts.NewCA()
+	s.Must(err)
+	config := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "muster-bindings"}}
+	s.Refresh(config)
+	shipped := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.Name}, Webhooks: config.DeepCopy().Webhooks}
+	s.Patch(config, func() { config.Webhooks[0].ClientConfig.CABundle = other.PEM() })
+	finds(s, "Registration", doctor.Warning, "bindings.muster.dev", "another caBundle")
+	s.Must(s.Objects.Delete(s.T.Context(), config))
+	finds(s, "Registration", doctor.Warning, "no ValidatingWebhookConfiguration muster-bindings")
+	s.Must(s.Objects.Create(s.T.Context(), shipped))
+	finds(s, "Registration", doctor.OK)
+}
+
 // The local cluster runs no pods of Muster's, so this puts the chart's objects there without them.
 func TestCheckFollowsTheWebhookToItsDeploymentAndSecret(t *testing.T) {
 	s := alone(t)
