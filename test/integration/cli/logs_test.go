@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,6 +61,12 @@ func TestFollowWaitsForTheStartAndOutlastsARestart(t *testing.T) {
 	s.WaitPhase("llama", gang.Queued)
 	follow := sh.start("logs", "llama", "-f")
 	follow.awaitsNote("llama is Queued")
+
+	// A script must not take an interrupt for the gang's success.
+	interrupted := sh.start("logs", "llama", "-f")
+	interrupted.awaitsNote("llama is Queued")
+	s.Must(interrupted.cmd.Process.Signal(os.Interrupt))
+	interrupted.exits(killedBySignal)
 
 	s.AddNodes(s.Node("n").Node())
 	first := s.WaitRunning("llama", 2)

@@ -110,6 +110,9 @@ func (r *run) String() string {
 	return fmt.Sprintf("%s\nstdout:\n%sstderr:\n%s", strings.Join(r.cmd.Args[1:], " "), &r.out, &r.errOut)
 }
 
+// killedBySignal is the exit code that package os gives for that.
+const killedBySignal = -1
+
 func (r *run) exits(code int) *run {
 	r.T.Helper()
 	r.Eventually(func() error {
