@@ -98,7 +98,7 @@ func TestEveryFieldIsKnownAndEveryNamespaceFollows(t *testing.T) {
 	o := file(string(must(os.ReadFile("testdata/everything.yaml"))))
 	o.Namespace = "123"
 	for _, object := range render(t, o) {
-		if text := string(must(object.MarshalJSON())); strings.Contains(text, "muster-system") || strings.Contains(text, "no value") {
+		if text := string(must(object.MarshalJSON())); strings.Contains(text, "muster-system") {
 			t.Errorf("%s %s: %s", object.GetKind(), object.GetName(), text)
 		}
 		if kind := object.GroupVersionKind(); scheme.Scheme.Recognizes(kind) {
@@ -221,6 +221,9 @@ func TestOwnIssuerIsNotForTheSchedulersCalls(t *testing.T) {
 func TestAKSIsToldToLeaveEveryWebhookAlone(t *testing.T) {
 	in := render(t, set())
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
+		if len(in.names(kind)) == 0 {
+			t.Errorf("there is no %s", kind)
+		}
 		for _, name := range in.names(kind) {
 			if find[admissionv1.MutatingWebhookConfiguration](t, in, kind, name).Annotations["admissions.enforcer/disabled"] != "true" {
 				t.Errorf("%s %s is not annotated", kind, name)

@@ -116,7 +116,7 @@ func TestMalformedRequests(t *testing.T) {
 	}
 }
 
-// FuzzRoutes sends each body to every route. A panic is recovered as status 500.
+// FuzzRoutes sends each body to every route that needs no cluster. A panic is recovered as status 500.
 func FuzzRoutes(f *testing.F) {
 	f.Add(review("CREATE", "/Pod", merged(f, basePod)))
 	f.Add(review("CREATE", "batch/Job", merged(f, job, key("roles", "worker=4"), key("framework", "paddle"), podSpec(`hostNetwork: true`))))
@@ -126,7 +126,7 @@ func FuzzRoutes(f *testing.F) {
 	f.Add(review("UPDATE", "apps/Deployment", fmt.Appendf(nil, `%s,"oldObject":%s`, merged(f, deployment, replicas(1)), merged(f, deployment))))
 	handler := newHandler()
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, path := range []string{webhook.PathMutatePod, webhook.PathValidateWorkload} {
+		for _, path := range []string{webhook.PathMutatePod, webhook.PathMutateSweep, webhook.PathRoutePod, webhook.PathValidateTeams, webhook.PathValidateWorkload} {
 			if reply := post(handler, path, bytes.NewReader(body)); reply.Code != http.StatusOK && reply.Code/100 != 4 {
 				t.Fatalf("%s: %d %s", path, reply.Code, reply.Body)
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -147,7 +148,10 @@ func (s surface) commands(command *cobra.Command) {
 }
 
 func (s surface) routes() {
-	for _, route := range []string{webhook.PathMutatePod, webhook.PathRoutePod, webhook.PathValidateWorkload} {
+	for _, route := range []string{
+		webhook.PathMutatePod, webhook.PathMutateSweep, webhook.PathRoutePod,
+		webhook.PathValidateBinding, webhook.PathValidateOverrides, webhook.PathValidateTeams, webhook.PathValidateWorkload,
+	} {
 		s.add("route %s", route)
 	}
 	handler := (&extender.Extender{Scheduler: func() *scheduler.Scheduler { return nil }}).Handler()
@@ -159,8 +163,10 @@ func (s surface) routes() {
 	}
 }
 
+var watchCertificate = sync.OnceFunc(func() { mustermetrics.WatchCertificate(time.Now) })
+
 func (s surface) metrics() {
-	mustermetrics.WatchCertificate(time.Now)
+	watchCertificate()
 	descriptions := make(chan *prometheus.Desc, 1000)
 	ctrlmetrics.Registry.(*prometheus.Registry).Describe(descriptions)
 	close(descriptions)

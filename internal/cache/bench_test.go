@@ -9,21 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/test/fixture"
+	"github.com/muster/muster/test/heap"
 )
 
 // BenchmarkMemory fills a cache with 50,000 running pods of Jobs of ten, and reports the heap that each takes.
 func BenchmarkMemory(b *testing.B) {
 	const nodes, pods = 5000, 50_000
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	for b.Loop() {
 		c := fixture.New(nodes)
-		before := heap()
+		before := heap.Live()
 		for i := range pods {
 			job := fmt.Sprint("training-", i/10)
 			pod := fixture.Pod(fmt.Sprint(job, "-", i%10), 1, fmt.Sprint("n", i%nodes))
@@ -33,7 +27,7 @@ func BenchmarkMemory(b *testing.B) {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			c.Set(pod)
 		}
-		b.ReportMetric((heap()-before)/pods, "B/pod")
+		b.ReportMetric((heap.Live()-before)/pods, "B/pod")
 		runtime.KeepAlive(c)
 	}
 }

@@ -56,7 +56,7 @@ func TestWindowAt(t *testing.T) {
 }
 
 // TestWindowAgreesWithAWalk keeps a switch that each new reading of the wall
-// clock may flip, minute by minute across changes of the clocks.
+// clock may flip, a quarter of an hour at a time across changes of the clocks.
 func TestWindowAgreesWithAWalk(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for name, change := range map[string]string{

@@ -26,7 +26,7 @@ func TestMembersThatMakeNoGangHoldNothing(t *testing.T) {
 			w := newWorld(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
 			w.expect(gang.Invalid, c.reason, c.message)
-			equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+			w.expectNoUsage()
 
 			w = running(t, "", 2, keys{"size": "2"})
 			w.create(c.index, c.keys)
@@ -68,7 +68,7 @@ func TestWhatTheWebhookCannotKnowMakesAGangInvalid(t *testing.T) {
 			w := newWorld(t, "Job", 2, c.keys)
 			c.arrange(w)
 			w.expect(gang.Invalid, c.reason, c.message)
-			equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+			w.expectNoUsage()
 		})
 	}
 }
@@ -93,7 +93,7 @@ func TestAForeignGateReservesNothing(t *testing.T) {
 	w := newWorld(t, "Job", 2, nil)
 	w.pod(1).OtherGate = "kueue.x-k8s.io/admission"
 	w.expect(gang.Assembling, gang.ReasonForeignGate, "kueue.x-k8s.io/admission")
-	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+	w.expectNoUsage()
 }
 
 func TestANewOwnerIsANewRun(t *testing.T) {
@@ -112,7 +112,7 @@ func TestTheRecordGoesWithItsOwnerAndPods(t *testing.T) {
 	delete(w.Owners, w.owner.UID)
 	w.Members = w.Members[:1]
 	w.expect(gang.Running, gang.ReasonStarted)
-	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+	w.expectNoUsage()
 	w.Members = nil
 	w.decide()
 	equal(w, "record", w.Record, nil)

@@ -14,7 +14,7 @@ func TestNamesThatMakeAListTooLongTakeNoRoom(t *testing.T) {
 		m.Hostname, m.Subdomain = fmt.Sprintf("%063d", i), strings.Repeat("s", 63)
 	}
 	w.expect(gang.Invalid, gang.ReasonListTooLong, "TF_CONFIG", "shorter names")
-	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+	w.expectNoUsage()
 }
 
 func TestAddressesThatMakeAListTooLongEndTheGang(t *testing.T) {

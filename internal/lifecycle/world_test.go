@@ -226,6 +226,12 @@ func (w *world) expect(phase gang.Phase, reason gang.Reason, inMessage ...string
 	}
 }
 
+// expectNoUsage wants a gang to hold and ask for nothing. Its profile may be any.
+func (w *world) expectNoUsage() {
+	w.Helper()
+	equal(w, "usage", w.Decision.Usage, Usage{Run: w.Record.State.Run, Profile: w.Decision.Usage.Profile})
+}
+
 func equal[T any](w *world, what string, got, want T) {
 	w.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/muster/muster/internal/gang"
+	"github.com/muster/muster/test/heap"
 )
 
 func pinned(index int, hosts string) *Member {
@@ -24,22 +25,15 @@ func pinned(index int, hosts string) *Member {
 	}, gang.Defaults{})
 }
 
-func liveHeap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 // BenchmarkTheLargestPinnedGang reports the memory that stays in use for the members of one gang.
 func BenchmarkTheLargestPinnedGang(b *testing.B) {
 	for b.Loop() {
-		before := liveHeap()
+		before := heap.Live()
 		members := make([]*Member, gang.MaxSize)
 		for i := range members {
 			members[i] = pinned(i, "a=8192")
 		}
-		b.ReportMetric((liveHeap()-before)/(1<<20), "MiB")
+		b.ReportMetric((heap.Live()-before)/(1<<20), "MiB")
 		runtime.KeepAlive(members)
 	}
 }

@@ -129,7 +129,7 @@ func TestVerdicts(t *testing.T) {
 	operated := "{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {pytorchReplicaSpecs: {Master: " +
 		replicas("master", 1) + ", Worker: " + replicas("worker", 3) + "}}}"
 	for name, c := range map[string]struct{ text, want string }{
-		"roles in one object":    {operated, "admitted []"},
+		"roles in one object":    {operated, "admitted [] []"},
 		"a whole gang":           {ps + "---\n" + workers, "admitted [] []"},
 		"a role missing":         {ps, "admitted [] [the gang g has 2 worker pods, and these files make 0]"},
 		"keys that clash":        {ps + "---\n" + job("w", "g", roles+", muster.dev/ttl: 1h"), "invalid [the gang will be Invalid: muster.dev/ttl is 1h0m0s here, but unset in Job ps (f:1)]"},

@@ -156,9 +156,13 @@ func avoids(key, app string) edit {
 	}
 }
 
-func joins(key string) edit {
+func follows(key, app string) edit {
 	return func(p *corev1.Pod) {
-		p.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: podTerm(key, "train")}
+		if p.Spec.Affinity.PodAffinity == nil {
+			p.Spec.Affinity.PodAffinity = &corev1.PodAffinity{}
+		}
+		terms := &p.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		*terms = append(*terms, podTerm(key, app)...)
 	}
 }
 

@@ -146,7 +146,7 @@ func TestPeers(t *testing.T) {
 		"a zone that is not selected does not": {nodes: zoned, members: times(3, member("", spreads("zone", 1), selects("zone=1"))), want: "a a a"},
 		"affinity to siblings keeps them together": {
 			nodes:   []node{{name: "a", labels: "zone=1"}, {name: "b", labels: "zone=2"}, {name: "c", labels: "zone=2"}},
-			members: times(2, member("gpu=8", joins("zone"))), want: "b c",
+			members: times(2, member("gpu=8", follows("zone", "train"))), want: "b c",
 		},
 	})
 }

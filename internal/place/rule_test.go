@@ -11,21 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/place"
+	"github.com/muster/muster/test/heap"
 )
 
 func inNamespace(name string) edit { return func(p *corev1.Pod) { p.Namespace = name } }
 
 func deleted(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }
-
-func follows(key, app string) edit {
-	return func(p *corev1.Pod) {
-		if p.Spec.Affinity.PodAffinity == nil {
-			p.Spec.Affinity.PodAffinity = &corev1.PodAffinity{}
-		}
-		terms := &p.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-		*terms = append(*terms, podTerm(key, app)...)
-	}
-}
 
 // antiTerm edits the term that avoids made.
 func antiTerm(change func(*corev1.PodAffinityTerm)) edit {
@@ -70,7 +61,7 @@ func TestRulesAgainstOtherPods(t *testing.T) {
 		"a member that runs counts as any other pod":  {on{"a": member("").Demand}, append(one(avoids("zone", "train")), at("a")), "c a"},
 		"affinity draws it to a domain":               {on{"d": outsider()}, one(follows("zone", "web")), "d"},
 		"also that of a terminating pod":              {on{"d": outsider(deleted)}, one(follows(host, "web")), "d"},
-		"affinity to its own kind joins what runs":    {on{"d": member("").Demand}, times(2, member("gpu=8", joins("zone"))), "d c"},
+		"affinity to its own kind joins what runs":    {on{"d": member("").Demand}, times(2, member("gpu=8", follows("zone", "train"))), "d c"},
 		"affinity to a sibling places that one first": {on{"a": demand("gpu=8")}, append(one(follows("zone", "ps")), one(labelled("app=ps"))...), "d c"},
 		"spread counts other pods":                    {on{"a": member("").Demand, "b": member("").Demand}, times(3, member("", spreads("zone", 1))), "c c a"},
 		"but none that terminates or is elsewhere":    {on{"a": member("", deleted).Demand, "b": member("", inNamespace("other")).Demand}, one(spreads("zone", 1)), "a"},
@@ -86,7 +77,7 @@ func TestRulesAgainstOtherPods(t *testing.T) {
 			"0 of 1 pods fit: pod affinity on zone rules out the nodes with room",
 		},
 		"affinity to its own kind is no mere preference": {
-			nil, times(3, member("gpu=8", joins("zone"))), "2 of 3 pods fit: pod affinity on zone rules out the nodes with room",
+			nil, times(3, member("gpu=8", follows("zone", "train"))), "2 of 3 pods fit: pod affinity on zone rules out the nodes with room",
 		},
 		"the shortfall says whose rule it is": {
 			on{"a": outsider(avoids("zone", "train"))}, times(3, member("gpu=8")), "2 of 3 pods fit: another pod's anti-affinity on zone rules out the nodes with room",
@@ -178,20 +169,14 @@ func indexed(i int, edits ...edit) place.Member {
 }
 
 func TestPodsOfOneTemplateShareTheirTraits(t *testing.T) {
-	live := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	traits := make([]*place.Traits, 5000)
-	before := live()
+	before := heap.Live()
 	for i := range traits {
 		traits[i] = indexed(i, avoids("zone", fmt.Sprint("training-run-", i/100))).Demand.Traits
 	}
-	each := (live() - before) / int64(len(traits))
+	each := (heap.Live() - before) / float64(len(traits))
 	runtime.KeepAlive(traits)
-	if t.Logf("%d bytes a pod", each); each > 160 {
+	if t.Logf("%.0f bytes a pod", each); each > 160 {
 		t.Error("that is more than an index and a few pointers")
 	}
 }

@@ -71,7 +71,11 @@ func TestFetchRefuses(t *testing.T) {
 		},
 		"no HTTP reply within": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
-		if _, err := NewPoller(time.Now, nil).fetch(t.Context(), *serve(t, handler)); err == nil || !strings.Contains(err.Error(), want) {
+		poller := NewPoller(time.Now, nil)
+		if poller.client.Timeout = 0; strings.Contains(want, "within") {
+			poller.client.Timeout = time.Millisecond
+		}
+		if _, err := poller.fetch(t.Context(), *serve(t, handler)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

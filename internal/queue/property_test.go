@@ -109,7 +109,7 @@ func TestBackfillNeverDelaysTheReservedGang(t *testing.T) {
 	}
 }
 
-func TestTerseAndRepeatedPassesDecideTheSame(t *testing.T) {
+func TestATersePassInReverseOrderStartsTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := dice{t}
 		w, _ := d.world()

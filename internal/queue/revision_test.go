@@ -29,17 +29,17 @@ func TestARevisionReplacesItsPredecessor(t *testing.T) {
 		},
 		"only once": {func(w *world, next *queue.Waiter) { w.run("other", 0, 8, "b").Service, next.HasEvicted = true, true }, []string{"next: NoRoom"}},
 		"under a cap that cannot hold both": {
-			func(w *world, _ *queue.Waiter) { _ = w.Caps.Set("team:nvidia.com/gpu=16") }, []string{"old is evicted from a a for next", "next: Preempting, keeps a b"},
+			func(w *world, _ *queue.Waiter) { w.cap(t, "team:nvidia.com/gpu=16") }, []string{"old is evicted from a a for next", "next: Preempting, keeps a b"},
 		},
 		"also once it is charged ahead of others": {
 			func(w *world, next *queue.Waiter) {
-				_ = w.Caps.Set("team:nvidia.com/gpu=24")
+				w.cap(t, "team:nvidia.com/gpu=24")
 				w.run("job", hour, 8, "b")
 				next.Since = next.Since.Add(-w.Patience)
 			},
 			[]string{"old is evicted from a a for next", "next: Preempting, keeps a c"},
 		},
-		"not under a cap that cannot hold it alone": {func(w *world, _ *queue.Waiter) { _ = w.Caps.Set("team:nvidia.com/gpu=15") }, []string{"next: NamespaceCap"}},
+		"not under a cap that cannot hold it alone": {func(w *world, _ *queue.Waiter) { w.cap(t, "team:nvidia.com/gpu=15") }, []string{"next: NamespaceCap"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld("a", "b", "c")

@@ -245,7 +245,7 @@ func TestTheBackoffDoublesAndOutlastsTheLeader(t *testing.T) {
 	})
 }
 
-func TestAGangIsPlannedAroundARefusal(t *testing.T) {
+func TestAGangBacksOffWhenNoNodeIsLeftToTry(t *testing.T) {
 	play(t, 2, func(s *scene) {
 		s.submit("g", 1, 0)
 		for range 2 {

@@ -174,7 +174,7 @@ func TestPageKeepsNamesAsTextAndLoadsNothing(t *testing.T) {
 	}
 }
 
-func TestMeterIsSilentOnAShortRun(t *testing.T) {
+func TestMeterWaitsASecondAndThenPrintsRarely(t *testing.T) {
 	var out strings.Builder
 	now := time.Unix(0, 0)
 	m := simulate.Meter{Out: &out, Now: func() time.Time { return now }}

@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -32,6 +33,12 @@ func halfPossible(t *testing.T, prepare func(*ct.Scope)) (*ct.Scope, func() Verd
 		return []byte(`{"NodeNames": []}`)
 	}))
 	s.CreatePods(pods...)
+	s.Eventually(func() error {
+		if !observer.everSaw("half") {
+			return errors.New("the observer has seen no pod")
+		}
+		return nil
+	})
 	return s, func() Verdict { return Judge(observer.History(), Limits{PartlyBound: 2 * time.Second}) }
 }
 

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -46,12 +45,7 @@ func TestObserverCatchesABrokenBuild(t *testing.T) {
 		{NoFalseSuccess, binaries.Edit{File: "internal/member/status.go", Old: "case removal != nil:", New: "case false:"}, func(s *ct.Scope) {
 			s.WithNodes(1).Create(members(s, "train", 1).Shell("trap 'exit 0' TERM; echo ready; sleep 3600 & wait").Job(1))
 			pod := s.WaitRunning("train", 1)[0]
-			s.Eventually(func() error {
-				if s.Log(pod) == "" {
-					return errors.New("it has yet to set its trap")
-				}
-				return nil
-			})
+			s.WaitLogged(pod)
 			s.Delete(pod)
 		}},
 		{NoIdleDevice, binaries.Edit{File: "controller/claims.go", Old: "each(t.cache.Releases(),", New: "each(t.cache.Releases()[:0],"}, func(s *ct.Scope) {

@@ -214,7 +214,7 @@ func (r *run) judge(workloads []workload, started time.Time) {
 	for _, violation := range verdict.Violations {
 		r.T.Error(violation)
 	}
-	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 || verdict.Allocations == 0 || verdict.Gateless == 0 {
+	if whole == 0 || verdict.Environments == 0 || verdict.Others == 0 || verdict.Allocations == 0 || verdict.Gateless == 0 || verdict.Completions == 0 {
 		r.T.Error("the observer had nothing to judge")
 	}
 	r.T.Logf(`seed %d, %s, %d violations

@@ -112,7 +112,7 @@ func TestTwoThatCompeteRunOneAfterTheOther(t *testing.T) {
 		}
 		s.WaitPhase(waiting, gang.Queued)
 		s.Consistently(2*time.Second, s.NoneBound(waiting))
-		s.wantText("get", s.muster("get"), running, waiting, fmt.Sprintf("%[1]d/%[1]d", k.pods))
+		s.wantText("get", s.muster("get"), "\n"+running+" ", "\n"+waiting+" ", fmt.Sprintf("%[1]d/%[1]d", k.pods))
 		s.wantText("describe", s.muster("describe", waiting), "Queued")
 
 		k.end(s, first)
@@ -185,7 +185,7 @@ func TestADrainIsSurvived(t *testing.T) {
 		node.Name = last.Spec.NodeName
 		s.Patch(node, func() { node.Spec.Unschedulable = true })
 		for _, pod := range clustertest.Where(before, func(p *corev1.Pod) bool { return p.Spec.NodeName == node.Name }) {
-			s.Delete(pod)
+			s.Evict(pod)
 		}
 		s.WaitMembers(name, k.pods, func(p *corev1.Pod) bool { return clustertest.Running(p) && p.Spec.NodeName != node.Name })
 		k.end(s, o)

@@ -26,7 +26,6 @@ const (
 )
 
 func TestPlannerAndSchedulerAgreeOnOtherPods(t *testing.T) {
-	cluster.Silence()
 	c := clustertest.Start(t, cluster.Options{NoMuster: true, NoKubelet: true, ControlPlane: controlplane.Options{NoNodeLifecycle: true}})
 	d := dice{rand.New(rand.NewPCG(*seed, 1))}
 	planner := populateWithOutsiders(t, c, d)

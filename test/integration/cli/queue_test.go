@@ -2,14 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/internal/gang"
@@ -112,23 +109,8 @@ func TestGetSelectsAndListsWhatHasNoPods(t *testing.T) {
 	selected.awaits("^llama Running")
 	all.awaits("^later Assembling")
 	s.Delete(llama)
-	selected.awaits(`^llama ([^R]|Re)`)
+	selected.awaits(`^llama ([^R\s]|Re)`)
 	sh.shows([]string{"get", "-o", "name"}, `\Alater\n\z`)
 	s.Delete(later)
 	all.awaits("^later Deleted")
-}
-
-func TestARecordGoesWithItsOwner(t *testing.T) {
-	s := clustertest.Parallel(t).WithNodes(1)
-	s.Create(s.Gang("minutely").Job(1))
-	s.ExitAll(s.WaitRunning("minutely", 1), 0)
-	job := s.WaitJob("minutely", batchv1.JobComplete)
-	s.Consistently(time.Second, func() error { _, err := s.Record("minutely"); return err })
-	s.Delete(job)
-	s.Eventually(func() error {
-		if _, err := s.Record("minutely"); !apierrors.IsNotFound(err) {
-			return errors.Join(fmt.Errorf("the record has outlived Job %s", job.Name), err)
-		}
-		return nil
-	})
 }

@@ -43,13 +43,16 @@ func TestAJobThatKueueAdmitsAndSuspends(t *testing.T) {
 func TestMembersThatVeleroRestoresAreAdopted(t *testing.T) {
 	backup, s := clustertest.Parallel(t).WithNodes(2), clustertest.NewScope(t, clustertest.Shared(t)).WithNodes(2)
 	backup.Create(backup.Gang("serve").GPUs(8).StatefulSet(2))
+	var pods []*corev1.Pod
 	for _, pod := range backup.WaitRunning("serve", 2) {
 		restored := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
 		restored.Labels["velero.io/restore-name"], restored.Spec.NodeName, restored.Spec.NodeSelector[clustertest.PoolLabel] = "nightly", "", s.Namespace
 		s.Create(restored)
+		pods = append(pods, restored)
 	}
 	s.Create(s.Gang("serve").GPUs(8).StatefulSet(2))
-	s.Eventually(func() error { _, err := s.Record("serve"); return err })
-	s.WaitRunning("serve", 2)
+	for rank, pod := range s.WaitRunning("serve", 2) {
+		s.Equal("the UID of "+pod.Name, pod.UID, pods[rank].UID)
+	}
 	s.Equal("the size", s.WaitPhase("serve", gang.Running).Size, 2)
 }

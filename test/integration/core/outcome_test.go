@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/muster/muster/internal/gang"
@@ -244,4 +245,19 @@ func TestGangNameThatIsNoObjectName(t *testing.T) {
 		s.CreatePods(s.Pod(fmt.Sprint("p", i)).Gang(name).Set("size", "2").Pods(2)...)
 		s.Equal("MUSTER_GANG", s.Env(s.WaitRunning(name, 2)[0])["MUSTER_GANG"], name)
 	}
+}
+
+func TestARecordGoesWithItsOwner(t *testing.T) {
+	s := ct.Parallel(t).WithNodes(1)
+	s.Create(s.Gang("minutely").Job(1))
+	s.ExitAll(s.WaitRunning("minutely", 1), 0)
+	job := s.WaitJob("minutely", batchv1.JobComplete)
+	s.Consistently(time.Second, func() error { _, err := s.Record("minutely"); return err })
+	s.Delete(job)
+	s.Eventually(func() error {
+		if _, err := s.Record("minutely"); !apierrors.IsNotFound(err) {
+			return errors.Join(fmt.Errorf("the record has outlived Job %s", job.Name), err)
+		}
+		return nil
+	})
 }

@@ -53,7 +53,7 @@ func TestPlanKeepsToWhatNodesAllow(t *testing.T) {
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "zone", Operator: corev1.NodeSelectorOpIn, Values: []string{"a"}}}}},
 		}}}
 	})
-	// Still gated, the larger gang shows that the planner said no, and not kube-scheduler.
+	// The count in the message is the planner's, so it said no, and not kube-scheduler.
 	s.CreatePods(members.Name("large").Pods(3)...)
 	s.WaitReason("large", gang.Queued, "", "2 of 3 pods fit")
 	s.WaitMembers("large", 3, ct.Waits)

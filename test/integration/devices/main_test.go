@@ -5,10 +5,6 @@ import (
 	"testing"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
 	"github.com/muster/muster/test/cluster/controlplane"
@@ -38,21 +34,4 @@ func bothWays(t *testing.T, nodes int, test func(scene)) {
 // claiming describes members that each claim some GPUs.
 func (s scene) claiming(name string, gpus int) cluster.PodBuilder {
 	return s.Gang(name).Claim(s.GPUTemplate(gpus))
-}
-
-func (s scene) submit(b cluster.PodBuilder, n int) *batchv1.Job {
-	s.T.Helper()
-	job := b.Job(n)
-	s.Create(job)
-	return job
-}
-
-func (s scene) run(b cluster.PodBuilder, n int) []*corev1.Pod {
-	s.T.Helper()
-	return s.WaitRunning(s.submit(b, n).Name, n)
-}
-
-func (s scene) enqueue(b cluster.PodBuilder, n int, reason gang.Reason, parts ...string) {
-	s.T.Helper()
-	s.WaitReason(s.submit(b, n).Name, gang.Queued, reason, parts...)
 }

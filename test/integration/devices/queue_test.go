@@ -17,7 +17,7 @@ import (
 
 func TestAGangThatNeverFitsHoldsNoDevice(t *testing.T) {
 	bothWays(t, 2, func(s scene) {
-		s.enqueue(s.claiming("big", 8), 3, gang.ReasonNeverFits, "2 of 3 pods fit", "8 nvidia.com/gpu")
+		s.Enqueue(s.claiming("big", 8), 3, gang.ReasonNeverFits, "2 of 3 pods fit", "8 nvidia.com/gpu")
 		s.Create(s.Pod("other").Claim(s.GPUTemplate(1)).Pod())
 		s.WaitPod("other", clustertest.Running)
 		s.Must(s.HoldDevices("big", 0)())
@@ -45,9 +45,9 @@ func TestGangsThatEachNeedAllDevicesTakeTurns(t *testing.T) {
 
 func TestAHigherPriorityPreempts(t *testing.T) {
 	bothWays(t, 3, func(s scene) {
-		s.run(s.claiming("low", 8), 2)
-		spared := s.run(s.claiming("middle", 8).Priority(s.PriorityClass(50)), 1)
-		high := s.run(s.claiming("high", 8).Priority(s.PriorityClass(100)), 2)
+		s.Run(s.claiming("low", 8), 2)
+		spared := s.Run(s.claiming("middle", 8).Priority(s.PriorityClass(50)), 1)
+		high := s.Run(s.claiming("high", 8).Priority(s.PriorityClass(100)), 2)
 		s.WaitReason("low", gang.Queued, gang.ReasonNoRoom)
 		s.Must(s.Undisturbed(spared...)())
 		s.ExitAll(high, 0)
@@ -60,8 +60,8 @@ func TestTheHeadReservesDevices(t *testing.T) {
 	notebook := s.Pod("notebook").Claim(s.GPUTemplate(1)).Pod()
 	s.Create(notebook)
 	notebook = s.WaitPod("notebook", clustertest.Running)
-	s.enqueue(s.claiming("head", 8), 2, gang.ReasonNoRoom, "1 of 2 pods fit")
-	s.enqueue(s.claiming("small", 1), 1, gang.ReasonBehindOthers)
+	s.Enqueue(s.claiming("head", 8), 2, gang.ReasonNoRoom, "1 of 2 pods fit")
+	s.Enqueue(s.claiming("small", 1), 1, gang.ReasonBehindOthers)
 	s.Create(s.Pod("late").Claim(s.GPUTemplate(1)).Pod())
 	s.WaitPod("late", func(pod *corev1.Pod) bool {
 		return len(pod.Status.Conditions) > 0 && strings.Contains(pod.Status.Conditions[0].Message, scheduler.ReasonReserved)
@@ -76,8 +76,8 @@ func TestTheHeadReservesDevices(t *testing.T) {
 
 func TestARestartKeepsItsDevices(t *testing.T) {
 	s := parallel(t, 2)
-	pods := s.run(s.claiming("train", 8), 2)
-	s.enqueue(s.claiming("next", 8), 1, gang.ReasonNoRoom)
+	pods := s.Run(s.claiming("train", 8), 2)
+	s.Enqueue(s.claiming("next", 8), 1, gang.ReasonNoRoom)
 	s.Exit(pods[1], 1)
 	s.WaitRecord("train", func(r *gang.Record) error {
 		if r.Phase != gang.Running || r.Attempt != 1 {
@@ -91,8 +91,8 @@ func TestARestartKeepsItsDevices(t *testing.T) {
 func TestCapsCountClaims(t *testing.T) {
 	s := scene{clustertest.Serial(t).WithDeviceNodes(2)}
 	s.RestartWith("--namespace-cap=" + s.Namespace + ":nvidia.com/gpu=8")
-	first := s.run(s.claiming("first", 4), 2)
-	s.enqueue(s.claiming("second", 1), 1, gang.ReasonNamespaceCap, "over its cap of 8")
+	first := s.Run(s.claiming("first", 4), 2)
+	s.Enqueue(s.claiming("second", 1), 1, gang.ReasonNamespaceCap, "over its cap of 8")
 	s.ExitAll(first, 0)
 	s.WaitRunning("second", 1)
 }
@@ -111,16 +111,16 @@ func TestAClassThatProvidesGPUs(t *testing.T) {
 		// Kubernetes 1.34 frees the devices behind an extended resource only when their pod is deleted, as a service's all are.
 		s.Create(s.Gang("low").GPUs(8).StatefulSet(2))
 		s.WaitRunning("low", 2)
-		s.enqueue(s.Gang("big").GPUs(8), 3, gang.ReasonNeverFits)
-		s.enqueue(s.Gang("claims").Claim("eight"), 1, gang.ReasonNoRoom)
-		s.run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(100)), 2)
+		s.Enqueue(s.Gang("big").GPUs(8), 3, gang.ReasonNeverFits)
+		s.Enqueue(s.Gang("claims").Claim("eight"), 1, gang.ReasonNoRoom)
+		s.Run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(100)), 2)
 		s.WaitReason("low", gang.Queued, gang.ReasonNoRoom)
 	})
 }
 
 func TestSelectorsAndConstraintsDecideWhatFits(t *testing.T) {
 	s := parallel(t, 1)
-	spared := s.run(s.claiming("spared", 8), 1)
+	spared := s.Run(s.claiming("spared", 8), 1)
 	s.AddNodes(s.Node("large").GPUs(0).Node())
 	s.Create(cluster.GPUDriver.Slice(s.NodeName("large"), 6, func(i int, d *resourcev1.Device) {
 		d.Attributes["large"], d.Attributes["root"] = resourcev1.DeviceAttribute{BoolValue: new(true)}, resourcev1.DeviceAttribute{IntValue: new(int64(i / 3))}
@@ -131,9 +131,9 @@ func TestSelectorsAndConstraintsDecideWhatFits(t *testing.T) {
 	s.Create(cluster.NewClaimTemplate(s.Namespace, "pair", pair), cluster.NewClaimTemplate(s.Namespace, "near", near))
 
 	urgent := s.PriorityClass(100)
-	s.enqueue(s.Gang("four").Claim("pair").Priority(urgent), 4, gang.ReasonNeverFits, "3 of 4 pods fit")
-	s.enqueue(s.Gang("three").Claim("near").Priority(urgent), 3, gang.ReasonNeverFits, "2 of 3 pods fit")
-	for _, pod := range s.run(s.Gang("two").Claim("near").Priority(urgent), 2) {
+	s.Enqueue(s.Gang("four").Claim("pair").Priority(urgent), 4, gang.ReasonNeverFits, "3 of 4 pods fit")
+	s.Enqueue(s.Gang("three").Claim("near").Priority(urgent), 3, gang.ReasonNeverFits, "2 of 3 pods fit")
+	for _, pod := range s.Run(s.Gang("two").Claim("near").Priority(urgent), 2) {
 		s.Equal("node", pod.Spec.NodeName, s.NodeName("large"))
 	}
 	s.Must(s.Undisturbed(spared...)())
@@ -153,11 +153,11 @@ func TestVictimsAreThoseThatMakeAConstrainedClaimFit(t *testing.T) {
 			s.Create(cluster.NewClaimTemplate(s.Namespace, fmt.Sprint("root", root), cluster.GPUDriver.Request(1, fmt.Sprint(`device.attributes["gpu.nvidia.com"].root == `, root))))
 		}
 		// The cheapest victim would free nothing, as its root has a pod that outranks the preemptor.
-		spared := append(s.run(s.Gang("lowest").Claim("root0"), 1), s.run(s.Gang("highest").Claim("root0").Priority(s.PriorityClass(200)), 1)...)
-		s.run(s.Gang("middle").Claim("root1").Priority(s.PriorityClass(50)), 1)
+		spared := append(s.Run(s.Gang("lowest").Claim("root0"), 1), s.Run(s.Gang("highest").Claim("root0").Priority(s.PriorityClass(200)), 1)...)
+		s.Run(s.Gang("middle").Claim("root1").Priority(s.PriorityClass(50)), 1)
 
-		s.enqueue(s.Gang("patient").Claim("near"), 1, gang.ReasonNoRoom, "matching set(s)")
-		s.run(s.Gang("urgent").Claim("near").Priority(s.PriorityClass(100)), 1)
+		s.Enqueue(s.Gang("patient").Claim("near"), 1, gang.ReasonNoRoom, "matching set(s)")
+		s.Run(s.Gang("urgent").Claim("near").Priority(s.PriorityClass(100)), 1)
 		s.Must(s.Undisturbed(spared...)())
 	})
 }
@@ -165,17 +165,17 @@ func TestVictimsAreThoseThatMakeAConstrainedClaimFit(t *testing.T) {
 func TestMembersThatShareAClaimShareANode(t *testing.T) {
 	s := parallel(t, 2)
 	s.Create(cluster.NewClaim(s.Namespace, "shared", cluster.GPUDriver.Request(8)))
-	pods := s.run(s.Gang("train").Share("shared").Request(corev1.ResourceCPU, "20"), 3)
+	pods := s.Run(s.Gang("train").Share("shared").Request(corev1.ResourceCPU, "20"), 3)
 	s.Equal("nodes", []string{pods[1].Spec.NodeName, pods[2].Spec.NodeName}, []string{pods[0].Spec.NodeName, pods[0].Spec.NodeName})
-	s.run(s.claiming("beside", 8), 1)
-	s.enqueue(s.claiming("third", 1), 1, gang.ReasonNoRoom)
+	s.Run(s.claiming("beside", 8), 1)
+	s.Enqueue(s.claiming("third", 1), 1, gang.ReasonNoRoom)
 }
 
 func TestAMissingTemplateOrClassEvictsNobody(t *testing.T) {
 	s := parallel(t, 1)
 	driver := cluster.Driver(s.Namespace + ".example.com")
-	low := s.run(s.Gang("low").Request(corev1.ResourceCPU, "64"), 1)
-	s.submit(s.Gang("high").Request(corev1.ResourceCPU, "64").Claim("nic").Priority(s.PriorityClass(100)), 1)
+	low := s.Run(s.Gang("low").Request(corev1.ResourceCPU, "64"), 1)
+	s.Submit(s.Gang("high").Request(corev1.ResourceCPU, "64").Claim("nic").Priority(s.PriorityClass(100)), 1)
 	s.WaitReason("high", gang.Assembling, gang.ReasonClaimMissing, "ResourceClaimTemplate nic")
 	s.Create(cluster.NewClaimTemplate(s.Namespace, "nic", driver.Request(1)))
 	s.WaitReason("high", gang.Assembling, gang.ReasonClaimMissing, "DeviceClass "+string(driver))
@@ -196,10 +196,10 @@ func TestProcessesFollowClaimedGPUs(t *testing.T) {
 		{s.claiming("one", 1), "1", "0"},
 		{s.claiming("declared", 2).Set("procs-per-pod", "3"), "3", ""},
 	} {
-		env := s.Env(s.run(tc.gang, 2)[1])
+		env := s.Env(s.Run(tc.gang, 2)[1])
 		s.Equal("variables", []string{env["MUSTER_PROCS"], env["PET_NPROC_PER_NODE"], env["LOCAL_RANK"]}, []string{tc.procs, tc.procs, tc.localRank})
 	}
-	s.run(s.claiming("mpi", 2).Set("framework", "mpi"), 1)
+	s.Run(s.claiming("mpi", 2).Set("framework", "mpi"), 1)
 	values := fmt.Sprint(s.WaitPhase("mpi", gang.Running).Values)
 	s.Equal("two slots in "+values, strings.Contains(values, "slots=2"), true)
 }

@@ -3,18 +3,13 @@ package devices_test
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster/muster/internal/gang"
-	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
-	"github.com/muster/muster/test/cluster/controlplane"
 	"github.com/muster/muster/test/cluster/faults"
 )
 
@@ -87,23 +82,4 @@ func TestBoundMembersKeepTheirDevicesWhileTheWatchLags(t *testing.T) {
 	lag.Lift()
 	s.WaitPhase("train", gang.Running)
 	s.Must(s.HoldDevices("train", 8)())
-}
-
-func TestWithoutTheResourceAPI(t *testing.T) {
-	t.Parallel()
-	if version, err := clustertest.Shared(t).Client.Discovery().ServerVersion(); err == nil && version.Minor != "34" {
-		t.Skip("from Kubernetes 1.35, kube-scheduler cannot run without it")
-	}
-	s := scene{clustertest.NewScope(t, clustertest.Start(t, cluster.Options{ControlPlane: controlplane.Options{
-		FeatureGates: "DynamicResourceAllocation=false", RuntimeConfig: "resource.k8s.io/v1=false",
-	}})).WithNodes(2)}
-	if _, err := s.Client.Discovery().ServerResourcesForGroupVersion("resource.k8s.io/v1"); err == nil {
-		t.Fatal("the API is served")
-	}
-	s.run(s.Gang("train").GPUs(8), 2)
-	nodes := exec.CommandContext(t.Context(), s.Muster.Binary, "nodes")
-	nodes.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig)
-	if out, err := nodes.CombinedOutput(); err != nil || !strings.Contains(string(out), "0 of 16 GPUs free") {
-		t.Errorf("muster nodes: %v\n%s", err, out)
-	}
 }

@@ -146,7 +146,6 @@ func TestShippedPodsMeetTheRestrictedStandard(t *testing.T) {
 		var deployment appsv1.Deployment
 		s.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment))
 		pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name}, Spec: deployment.Spec.Template.Spec}
-		pod.Spec.ServiceAccountName = "" // This cluster has no bundled scheduler, and so not its account.
 		expect(t, "the Deployment "+pod.Name, s.Objects.Create(t.Context(), &deployment, client.DryRunAll), allowed)
 		expect(t, "a pod of "+pod.Name, s.Objects.Create(t.Context(), pod.DeepCopy(), client.DryRunAll), allowed)
 	}

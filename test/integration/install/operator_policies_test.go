@@ -1,12 +1,10 @@
 package install
 
 import (
-	"fmt"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/muster/muster/test/cluster/clustertest"
 )
@@ -14,14 +12,11 @@ import (
 func TestMusterIsConfinedOnOperatorsObjects(t *testing.T) {
 	s := clustertest.Parallel(t)
 	create := func(format string, args ...any) *unstructured.Unstructured {
-		object := &unstructured.Unstructured{}
-		s.Must(yaml.Unmarshal(fmt.Appendf(nil, format, args...), object))
+		object := objectOf(format, args...)
 		s.Eventually(func() error { return s.Objects.Create(t.Context(), object) })
 		return object
 	}
-	create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pytorchjobs.kubeflow.org}, spec: {
-		group: kubeflow.org, scope: Namespaced, names: {kind: PyTorchJob, plural: pytorchjobs},
-		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	serve(s, "kubeflow.org", "pytorchjobs", "PyTorchJob")
 	const job = `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {namespace: %s, name: %s}, spec: {
 		pytorchReplicaSpecs: {Worker: {replicas: 2, template: {metadata: {labels: {%s}}, spec: {containers: [{name: pytorch}]}}}}}}`
 	optedIn, other := create(job, s.Namespace, "train", "muster.dev/gang: auto"), create(job, s.Namespace, "other", "")

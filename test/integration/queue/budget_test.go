@@ -66,9 +66,9 @@ func TestAPreemptorWaitsForABudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t, 1)
-			low := s.run(s.Gang("low").GPUs(4), 2)
+			low := s.Run(s.Gang("low").GPUs(4), 2)
 			relent := arrange(s, low)
-			s.enqueue(s.urgent(), 1, gang.ReasonNoRoom, "PodDisruptionBudget low-")
+			s.Enqueue(s.urgent(), 1, gang.ReasonNoRoom, "PodDisruptionBudget low-")
 			s.expectNoPreemption(low)
 			relent()
 			s.WaitRunning("urgent", 1)
@@ -78,21 +78,21 @@ func TestAPreemptorWaitsForABudget(t *testing.T) {
 
 func TestABudgetSendsThePreemptorToAnotherVictim(t *testing.T) {
 	s := parallel(t, 2)
-	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
-	guarded := s.run(s.Gang("guarded").GPUs(4), 2)
+	s.Run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	guarded := s.Run(s.Gang("guarded").GPUs(4), 2)
 	s.protect("guarded", 2, 2)
-	s.expectOn(s.run(s.urgent(), 1), "n-0")
+	s.expectOn(s.Run(s.urgent(), 1), "n-0")
 	s.Must(s.Undisturbed(guarded...)())
 }
 
 func TestTwoPreemptorsDoNotOverdrawABudget(t *testing.T) {
 	s := parallel(t, 2)
 	for _, name := range []string{"a", "b"} {
-		s.run(s.Gang(name).GPUs(8).Label(cluster.AppLabel, "web"), 1)
+		s.Run(s.Gang(name).GPUs(8).Label(cluster.AppLabel, "web"), 1)
 	}
 	budget := s.protect("web", 2, 2)
-	s.enqueue(s.urgent().Name("first"), 1, gang.ReasonNoRoom, "PodDisruptionBudget")
-	s.enqueue(s.urgent().Name("second"), 1, gang.ReasonNoRoom, "PodDisruptionBudget")
+	s.Enqueue(s.urgent().Name("first"), 1, gang.ReasonNoRoom, "PodDisruptionBudget")
+	s.Enqueue(s.urgent().Name("second"), 1, gang.ReasonNoRoom, "PodDisruptionBudget")
 
 	// One change lets both try in the same pass.
 	s.Patch(budget, func() { budget.Spec.MinAvailable.IntVal = 1 })
@@ -104,28 +104,28 @@ func TestTwoPreemptorsDoNotOverdrawABudget(t *testing.T) {
 
 func TestAGangThatCannotBeEvictedIsNotTakenDown(t *testing.T) {
 	s := parallel(t, 1)
-	low := s.run(s.Gang("low").GPUs(4), 2)
+	low := s.Run(s.Gang("low").GPUs(4), 2)
 	s.Inject(faults.Rule{Match: faults.Request{Resource: "pods/eviction"}, Code: http.StatusForbidden})
-	s.enqueue(s.urgent(), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.urgent(), 1, gang.ReasonNoRoom)
 	s.expectNoPreemption(low)
 }
 
 func TestABudgetHoldsBeforeItsWatchShowsIt(t *testing.T) {
 	s := serial(t, 1)
-	low := s.run(s.Gang("low").GPUs(4), 2)
+	low := s.Run(s.Gang("low").GPUs(4), 2)
 	lag := s.Muster.API.Inject(faults.Rule{Match: faults.Request{Verb: "watch", Resource: "poddisruptionbudgets"}, Lag: time.Minute})
 	defer lag.Lift()
 	s.protect("low", 1, 2)
-	s.enqueue(s.urgent(), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.urgent(), 1, gang.ReasonNoRoom)
 	s.expectNoPreemption(low)
 }
 
 func TestAHalfEvictedGangIsNotDeletedDespiteItsBudget(t *testing.T) {
 	s := serial(t, 2)
-	low := s.run(s.Gang("low").GPUs(4), 2)
-	s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	low := s.Run(s.Gang("low").GPUs(4), 2)
+	s.Run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
 	second := s.Inject(faults.Rule{Match: faults.Request{Resource: "pods/eviction", Name: low[1].Name}, Hold: true})
-	s.enqueue(s.urgent(), 1, gang.ReasonPreempting)
+	s.Enqueue(s.urgent(), 1, gang.ReasonPreempting)
 	s.WaitHits(second, 1)
 	budget := s.protect("low", 1, 1)
 	second.Lift()

@@ -9,10 +9,8 @@ import (
 	"testing"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/test/cluster"
 	"github.com/muster/muster/test/cluster/clustertest"
 )
@@ -48,26 +46,6 @@ func serial(t *testing.T, nodes int) scene {
 		}
 	})
 	return scene{clustertest.SerialIn(t, c).WithNodes(nodes)}
-}
-
-// submit creates a Job of n pods.
-func (s scene) submit(b cluster.PodBuilder, n int) *batchv1.Job {
-	s.T.Helper()
-	job := b.Job(n)
-	s.Create(job)
-	return job
-}
-
-// run submits a gang and waits until it runs.
-func (s scene) run(b cluster.PodBuilder, n int) []*corev1.Pod {
-	s.T.Helper()
-	return s.WaitRunning(s.submit(b, n).Name, n)
-}
-
-// enqueue submits a gang and waits until it waits, for a reason and with a message that has all the parts.
-func (s scene) enqueue(b cluster.PodBuilder, n int, reason gang.Reason, parts ...string) *gang.Record {
-	s.T.Helper()
-	return s.WaitReason(s.submit(b, n).Name, gang.Queued, reason, parts...)
 }
 
 // expectOn compares the nodes of some pods, by their short names.

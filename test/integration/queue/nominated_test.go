@@ -26,12 +26,12 @@ func TestAGangIsNotStartedIntoAPreemptorsRoom(t *testing.T) {
 				s.Create(half.Pod(), slowToExit(half.Name("slow")).Pod())
 				s.WaitPod("quick", clustertest.Running)
 				slow := s.WaitPod("slow", clustertest.Running)
-				s.waitUntilDeaf(slow)
+				s.WaitLogged(slow)
 				s.Create(s.Pod("preemptor").Request(c.resource, c.whole).Priority(s.PriorityClass(100)).Pod())
 				s.WaitPod("preemptor", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
 				s.WaitPod("slow", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 
-				s.enqueue(s.Gang("train").Request(c.resource, c.half), 1, gang.ReasonNoRoom)
+				s.Enqueue(s.Gang("train").Request(c.resource, c.half), 1, gang.ReasonNoRoom)
 				s.Exit(slow, 143)
 				preemptor := s.WaitPod("preemptor", clustertest.Running)
 				s.WaitReason("train", gang.Queued, gang.ReasonNoRoom)
@@ -51,7 +51,7 @@ func TestAStaleNominationLapses(t *testing.T) {
 	before := stale.DeepCopy()
 	stale.Status.NominatedNodeName = s.Nodes[0]
 	s.Must(s.Objects.Status().Patch(t.Context(), stale, client.MergeFrom(before)))
-	s.enqueue(s.Gang("train").GPUs(8), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("train").GPUs(8), 1, gang.ReasonNoRoom)
 	s.Muster.Advance(time.Minute)
 	s.WaitRunning("train", 1)
 }

@@ -15,14 +15,14 @@ import (
 func TestPriorityAndThenLeastWorkGoFirst(t *testing.T) {
 	s := parallel(t, 1)
 	// The oldest gang of a namespace with no history would not be deferred.
-	s.ExitAll(s.run(s.Gang("history").GPUs(8), 1), 0)
+	s.ExitAll(s.Run(s.Gang("history").GPUs(8), 1), 0)
 	s.WaitPhase("history", gang.Succeeded)
-	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
-	s.enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
-	s.enqueue(s.Gang("long").GPUs(8).Set("max-runtime", "10h"), 1, gang.ReasonNoRoom)
-	s.enqueue(s.Gang("short").GPUs(8).Set("max-runtime", "1h"), 1, gang.ReasonNoRoom)
+	busy := s.Run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
+	s.Enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("long").GPUs(8).Set("max-runtime", "10h"), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("short").GPUs(8).Set("max-runtime", "1h"), 1, gang.ReasonNoRoom)
 	s.expectOrder("head", "short", "long")
-	s.enqueue(s.Gang("urgent").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("urgent").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
 	s.ExitAll(busy, 0)
 	s.ExitAll(s.WaitRunning("urgent", 1), 0)
 	s.WaitRunning("short", 1)
@@ -31,10 +31,10 @@ func TestPriorityAndThenLeastWorkGoFirst(t *testing.T) {
 func TestAgeingReordersButNeverPreempts(t *testing.T) {
 	s := serial(t, 1)
 	s.RestartWith("--priority-ageing=3600000") // 1,000 a second
-	busy := s.run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
-	s.enqueue(s.Gang("old").GPUs(8), 1, gang.ReasonNoRoom)
+	busy := s.Run(s.Gang("busy").GPUs(8).Priority(s.PriorityClass(100)), 1)
+	s.Enqueue(s.Gang("old").GPUs(8), 1, gang.ReasonNoRoom)
 	s.Consistently(aWhile, s.Undisturbed(busy...))
-	s.enqueue(s.Gang("new").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("new").GPUs(8).Priority(s.PriorityClass(100)), 1, gang.ReasonNoRoom)
 	s.expectOrder("old", "new")
 	s.ExitAll(busy, 0)
 	s.WaitRunning("old", 1)
@@ -47,13 +47,13 @@ func TestFairShareGoesByWeight(t *testing.T) {
 	guest := func(name string) cluster.PodBuilder {
 		return other.Gang(name).GPUs(8).Select(clustertest.PoolLabel, s.Namespace)
 	}
-	s.run(s.Gang("mine").GPUs(8), 1)
-	other.run(guest("theirs"), 1)
+	s.Run(s.Gang("mine").GPUs(8), 1)
+	other.Run(guest("theirs"), 1)
 	filler := s.Pod("filler").GPUs(8).Pod()
 	s.Create(filler)
 	s.WaitPod("filler", clustertest.Running)
-	s.enqueue(s.Gang("earlier").GPUs(8), 1, gang.ReasonNoRoom)
-	other.enqueue(guest("later"), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("earlier").GPUs(8), 1, gang.ReasonNoRoom)
+	other.Enqueue(guest("later"), 1, gang.ReasonNoRoom)
 	s.Delete(filler)
 	other.WaitRunning("later", 1)
 }
@@ -62,10 +62,10 @@ func TestCapHoldsANamespaceAndNobodyElse(t *testing.T) {
 	s := serial(t, 2)
 	other := scene{clustertest.NewScope(t, s.Cluster)}
 	s.RestartWith("--namespace-cap="+s.Namespace+":nvidia.com/gpu=8", "--autoscaler-delay=1ms")
-	first := s.run(s.Gang("first").GPUs(4), 2)
-	s.enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
-	s.enqueue(s.Gang("huge").GPUs(8), 2, gang.ReasonNamespaceCap, "its 16 nvidia.com/gpu alone would exceed the cap of 8")
-	other.run(other.Gang("guest").GPUs(8).Select(clustertest.PoolLabel, s.Namespace), 1)
+	first := s.Run(s.Gang("first").GPUs(4), 2)
+	s.Enqueue(s.Gang("second").GPUs(4), 1, gang.ReasonNamespaceCap, "over its cap of 8")
+	s.Enqueue(s.Gang("huge").GPUs(8), 2, gang.ReasonNamespaceCap, "its 16 nvidia.com/gpu alone would exceed the cap of 8")
+	other.Run(other.Gang("guest").GPUs(8).Select(clustertest.PoolLabel, s.Namespace), 1)
 	if !clustertest.Gated(s.Members("second")[0]) {
 		t.Error("a gang that waits for its cap was shown to the autoscaler")
 	}
@@ -79,8 +79,8 @@ func TestAutoscalerSeesAGangThatStillBindsWhole(t *testing.T) {
 	s.KeepGates()
 	s.CreatePods(s.Gang("partial").Set("size", "2").Pods(1)...)
 	inHours := func(n int) string { return fmt.Sprintf("CRON_TZ=UTC 0 %d * * *", (s.Muster.Now().UTC().Hour()+n)%24) }
-	s.enqueue(s.Gang("nightly").GPUs(8).Set("start", inHours(6)).Set("stop", inHours(12)), 2, gang.ReasonOutsideWindow)
-	s.submit(s.Gang("wide").GPUs(8), 3)
+	s.Enqueue(s.Gang("nightly").GPUs(8).Set("start", inHours(6)).Set("stop", inHours(12)), 2, gang.ReasonOutsideWindow)
+	s.Submit(s.Gang("wide").GPUs(8), 3)
 	s.WaitMembers("wide", 3, unschedulable(""))
 	s.AddNodes(s.Node("more").Node())
 	s.WaitReason("wide", gang.Queued, "", "2 of 3 pods fit")
@@ -120,10 +120,10 @@ func TestAPoolWithoutNodesIsAskedForSomeByAFewGangs(t *testing.T) {
 
 func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {
 	s := serial(t, 2)
-	s.run(s.Gang("busy").GPUs(6).Set("max-runtime", "2h"), 2)
+	s.Run(s.Gang("busy").GPUs(6).Set("max-runtime", "2h"), 2)
 	started := s.WaitPhase("busy", gang.Running).State.Started
-	s.enqueue(s.Gang("next").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom, "0 of 2 pods fit: short of 16 nvidia.com/gpu")
-	s.enqueue(s.Gang("last").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("next").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom, "0 of 2 pods fit: short of 16 nvidia.com/gpu")
+	s.Enqueue(s.Gang("last").GPUs(8).Set("max-runtime", "1h"), 2, gang.ReasonNoRoom)
 	versions := map[*corev1.ConfigMap]string{}
 	for i, name := range []string{"next", "last"} {
 		s.WaitRecord(name, func(r *gang.Record) error {
@@ -138,7 +138,7 @@ func TestWaitersShowPositionShortfallAndEstimateAndThenRest(t *testing.T) {
 		versions[record] = record.ResourceVersion
 	}
 	s.Muster.Advance(10 * time.Minute)
-	backfill := s.run(s.Gang("backfill").GPUs(1).Set("max-runtime", "10m"), 1)
+	backfill := s.Run(s.Gang("backfill").GPUs(1).Set("max-runtime", "10m"), 1)
 	// Its limit is tight, so it changes no estimate.
 	s.Muster.Advance(5 * time.Minute)
 	s.ExitAll(backfill, 0)

@@ -47,8 +47,8 @@ func TestRequiredTopology(t *testing.T) {
 	s.addRack("z", "b", 2)
 	s.addRack("z", "c", 1)
 	inRack := func(name string) cluster.PodBuilder { return s.Gang(name).GPUs(8).Set("topology", "rack") }
-	s.expectOn(s.run(inRack("pair"), 2), "b-0 b-1")
-	s.enqueue(inRack("four"), 4, gang.ReasonNeverFits, "3 of 4 pods fit in one rack")
+	s.expectOn(s.Run(inRack("pair"), 2), "b-0 b-1")
+	s.Enqueue(inRack("four"), 4, gang.ReasonNeverFits, "3 of 4 pods fit in one rack")
 }
 
 func TestPreferredTopologyKeepsRanksTogether(t *testing.T) {
@@ -56,7 +56,7 @@ func TestPreferredTopologyKeepsRanksTogether(t *testing.T) {
 	s.addRack("y", "a", 2)
 	s.addRack("z", "b", 2)
 	s.addRack("z", "c", 1)
-	s.expectOn(s.run(s.Gang("train").GPUs(4).Set("prefer-topology", "zone,rack"), 6), "b-0 b-0 b-1 b-1 c-0 c-0")
+	s.expectOn(s.Run(s.Gang("train").GPUs(4).Set("prefer-topology", "zone,rack"), 6), "b-0 b-0 b-1 b-1 c-0 c-0")
 }
 
 func TestTheServersPreferredTopologyIsForGangsThatNameNone(t *testing.T) {
@@ -68,20 +68,20 @@ func TestTheServersPreferredTopologyIsForGangsThatNameNone(t *testing.T) {
 	s.addRack("z", "d", 1)
 	s.addRack("z", "e", 2)
 	pair := func(name string) cluster.PodBuilder { return s.Gang(name).GPUs(8) }
-	s.expectOn(s.run(pair("silent"), 2), "e-0 e-1")
-	s.expectOn(s.run(pair("own").Set("prefer-topology", "rack"), 2), "a-0 b-0")
+	s.expectOn(s.Run(pair("silent"), 2), "e-0 e-1")
+	s.expectOn(s.Run(pair("own").Set("prefer-topology", "rack"), 2), "a-0 b-0")
 }
 
 func TestPodsWithoutGPUsKeepOffGPUNodes(t *testing.T) {
 	s := parallel(t, 1)
 	s.AddNodes(s.Node("plain").GPUs(0).Node())
-	s.expectOn(s.run(s.Gang("prepare").Request(corev1.ResourceCPU, "32"), 3), "plain plain n-0")
+	s.expectOn(s.Run(s.Gang("prepare").Request(corev1.ResourceCPU, "32"), 3), "plain plain n-0")
 }
 
 func TestPreferredAffinityLeadsToTheCache(t *testing.T) {
 	s := parallel(t, 2)
 	s.AddNodes(s.Node("warm").Label("dataset", "imagenet").Node())
-	s.expectOn(s.run(s.Gang("train").GPUs(4).Edit(func(pod *corev1.Pod) {
+	s.expectOn(s.Run(s.Gang("train").GPUs(4).Edit(func(pod *corev1.Pod) {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: in("dataset", "imagenet")}},
 		}}
@@ -117,15 +117,15 @@ func TestABoundVolumeTiesTheGangToItsZone(t *testing.T) {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 		})
 	}
-	s.expectOn(s.run(reader("first"), 2), "b-0 b-0")
+	s.expectOn(s.Run(reader("first"), 2), "b-0 b-0")
 	// Only the planner, and not kube-scheduler's refusal, can give this reason.
-	s.enqueue(reader("second"), 2, gang.ReasonNoRoom, "0 of 2 pods fit")
+	s.Enqueue(reader("second"), 2, gang.ReasonNoRoom, "0 of 2 pods fit")
 }
 
 func TestAntiAffinityAmongMembers(t *testing.T) {
 	s := parallel(t, 3)
-	s.expectOn(s.run(s.Gang("three").Edit(avoiding("three")), 3), "n-0 n-1 n-2")
-	s.enqueue(s.Gang("four").Edit(avoiding("four")), 4, gang.ReasonNeverFits, "3 of 4 pods fit: pod anti-affinity")
+	s.expectOn(s.Run(s.Gang("three").Edit(avoiding("three")), 3), "n-0 n-1 n-2")
+	s.Enqueue(s.Gang("four").Edit(avoiding("four")), 4, gang.ReasonNeverFits, "3 of 4 pods fit: pod anti-affinity")
 }
 
 func TestSpreadAmongMembers(t *testing.T) {
@@ -133,7 +133,7 @@ func TestSpreadAmongMembers(t *testing.T) {
 	for _, zone := range []string{"a", "b", "c"} {
 		s.addRack(zone, zone, 1)
 	}
-	s.expectCounts(s.run(s.Gang("train").GPUs(1).Edit(func(pod *corev1.Pod) {
+	s.expectCounts(s.Run(s.Gang("train").GPUs(1).Edit(func(pod *corev1.Pod) {
 		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
 			{TopologyKey: "zone", MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: named("train")},
 		}
@@ -144,5 +144,5 @@ func TestAnUnlabelledPodsAntiAffinityIsPlannedAround(t *testing.T) {
 	s := parallel(t, 3)
 	s.Create(s.Pod("loner").GPUs(1).On(s.NodeName("n-0")).Edit(avoiding("train")).Pod())
 	s.WaitPod("loner", clustertest.Running)
-	s.expectCounts(s.run(s.Gang("train").GPUs(4), 4), "n-1 n-1 n-2 n-2")
+	s.expectCounts(s.Run(s.Gang("train").GPUs(4), 4), "n-1 n-1 n-2 n-2")
 }

@@ -34,11 +34,11 @@ func (s scene) linger(pod *corev1.Pod) (release func()) {
 
 func TestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 	s := parallel(t, 3)
-	spared := s.run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
-	victims := s.run(s.Gang("wide").GPUs(8).Set("max-restarts", "0"), 2)
+	spared := s.Run(s.Gang("dearer").GPUs(8).Priority(s.PriorityClass(50)), 1)
+	victims := s.Run(s.Gang("wide").GPUs(8).Set("max-restarts", "0"), 2)
 	release := s.linger(victims[1])
 
-	urgent := s.run(s.urgent(), 1)
+	urgent := s.Run(s.urgent(), 1)
 	if !slices.ContainsFunc(s.WaitPod(victims[1].Name, clustertest.Ended).Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
 	}) {
@@ -58,21 +58,21 @@ func TestVictimsAreEvictedWholeAndRequeued(t *testing.T) {
 
 func TestTwoLowGangsGoBeforeAHighOne(t *testing.T) {
 	s := parallel(t, 4)
-	s.run(s.Gang("low-a").GPUs(8), 1)
-	s.run(s.Gang("low-b").GPUs(8), 1)
-	high := s.run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(50)), 2)
-	s.expectOn(s.run(s.urgent(), 2), "n-0 n-1")
+	s.Run(s.Gang("low-a").GPUs(8), 1)
+	s.Run(s.Gang("low-b").GPUs(8), 1)
+	high := s.Run(s.Gang("high").GPUs(8).Priority(s.PriorityClass(50)), 2)
+	s.expectOn(s.Run(s.urgent(), 2), "n-0 n-1")
 	s.Must(s.Undisturbed(high...)())
 }
 
 func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
 	inBoth(t, 3, func(s scene) {
-		spared := s.run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
-		slow := s.run(slowToExit(s.Gang("slow").GPUs(8)), 1)
-		s.waitUntilDeaf(slow[0])
+		spared := s.Run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
+		slow := s.Run(slowToExit(s.Gang("slow").GPUs(8)), 1)
+		s.WaitLogged(slow[0])
 
-		s.enqueue(s.urgent(), 2, gang.ReasonPreempting)
-		s.enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
+		s.Enqueue(s.urgent(), 2, gang.ReasonPreempting)
+		s.Enqueue(s.Gang("opportunist").GPUs(1).Set("max-runtime", "1m"), 1, gang.ReasonBehindOthers)
 		s.turnAway("ordinary")
 		s.WaitPod(slow[0].Name, clustertest.Stopping)
 		s.Exit(slow[0], 143)
@@ -86,7 +86,7 @@ func TestNobodyIsEvicted(t *testing.T) {
 	// Each case has two nodes, a gang of low priority on the first, and a preemptor that needs both.
 	for name, arrange := range map[string]func(s scene) cluster.PodBuilder{
 		"in vain": func(s scene) cluster.PodBuilder {
-			s.run(s.Gang("equal").GPUs(8).Priority(s.PriorityClass(100)), 1)
+			s.Run(s.Gang("equal").GPUs(8).Priority(s.PriorityClass(100)), 1)
 			return s.urgent()
 		},
 		"unlabelled": func(s scene) cluster.PodBuilder {
@@ -104,10 +104,10 @@ func TestNobodyIsEvicted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t, 2)
-			s.run(s.Gang("low").GPUs(4), 2)
+			s.Run(s.Gang("low").GPUs(4), 2)
 			preemptor := arrange(s)
 			running := clustertest.Where(s.Pods(), clustertest.Running)
-			s.enqueue(preemptor, 2, gang.ReasonNoRoom)
+			s.Enqueue(preemptor, 2, gang.ReasonNoRoom)
 			s.Consistently(aWhile, s.Undisturbed(running...))
 		})
 	}
@@ -120,21 +120,21 @@ func TestUnlabelledPodsAreEvictedIfTheOperatorAllowsIt(t *testing.T) {
 	s := scene{clustertest.NewScope(t, c).WithNodes(1)}
 	s.Create(s.Pod("notebook").GPUs(8).Pod())
 	s.WaitPod("notebook", clustertest.Running)
-	s.run(s.urgent(), 1)
+	s.Run(s.urgent(), 1)
 	s.WaitEvent(gang.ReasonPreempted, "a gang of priority 100")
 }
 
 func TestAnElasticGangShrinksBeforeItIsPreempted(t *testing.T) {
 	s := parallel(t, 3)
-	elastic := s.run(s.Gang("elastic").GPUs(8).Set("min-size", "2"), 3)
-	s.expectOn(s.run(s.urgent(), 1), "n-2")
+	elastic := s.Run(s.Gang("elastic").GPUs(8).Set("min-size", "2"), 3)
+	s.expectOn(s.Run(s.urgent(), 1), "n-2")
 	s.Must(s.Undisturbed(elastic[:2]...)())
 	s.WaitEvent(gang.ReasonPreempted, "a gang of priority 100 needs the room of 1 of its members")
 }
 
 func TestAFinishedRankDoesNotMakeAGangImmune(t *testing.T) {
 	s := parallel(t, 2)
-	low := s.run(s.Gang("low").GPUs(8), 2)
+	low := s.Run(s.Gang("low").GPUs(8), 2)
 	s.Exit(low[1], 0)
 	s.WaitRecord("low", func(r *gang.Record) error {
 		if len(r.State.Done) == 0 {
@@ -142,7 +142,7 @@ func TestAFinishedRankDoesNotMakeAGangImmune(t *testing.T) {
 		}
 		return nil
 	})
-	s.ExitAll(s.run(s.urgent(), 2), 0)
+	s.ExitAll(s.Run(s.urgent(), 2), 0)
 	s.ExitAll(s.WaitRunning("low", 2), 0)
 	s.WaitJob("low", batchv1.JobComplete)
 }

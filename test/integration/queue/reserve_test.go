@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,8 +20,8 @@ import (
 
 // reserveAll leaves one GPU of two nodes in use, and a gang waiting for both.
 func (s scene) reserveAll() []*corev1.Pod {
-	busy := s.run(s.Gang("busy").GPUs(1), 1)
-	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	busy := s.Run(s.Gang("busy").GPUs(1), 1)
+	s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
 	return busy
 }
 
@@ -61,8 +62,8 @@ func TestReservationHoldsOnlyOrdinaryGPUPods(t *testing.T) {
 func TestSystemPodsAreNeverHeld(t *testing.T) {
 	const critical = "system-cluster-critical"
 	inBoth(t, 2, func(s scene) {
-		s.run(s.Gang("busy").GPUs(1).Priority(critical), 1)
-		s.enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
+		s.Run(s.Gang("busy").GPUs(1).Priority(critical), 1)
+		s.Enqueue(s.Gang("head").GPUs(8).Priority(critical), 2, gang.ReasonNoRoom)
 		s.turnAway("ordinary")
 
 		s.Create(s.Pod("critical").GPUs(1).Priority(critical).Pod())
@@ -105,7 +106,7 @@ func TestHoldsEndInTime(t *testing.T) {
 	s := serial(t, 2)
 	s.reserveAll()
 	s.turnAway("ordinary")
-	s.enqueue(s.Gang("small").GPUs(1), 1, gang.ReasonBehindOthers)
+	s.Enqueue(s.Gang("small").GPUs(1), 1, gang.ReasonBehindOthers)
 
 	s.Muster.Advance(queue.DefaultConfig().HoldTimeout)
 	s.WaitPod("ordinary", clustertest.Running)
@@ -124,31 +125,70 @@ func TestNoRoomIsKeptBehindAService(t *testing.T) {
 		}
 		return nil
 	})
-	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
-	s.run(s.Gang("small").GPUs(8), 1)
+	s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	s.Run(s.Gang("small").GPUs(8), 1)
 }
 
 func TestAGangThatNeverFitsKeepsNothing(t *testing.T) {
 	inBoth(t, 2, func(s scene) {
-		s.enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
+		s.Enqueue(s.Gang("huge").GPUs(8), 3, gang.ReasonNeverFits, "2 of 3 pods fit: short of 8 nvidia.com/gpu")
 		s.Create(s.Pod("ordinary").GPUs(8).Pod())
 		s.WaitPod("ordinary", clustertest.Running)
-		s.run(s.Gang("small").GPUs(8), 1)
+		s.Run(s.Gang("small").GPUs(8), 1)
 	})
 }
 
 func TestBackfillAndMaxRuntime(t *testing.T) {
 	s := serial(t, 3)
-	s.expectOn(s.run(s.Gang("soon").GPUs(8).Set("max-runtime", "2h"), 1), "n-0")
-	s.expectOn(s.run(s.Gang("late").GPUs(6).Set("max-runtime", "9h"), 1), "n-1")
-	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	s.expectOn(s.Run(s.Gang("soon").GPUs(8).Set("max-runtime", "2h"), 1), "n-0")
+	s.expectOn(s.Run(s.Gang("late").GPUs(6).Set("max-runtime", "9h"), 1), "n-1")
+	s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
 
-	s.enqueue(s.Gang("too-long").GPUs(4).Set("max-runtime", "3h"), 1, gang.ReasonBehindOthers)
-	s.expectOn(s.run(s.Gang("in-time").GPUs(4).Set("max-runtime", "1h"), 1), "n-2")
-	s.expectOn(s.run(s.Gang("other-room").GPUs(2), 1), "n-1")
+	s.Enqueue(s.Gang("too-long").GPUs(4).Set("max-runtime", "3h"), 1, gang.ReasonBehindOthers)
+	s.expectOn(s.Run(s.Gang("in-time").GPUs(4).Set("max-runtime", "1h"), 1), "n-2")
+	s.expectOn(s.Run(s.Gang("other-room").GPUs(2), 1), "n-1")
 
 	s.Muster.Advance(2 * time.Hour)
 	s.WaitReason("soon", gang.Failed, gang.ReasonMaxRuntime)
 	s.WaitReason("in-time", gang.Failed, gang.ReasonMaxRuntime)
 	s.expectOn(s.WaitRunning("head", 2), "n-0 n-2")
+}
+
+// The Job controller waits 10 s before it replaces a deleted pod, and the test's clock makes that a minute.
+func TestTheHeadKeepsItsRoomUntilItsJobReplacesItsPods(t *testing.T) {
+	s := serial(t, 1)
+	small := s.Run(s.Gang("small").GPUs(1), 1)
+	s.Enqueue(s.Gang("head").GPUs(8), 1, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("later").GPUs(1), 1, gang.ReasonBehindOthers)
+
+	s.Delete(s.Members("head")[0])
+	s.WaitReason("head", gang.Assembling, gang.ReasonMembersMissing)
+	s.Muster.Advance(time.Minute)
+	s.ExitAll(small, 0)
+	s.WaitRunning("head", 1)
+	s.Must(s.NoneBound("later")())
+}
+
+func TestTheHeadKeepsItsRoomWhileOtherPodsComeAndGo(t *testing.T) {
+	inBoth(t, 2, func(s scene) {
+		var running []*corev1.Pod
+		for i := range 6 {
+			name := fmt.Sprint("small-", i)
+			s.CreatePods(s.Gang(name).GPUs(1).Pods(1)...)
+			running = append(running, s.WaitRunning(name, 1)...)
+		}
+		s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+		s.Enqueue(s.Gang("later").GPUs(1), 1, gang.ReasonBehindOthers)
+
+		own := s.Members("head")[0]
+		s.Delete(own)
+		s.WaitMembers("head", 2, func(pod *corev1.Pod) bool { return pod.UID != own.UID && clustertest.Waits(pod) })
+		for _, pod := range slices.Backward(running) {
+			s.Must(s.NoneBound("later")())
+			s.Delete(pod)
+			s.WaitMembers(pod.Annotations[gang.AnnotationGang], 0, clustertest.Exists)
+		}
+		s.WaitRunning("head", 2)
+		s.Must(s.NoneBound("later")())
+	})
 }

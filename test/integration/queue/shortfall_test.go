@@ -9,6 +9,6 @@ import (
 func TestAShortfallNamesTaintsAndCordons(t *testing.T) {
 	s := parallel(t, 1)
 	s.AddNodes(s.Node("drained").Cordoned().Node(), s.Node("broken").Taint("example.com/repair").Node())
-	s.enqueue(s.Gang("train").GPUs(8), 2, gang.ReasonNeverFits, "1 of 2 pods fit",
+	s.Enqueue(s.Gang("train").GPUs(8), 2, gang.ReasonNeverFits, "1 of 2 pods fit",
 		"node "+s.NodeName("drained")+" is cordoned", "node "+s.NodeName("broken")+" has the untolerated taint example.com/repair")
 }

@@ -1,7 +1,6 @@
 package queue_test
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -14,20 +13,10 @@ import (
 
 const longGrace = 10 * time.Minute
 
-// slowToExit makes a pod take all of a long grace period, once waitUntilDeaf has returned.
+// slowToExit makes a pod take all of a long grace period, once WaitLogged has returned.
 func slowToExit(b cluster.PodBuilder) cluster.PodBuilder {
 	return b.Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
 		pod.Spec.TerminationGracePeriodSeconds = new(int64(longGrace.Seconds()))
-	})
-}
-
-func (s scene) waitUntilDeaf(pod *corev1.Pod) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		if s.Log(pod) == "" {
-			return errors.New("the pod does not ignore SIGTERM yet")
-		}
-		return nil
 	})
 }
 
@@ -37,7 +26,7 @@ func (s scene) deleteSlowly(b cluster.PodBuilder) *corev1.Pod {
 	pod := slowToExit(b.GPUs(8)).Pods(1)[0]
 	s.CreatePods(pod)
 	pod = s.WaitPod(pod.Name, clustertest.Running)
-	s.waitUntilDeaf(pod)
+	s.WaitLogged(pod)
 	s.Must(s.Objects.Delete(s.T.Context(), pod))
 	return pod
 }
@@ -50,9 +39,9 @@ func TestASlowExitIdlesNoOtherNode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := parallel(t, 2)
 			slow := s.deleteSlowly(kind(s.Scope, "slow"))
-			s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
-			s.enqueue(s.Gang("long").GPUs(1).Set("max-runtime", "11m"), 1, gang.ReasonBehindOthers)
-			s.ExitAll(s.run(s.Gang("short").GPUs(1).Set("max-runtime", "1m"), 1), 0)
+			s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+			s.Enqueue(s.Gang("long").GPUs(1).Set("max-runtime", "11m"), 1, gang.ReasonBehindOthers)
+			s.ExitAll(s.Run(s.Gang("short").GPUs(1).Set("max-runtime", "1m"), 1), 0)
 			s.Exit(slow, 143)
 			s.WaitRunning("head", 2)
 		})
@@ -62,8 +51,8 @@ func TestASlowExitIdlesNoOtherNode(t *testing.T) {
 func TestAnOverduePodIsNotCountedOn(t *testing.T) {
 	s := serial(t, 2)
 	slow := s.deleteSlowly(s.Pod("slow"))
-	s.enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
-	s.enqueue(s.Gang("long").GPUs(1), 1, gang.ReasonBehindOthers)
+	s.Enqueue(s.Gang("head").GPUs(8), 2, gang.ReasonNoRoom)
+	s.Enqueue(s.Gang("long").GPUs(1), 1, gang.ReasonBehindOthers)
 	s.Muster.Advance(longGrace + 2*time.Minute)
 	s.WaitRunning("long", 1)
 	s.Exit(slow, 143)

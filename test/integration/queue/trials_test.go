@@ -19,18 +19,18 @@ func TestTrials(t *testing.T) {
 func smallJobsLeaveWholeNodes(s scene) {
 	var small []*corev1.Pod
 	for i := range 4 {
-		small = append(small, s.run(s.Gang(fmt.Sprint("small-", i)).GPUs(1), 1)...)
+		small = append(small, s.Run(s.Gang(fmt.Sprint("small-", i)).GPUs(1), 1)...)
 	}
 	s.expectOn(small, "n-0 n-0 n-0 n-0")
-	s.expectOn(s.run(s.Gang("large").GPUs(8), 3), "n-1 n-2 n-3")
+	s.expectOn(s.Run(s.Gang("large").GPUs(8), 3), "n-1 n-2 n-3")
 }
 
 func aStreamDoesNotPass(s scene) {
-	first := s.run(s.Gang("first").GPUs(1), 1)
-	s.enqueue(s.Gang("large").GPUs(8), 2, gang.ReasonNoRoom, "1 of 2 pods fit: short of 8 nvidia.com/gpu")
+	first := s.Run(s.Gang("first").GPUs(1), 1)
+	s.Enqueue(s.Gang("large").GPUs(8), 2, gang.ReasonNoRoom, "1 of 2 pods fit: short of 8 nvidia.com/gpu")
 	const stream = 3
 	for i := range stream {
-		s.enqueue(s.Gang(fmt.Sprint("small-", i)).GPUs(1), 1, gang.ReasonBehindOthers)
+		s.Enqueue(s.Gang(fmt.Sprint("small-", i)).GPUs(1), 1, gang.ReasonBehindOthers)
 	}
 	s.ExitAll(first, 0)
 	s.ExitAll(s.WaitRunning("large", 2), 0)

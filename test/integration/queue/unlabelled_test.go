@@ -15,7 +15,7 @@ func TestAPreemptorGetsTheRoomThatItCleared(t *testing.T) {
 	inBoth(t, 4, func(s scene) {
 		var low []*corev1.Pod
 		for i := range 4 {
-			low = append(low, s.run(s.Gang(fmt.Sprint("low-", i)).GPUs(8), 1)...)
+			low = append(low, s.Run(s.Gang(fmt.Sprint("low-", i)).GPUs(8), 1)...)
 		}
 		pending := s.Pod("pending").GPUs(8).Pods(4)
 		s.CreatePods(pending...)
@@ -23,7 +23,7 @@ func TestAPreemptorGetsTheRoomThatItCleared(t *testing.T) {
 			s.WaitPod(pod.Name, unschedulable("Insufficient"))
 		}
 
-		urgent := s.run(s.urgent(), 1)
+		urgent := s.Run(s.urgent(), 1)
 		spared := slices.DeleteFunc(low, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == urgent[0].Spec.NodeName })
 		s.Equal("gangs on other nodes", len(spared), 3)
 		s.Consistently(aWhile, s.Undisturbed(spared...))
@@ -59,6 +59,6 @@ func TestNotebooksLeaveWholeNodes(t *testing.T) {
 		if nodes := s.nodesOf(notebooks); len(slices.Compact(slices.Clone(nodes))) > 1 {
 			s.T.Fatalf("the notebooks are on %v", nodes)
 		}
-		s.run(s.Gang("large").GPUs(8), 3)
+		s.Run(s.Gang("large").GPUs(8), 3)
 	})
 }

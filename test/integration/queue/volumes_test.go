@@ -45,9 +45,9 @@ func (s scene) expectNoRefusal() {
 
 func TestAClaimThatCannotBindEvictsNobody(t *testing.T) {
 	inBoth(t, 2, func(s scene) {
-		low := s.run(s.Gang("low").GPUs(8), 2)
+		low := s.Run(s.Gang("low").GPUs(8), 2)
 		s.Create(cluster.NewVolumeClaim(s.Namespace, "data", s.Namespace))
-		s.submit(s.urgent().Mount("data"), 2)
+		s.Submit(s.urgent().Mount("data"), 2)
 		s.WaitReason("urgent", gang.Assembling, gang.ReasonVolumeUnbound, "data", "StorageClass "+s.Namespace+" does not exist")
 		s.Consistently(aWhile, s.Undisturbed(low...))
 
@@ -63,9 +63,9 @@ func TestLocalVolumesDecideWhereAGangRunsAndWhoIsEvicted(t *testing.T) {
 	s.Create(class, cluster.NewVolume(s.Namespace+"-1", class.Name, s.Nodes[1]))
 	var low []*corev1.Pod
 	for i := range 3 {
-		low = append(low, s.run(s.Gang(fmt.Sprint("low-", i)).GPUs(8), 1)...)
+		low = append(low, s.Run(s.Gang(fmt.Sprint("low-", i)).GPUs(8), 1)...)
 	}
-	s.submit(s.urgent().Scratch(class.Name), 2)
+	s.Submit(s.urgent().Scratch(class.Name), 2)
 	s.WaitReason("urgent", gang.Assembling, gang.ReasonVolumeUnbound, "has 1 free PersistentVolume to match")
 	s.Consistently(aWhile, s.Undisturbed(low...))
 
@@ -76,8 +76,8 @@ func TestLocalVolumesDecideWhereAGangRunsAndWhoIsEvicted(t *testing.T) {
 
 func TestAGangKeepsItsRoomWhileItsVolumesAreMade(t *testing.T) {
 	inBoth(t, 2, func(s scene) {
-		s.enqueue(s.Gang("train").GPUs(8).Scratch(s.slowClass()), 2, gang.ReasonVolumeProvisioning, "to make a volume on node")
-		s.enqueue(s.Gang("later").GPUs(8), 2, gang.ReasonNoRoom)
+		s.Enqueue(s.Gang("train").GPUs(8).Scratch(s.slowClass()), 2, gang.ReasonVolumeProvisioning, "to make a volume on node")
+		s.Enqueue(s.Gang("later").GPUs(8), 2, gang.ReasonNoRoom)
 		s.provision(2)
 		s.WaitRunning("train", 2)
 		s.expectNoRefusal()
@@ -86,8 +86,8 @@ func TestAGangKeepsItsRoomWhileItsVolumesAreMade(t *testing.T) {
 
 func TestAVolumeThatDoesNotComeBlocksOthersOnlyForAWhile(t *testing.T) {
 	inBoth(t, 2, func(s scene) {
-		s.enqueue(s.Gang("train").GPUs(8).Scratch(s.slowClass()), 2, gang.ReasonVolumeProvisioning)
-		later := s.run(s.Gang("later").GPUs(8), 2)
+		s.Enqueue(s.Gang("train").GPUs(8).Scratch(s.slowClass()), 2, gang.ReasonVolumeProvisioning)
+		later := s.Run(s.Gang("later").GPUs(8), 2)
 		s.WaitReason("train", gang.Queued, gang.ReasonVolumeProvisioning)
 
 		s.provision(2)

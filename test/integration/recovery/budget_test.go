@@ -43,7 +43,7 @@ var budgets = scenarios{
 		s.Create(s.stubborn(train).Set("max-restarts", "0").StatefulSet(2))
 		for attempt := range 2 {
 			pods := s.running(train, attempt, 2)
-			s.unwatched(func() { s.evict(pods[attempt]) })
+			s.unwatched(func() { s.Evict(pods[attempt]) })
 			s.reached(train, attempt+1, gang.Restarting, gang.ReasonMemberEvicted)
 			s.letGo(pods...)
 		}

@@ -97,8 +97,8 @@ var elasticity = scenarios{
 		s.Create(s.stubborn(train).Set("min-size", "2").Set("success", "leader").Job(3))
 		pods := s.running(train, 0, 3)
 		s.unwatched(func() {
-			s.evict(pods[1])
-			s.evict(pods[2])
+			s.Evict(pods[1])
+			s.Evict(pods[2])
 			s.finish(pods[0])
 		})
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)

@@ -34,7 +34,7 @@ var nodeFaults = scenarios{
 		before := s.running(train, 0, 2)
 		s.unwatched(func() {
 			s.cordon(before[1].Spec.NodeName)
-			s.evict(before[1])
+			s.Evict(before[1])
 		})
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
 		s.letGo(before...)
@@ -48,7 +48,7 @@ var nodeFaults = scenarios{
 		before := s.running(train, 0, 2)
 		s.unwatched(func() {
 			s.cordon(before[1].Spec.NodeName)
-			s.evict(before[1])
+			s.Evict(before[1])
 			s.WaitMembers(train, 0, func(p *corev1.Pod) bool { return p.UID == before[1].UID })
 		})
 		s.running(train, 1, 2)

@@ -16,8 +16,8 @@ import (
 )
 
 var outcomes = scenarios{
-	"trainers that exit with 0 when they are drained run again":  drained(3),
-	"a gang of one that exits with 0 when it is drained does so": drained(1),
+	"trainers that exit with 0 when they are drained run again":     drained(3),
+	"a gang of one that exits with 0 when it is drained runs again": drained(1),
 
 	"an exit with 0 after an eviction is no success for a gang that cannot restart": func(s *scene) {
 		s.nodes("n", 1)
@@ -33,7 +33,7 @@ var outcomes = scenarios{
 		s.Create(s.stubborn(train).Set("success", "leader").Job(2))
 		pods := s.running(train, 0, 2)
 		s.unwatched(func() {
-			s.evict(pods[1])
+			s.Evict(pods[1])
 			s.finish(pods[0])
 		})
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
@@ -41,11 +41,11 @@ var outcomes = scenarios{
 		s.running(train, 1, 2)
 	},
 
-	"a rank that has finished runs again with the others": rerunsFinishedRank(indexed),
-	"so does one of a Job that is not Indexed":            rerunsFinishedRank(notIndexed),
-	"a finished pod that is deleted still counts":         countsDeletedPod(indexed),
-	"it does so in a Job that is not Indexed":             countsDeletedPod(notIndexed),
-	"it does so in a Job that does not name completions":  countsDeletedPod(func(j *batchv1.Job) { j.Spec.CompletionMode, j.Spec.Completions = nil, nil }),
+	"a rank that has finished runs again with the others":     rerunsFinishedRank(indexed),
+	"a finished rank runs again in a Job that is not Indexed": rerunsFinishedRank(notIndexed),
+	"a finished pod that is deleted still counts":             countsDeletedPod(indexed),
+	"a deleted pod counts in a Job that is not Indexed":       countsDeletedPod(notIndexed),
+	"a deleted pod counts in a Job without completions":       countsDeletedPod(func(j *batchv1.Job) { j.Spec.CompletionMode, j.Spec.Completions = nil, nil }),
 
 	"a role whose Job has completed is left out of later attempts": func(s *scene) {
 		s.nodes("n", 3)
@@ -59,7 +59,7 @@ var outcomes = scenarios{
 		s.Equal("completions of prep", s.WaitJob("prep", batchv1.JobComplete).Status.CompletedIndexes, "0")
 		s.stays(train, 0, gang.Running)
 
-		s.unwatched(func() { s.evict(pods[1]) })
+		s.unwatched(func() { s.Evict(pods[1]) })
 		s.Equal("hosts", hosts(s.running(train, 1, 2)), hosts(pods[1:]))
 		s.Delete(prep)
 		s.crash(s.running(train, 1, 2)[0])
@@ -174,7 +174,7 @@ func countsDeletedPod(edit func(*batchv1.Job)) func(*scene) {
 func (s *scene) drain(pod *corev1.Pod) {
 	s.T.Helper()
 	s.cordon(pod.Spec.NodeName)
-	s.evict(pod)
+	s.Evict(pod)
 	s.Eventually(func() error {
 		return unless(!slices.Contains(uids(s.past.pods(train, clustertest.Exists)), pod.UID), "%s is still there", pod.Name)
 	})

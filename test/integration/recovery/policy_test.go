@@ -41,7 +41,7 @@ var jobPolicies = scenarios{
 				on(batchv1.PodFailurePolicyActionFailJob, batchv1.PodFailurePolicyOnExitCodesOpNotIn, 1),
 			}}
 		}))
-		for attempt, strike := range []func(*corev1.Pod){s.evict, func(p *corev1.Pod) { s.exit(75, p) }, func(p *corev1.Pod) { s.crash(p) }} {
+		for attempt, strike := range []func(*corev1.Pod){s.Evict, func(p *corev1.Pod) { s.exit(75, p) }, func(p *corev1.Pod) { s.crash(p) }} {
 			pods := s.running(train, attempt, 2)
 			s.spent(0)
 			s.unwatched(func() { strike(pods[1]) })
@@ -59,7 +59,7 @@ var jobPolicies = scenarios{
 		s.Create(s.members(train).Job(2, func(j *batchv1.Job) {
 			j.Spec.BackoffLimit, j.Spec.PodFailurePolicy = new(int32(0)), &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{ignoreDisruptions}}
 		}))
-		s.evict(s.running(train, 0, 2)[1])
+		s.Evict(s.running(train, 0, 2)[1])
 		pods := s.running(train, 1, 2)
 		s.unwatched(func() { s.crash(pods[0]) })
 		s.reached(train, 1, gang.Failed, gang.ReasonMemberFailed)

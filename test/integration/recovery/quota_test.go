@@ -39,7 +39,7 @@ var quotas = scenarios{
 		s.Create(job)
 		pods := s.running(train, 0, 2)
 		s.limitPods(0)
-		s.evict(pods[1])
+		s.Evict(pods[1])
 		s.reached(train, 1, gang.Restarting, gang.ReasonMemberEvicted)
 		s.letGo(pods...)
 		s.advance(40 * time.Minute)
@@ -55,7 +55,7 @@ var quotas = scenarios{
 		pods := s.running(train, 0, 2)
 		s.queueRival(2)
 		s.limitPods(2)
-		s.evict(pods[1])
+		s.Evict(pods[1])
 		s.letGo(pods...)
 		s.says(s.reached(train, 1, gang.Assembling, gang.ReasonMembersMissing), "ResourceQuota pods")
 		s.running(rival, 0, 2)
@@ -78,7 +78,7 @@ var quotas = scenarios{
 		pods := s.running(train, 0, 3)
 		s.queueRival(1)
 		s.limitPods(3)
-		s.evict(pods[2])
+		s.Evict(pods[2])
 		s.running(rival, 0, 1)
 		s.Equal("the pods that carry on", uids(s.running(train, 0, 2)), uids(pods[:2]))
 	},
@@ -91,7 +91,7 @@ var quotas = scenarios{
 		younger := s.halfJob(rival)
 		s.limitPods(4)
 		s.growToFour(younger)
-		s.evict(pods[1])
+		s.Evict(pods[1])
 		// After a refused pod the Job controller backs off for up to a minute, both before one gives way and after.
 		for _, enough := range []gang.Reason{gang.ReasonGaveWay, gang.ReasonStarted} {
 			s.Eventually(func() error {

@@ -45,7 +45,7 @@ var replacements = scenarios{
 		before := s.running(train, 0, 2)
 		s.unwatched(func() {
 			s.cordon(before[1].Spec.NodeName)
-			s.evict(before[1])
+			s.Evict(before[1])
 		})
 		s.reached(train, 0, gang.Running, gang.ReasonReplacing)
 		s.letGo(before[1])

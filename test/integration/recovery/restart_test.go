@@ -23,7 +23,7 @@ var restarts = scenarios{
 		reason: gang.ReasonMemberDeleted, spends: 1,
 		strike: func(s *scene, pod *corev1.Pod) { s.Delete(pod) },
 	}),
-	"a member that is evicted restarts the gang for free": restartsOnce(cause{reason: gang.ReasonMemberEvicted, strike: (*scene).evict}),
+	"a member that is evicted restarts the gang for free": restartsOnce(cause{reason: gang.ReasonMemberEvicted, strike: (*scene).Evict}),
 	"a member that its kubelet evicts restarts the gang for free": restartsOnce(cause{
 		reason: gang.ReasonMemberEvicted,
 		strike: func(s *scene, pod *corev1.Pod) {
@@ -55,7 +55,7 @@ var restarts = scenarios{
 	},
 
 	"16 ranks that crash together get every restart": crashesTogether(indexed),
-	"so do those of a Job that is not Indexed":       crashesTogether(notIndexed),
+	"16 ranks without indexes get every restart":     crashesTogether(notIndexed),
 
 	"a restarting gang keeps its room": func(s *scene) {
 		s.nodes("n", 2)
@@ -76,7 +76,7 @@ var restarts = scenarios{
 		pods := s.running(train, 0, 2)
 		s.queueRival(2)
 		s.cordon(pods[1].Spec.NodeName)
-		s.evict(pods[1])
+		s.Evict(pods[1])
 		s.reached(train, 1, gang.Queued, "")
 		s.interrupt()
 		s.nodes("spare", 1)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -66,7 +65,7 @@ func (s *scene) running(name string, attempt, n int) (pods []*corev1.Pod) {
 			[]string{env["MUSTER_ATTEMPT"], env["MUSTER_RANK"], env["MUSTER_MASTER_ADDR"]},
 			[]string{strconv.Itoa(attempt), pod.Annotations[gang.AnnotationRank], pods[0].Status.PodIP})
 		if len(pod.Spec.Containers[0].Command) > 0 {
-			s.Eventually(func() error { return unless(s.Log(pod) != "", "%s does not ignore SIGTERM yet", pod.Name) })
+			s.WaitLogged(pod)
 		}
 	}
 	return pods
@@ -183,11 +182,6 @@ func (s *scene) letGo(pods ...*corev1.Pod) {
 		}
 		return unless(len(left) == 0, "%d pods have not stopped", len(left))
 	})
-}
-
-func (s *scene) evict(pod *corev1.Pod) {
-	s.T.Helper()
-	s.Must(s.Client.CoreV1().Pods(s.Namespace).EvictV1(s.T.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: pod.Name}}))
 }
 
 func (s *scene) cordon(name string) {

@@ -131,7 +131,7 @@ var services = scenarios{
 		s.interrupt()
 		s.stays(old, 0, gang.Running)
 
-		s.evict(pods[1])
+		s.Evict(pods[1])
 		s.running(old, 1, 2)
 		s.Delete(other)
 		s.reached(old, 2, gang.Restarting, gang.ReasonNewRevision)

@@ -42,7 +42,7 @@ var timeouts = scenarios{
 		pods = s.running(train, 1, 2)
 		s.logs("deaf\n", "--failed")
 
-		s.evict(pods[0])
+		s.Evict(pods[0])
 		s.reached(train, 2, gang.Restarting, gang.ReasonMemberEvicted)
 		s.interrupt()
 		for range 3 {

@@ -1,6 +1,7 @@
 package teams_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -90,18 +93,25 @@ func TestWrongTeamsNeverComeIntoForce(t *testing.T) {
 
 	report := configMap("")
 	report.Name = teams.ReportConfigMap
-	red.Refresh(report)
-	if report.Data = nil; red.Objects.Update(t.Context(), report) == nil {
-		t.Error("even an administrator must not be able to edit the usage")
+	if err := red.Objects.Patch(t.Context(), report, client.RawPatch(types.MergePatchType, []byte(`{"data":{"edited":"yes"}}`))); !apierrors.IsForbidden(err) {
+		t.Errorf("even an administrator must not be able to edit the usage, but got %v", err)
 	}
 }
 
 func TestABorrowerCannotMakeItselfImmune(t *testing.T) {
 	red, blue, _ := three(t, 1)
+	defer red.restoreClock()
 	red.share("minRuntime: 1h\nreclaimGrace: 2s\nteams:\n" + red.entry(8))
-	blue.Create(&policyv1.PodDisruptionBudget{
+	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: blue.Namespace, Name: "keep"},
 		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{cluster.AppLabel: "guarded"}}},
+	}
+	blue.Create(budget)
+	blue.Eventually(func() error {
+		if blue.Refresh(budget); budget.Status.ObservedGeneration == 0 {
+			return errors.New("the budget has no status")
+		}
+		return nil
 	})
 	blue.enqueue(blue.gang("guarded"), 1, gang.ReasonCannotBorrow, "PodDisruptionBudget keep")
 
@@ -111,7 +121,6 @@ func TestABorrowerCannotMakeItselfImmune(t *testing.T) {
 	blue.Consistently(aWhile, blue.Undisturbed(pods...))
 	red.Muster.Advance(time.Hour)
 	red.runsAs("owed", 1, gang.Guaranteed)
-	red.restoreClock()
 }
 
 func (t team) restoreClock() {

@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"strconv"
@@ -116,12 +115,7 @@ func (s *scene) restarts(name string, pods []*corev1.Pod, attempt int) []*corev1
 func (s *scene) beginRestart(name string) *corev1.Pod {
 	s.T.Helper()
 	pods := s.runs(name, 0)
-	s.Eventually(func() error {
-		if s.Log(pods[0]) == "" {
-			return errors.New("the survivor does not ignore SIGTERM yet")
-		}
-		return nil
-	})
+	s.WaitLogged(pods[0])
 	s.Exit(pods[1], 1)
 	s.reaches(name, record{"phase": "Restarting"})
 	return s.WaitPod(pods[0].Name, func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil })
