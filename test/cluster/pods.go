@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -79,6 +80,13 @@ func (b PodBuilder) Command(command ...string) PodBuilder {
 
 // Shell makes the main container run a script. Kubernetes expands $(NAME) in it, and sh $NAME.
 func (b PodBuilder) Shell(script string) PodBuilder { return b.Command("sh", "-c", script) }
+
+// IgnoreSIGTERM makes a pod take all of a grace period to stop, once it has logged "deaf".
+func (b PodBuilder) IgnoreSIGTERM(grace time.Duration) PodBuilder {
+	return b.Shell("trap '' TERM; echo deaf; exec sleep 3600").Edit(func(p *corev1.Pod) {
+		p.Spec.TerminationGracePeriodSeconds = new(int64(grace.Seconds()))
+	})
+}
 
 // Image sets the main container's image.
 func (b PodBuilder) Image(image string) PodBuilder {

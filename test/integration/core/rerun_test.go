@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ func TestDeletingAJobAndApplyingItAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := ct.Parallel(t).WithNodes(4)
 			// The old pods take two seconds to go, so they are still there when the new ones come.
-			members := s.Gang("train").GPUs(4).Shell("trap '' TERM; sleep 1000").Edit(func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(2)) })
+			members := s.Gang("train").GPUs(4).IgnoreSIGTERM(2 * time.Second)
 			job := members.Job(2, noRetries)
 			s.Create(job)
 			end(s, s.WaitRunning("train", 2))

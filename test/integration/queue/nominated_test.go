@@ -23,7 +23,7 @@ func TestAGangIsNotStartedIntoAPreemptorsRoom(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBoth(t, 1, func(s scene) {
 				half := s.Pod("quick").Request(c.resource, c.half)
-				s.Create(half.Pod(), slowToExit(half.Name("slow")).Pod())
+				s.Create(half.Pod(), half.Name("slow").IgnoreSIGTERM(longGrace).Pod())
 				s.WaitPod("quick", clustertest.Running)
 				slow := s.WaitPod("slow", clustertest.Running)
 				s.WaitLogged(slow)

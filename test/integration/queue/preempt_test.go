@@ -68,7 +68,7 @@ func TestTwoLowGangsGoBeforeAHighOne(t *testing.T) {
 func TestRoomIsHeldWhileVictimsTerminate(t *testing.T) {
 	inBoth(t, 3, func(s scene) {
 		spared := s.Run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
-		slow := s.Run(slowToExit(s.Gang("slow").GPUs(8)), 1)
+		slow := s.Run(s.Gang("slow").GPUs(8).IgnoreSIGTERM(longGrace), 1)
 		s.WaitLogged(slow[0])
 
 		s.Enqueue(s.urgent(), 2, gang.ReasonPreempting)

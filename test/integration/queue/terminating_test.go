@@ -13,17 +13,10 @@ import (
 
 const longGrace = 10 * time.Minute
 
-// slowToExit makes a pod take all of a long grace period, once WaitLogged has returned.
-func slowToExit(b cluster.PodBuilder) cluster.PodBuilder {
-	return b.Shell("trap '' TERM; echo ready; exec sleep 600").Edit(func(pod *corev1.Pod) {
-		pod.Spec.TerminationGracePeriodSeconds = new(int64(longGrace.Seconds()))
-	})
-}
-
 // deleteSlowly runs a pod that fills a node, and leaves it terminating.
 func (s scene) deleteSlowly(b cluster.PodBuilder) *corev1.Pod {
 	s.T.Helper()
-	pod := slowToExit(b.GPUs(8)).Pods(1)[0]
+	pod := b.GPUs(8).IgnoreSIGTERM(longGrace).Pods(1)[0]
 	s.CreatePods(pod)
 	pod = s.WaitPod(pod.Name, clustertest.Running)
 	s.WaitLogged(pod)

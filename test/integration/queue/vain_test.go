@@ -11,7 +11,7 @@ import (
 func TestAGangWhoseClearedRoomWasTakenEvictsNoMore(t *testing.T) {
 	s := serial(t, 2)
 	spared := s.Run(s.Gang("spared").GPUs(8).Priority(s.PriorityClass(50)), 1)
-	victim := s.Run(slowToExit(s.Gang("victim").GPUs(8)), 1)[0]
+	victim := s.Run(s.Gang("victim").GPUs(8).IgnoreSIGTERM(longGrace), 1)[0]
 	s.WaitLogged(victim)
 	s.Enqueue(s.urgent(), 1, gang.ReasonPreempting)
 	s.WaitPod(victim.Name, clustertest.Stopping)

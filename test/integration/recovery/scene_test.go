@@ -41,9 +41,7 @@ func (s *scene) members(name string) cluster.PodBuilder { return s.Gang(name).GP
 // stubborn describes members that ignore SIGTERM, so that a gang which is being
 // taken down stays in the middle of it until the scenario calls letGo.
 func (s *scene) stubborn(name string) cluster.PodBuilder {
-	return s.members(name).Shell("trap '' TERM; echo deaf; exec sleep 3600").Edit(func(p *corev1.Pod) {
-		p.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	})
+	return s.members(name).IgnoreSIGTERM(time.Hour)
 }
 
 // running waits until an attempt runs with n pods, checks their wiring, and returns them by rank.

@@ -115,7 +115,7 @@ func TestABorrowerCannotMakeItselfImmune(t *testing.T) {
 	})
 	blue.enqueue(blue.gang("guarded"), 1, gang.ReasonCannotBorrow, "PodDisruptionBudget keep")
 
-	deaf := blue.gang("deaf").Shell("trap '' TERM; while true; do sleep 1; done").Edit(func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
+	deaf := blue.gang("deaf").IgnoreSIGTERM(24 * time.Hour)
 	pods := blue.run(deaf, 1, gang.Borrowing)
 	red.enqueue(red.gang("owed"), 1, gang.ReasonNoRoom, "it would be guaranteed", "minimum run time of 1h")
 	blue.Consistently(aWhile, blue.Undisturbed(pods...))

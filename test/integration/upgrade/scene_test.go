@@ -32,9 +32,7 @@ func (s *scene) members(name string) cluster.PodBuilder { return s.Gang(name).GP
 
 // stubborn describes members that ignore SIGTERM, which keeps their gang in the middle of a restart.
 func (s *scene) stubborn(name string) cluster.PodBuilder {
-	return s.members(name).Shell("trap '' TERM; echo deaf; exec sleep 3600").Edit(func(p *corev1.Pod) {
-		p.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	})
+	return s.members(name).IgnoreSIGTERM(time.Hour)
 }
 
 // acrossUpgrade returns under the new version, once that has left alone every pod that ran and started no other.
