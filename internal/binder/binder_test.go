@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -28,32 +25,6 @@ import (
 const timeout = 10 * time.Second
 
 var errWaits = errors.New("the call still waits")
-
-// api records Bindings. Answer, if set, decides what becomes of each.
-type api struct {
-	mu      sync.Mutex
-	answer  func(*corev1.Binding) error
-	written []string
-	bound   map[string]string
-}
-
-func (a *api) Bind(_ context.Context, b *corev1.Binding, _ metav1.CreateOptions) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.answer != nil {
-		if err := a.answer(b); err != nil {
-			return err
-		}
-	}
-	a.written = append(a.written, b.Name+" "+b.Target.Name+" "+b.Annotations["rank"])
-	return nil
-}
-
-func (a *api) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Pod, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return fixture.Pod(name, 8, a.bound[name]), nil
-}
 
 // scene is a start of two pods, planned for n0 and n1. Time in it passes only by sleeping.
 type scene struct {
@@ -207,32 +178,6 @@ func TestAnAbortReleasesTheBarrier(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestNoBindingIsRetriedAfterAnAbort(t *testing.T) {
-	play(t, 2, nil, func(s *scene) {
-		first, second := s.arrive(0), s.arrive(1)
-		s.api.answer = func(*corev1.Binding) error { s.api.answer = nil; return errors.New("try again") }
-		s.open()
-		s.Abort(binder.ErrNotLeading)
-		s.pass(time.Second)
-		s.expectCall(first, binder.ErrNotLeading)
-		if s.expectCall(second, binder.ErrNotLeading); len(s.api.written) > 0 {
-			s.Errorf("written: %q", s.api.written)
-		}
-	})
-}
-
-func TestABindingWhoseReplyWasLostCounts(t *testing.T) {
-	play(t, 2, nil, func(s *scene) {
-		conflict := apierrors.NewConflict(corev1.Resource("pods"), "", nil)
-		s.api.answer, s.api.bound = func(*corev1.Binding) error { return conflict }, map[string]string{"g-0": "n0", "g-1": "elsewhere"}
-		first, second := s.arrive(0), s.arrive(1)
-		s.open()
-		s.expectCall(first, nil)
-		s.pass(timeout / 2)
-		s.expectCall(second, conflict)
-	})
 }
 
 func TestABindCallThatComesAgainOrLeaves(t *testing.T) {

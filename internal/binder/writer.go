@@ -17,9 +17,14 @@ import (
 	"github.com/muster/muster/internal/metrics"
 )
 
-// maxBindings is how many are in flight at once, so that a large gang does not flood the API server.
-// That asks the webhook about each, and keeps no more than 25 connections to it open.
-const maxBindings = 20
+const (
+	// maxBindings is how many are in flight at once, so that a large gang does not flood the API server.
+	// That asks the webhook about each, and keeps no more than 25 connections to it open.
+	maxBindings = 20
+	// requestTimeout is when the API server gives up on a request, by default.
+	requestTimeout = time.Minute
+	readInterval   = 500 * time.Millisecond
+)
 
 // retries last about three seconds. Meanwhile kube-scheduler still holds the pod's room.
 var retries = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 7}
@@ -43,7 +48,8 @@ func NewWriter(pods func(namespace string) Pods, clock clock.Clock, log logr.Log
 	return &Writer{pods: pods, clock: clock, log: log, inFlight: make(chan struct{}, maxBindings)}
 }
 
-// write sends nothing once ctx has ended.
+// write sends nothing once ctx has ended, but finds out what came of a Binding that it has sent.
+// An error makes kube-scheduler give the room to the next pod, so it must mean that this one is not bound.
 func (w *Writer) write(ctx context.Context, pod cache.PodRef, node string, annotations map[string]string) error {
 	binding := &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{
@@ -52,35 +58,62 @@ func (w *Writer) write(ctx context.Context, pod cache.PodRef, node string, annot
 		},
 		Target: corev1.ObjectReference{Kind: "Node", Name: node},
 	}
+	sent, err := w.send(ctx, binding)
+	switch {
+	case err == nil, sent && w.tookEffect(binding):
+		metrics.Bindings.WithLabelValues("bound").Inc()
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	metrics.Bindings.WithLabelValues("failed").Inc()
+	w.log.Error(err, "Binding failed", "namespace", pod.Namespace, "pod", pod.Name, "node", node)
+	return fmt.Errorf("writing Muster's Binding: %w", err)
+}
+
+// send tries until the Binding is written, the retries are spent, or ctx has ended.
+func (w *Writer) send(ctx context.Context, binding *corev1.Binding) (sent bool, err error) {
 	for backoff := retries; ; w.clock.Sleep(backoff.Step()) {
-		switch err := w.send(ctx, binding); {
-		case err == nil:
-			metrics.Bindings.WithLabelValues("bound").Inc()
-			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case apierrors.IsNotFound(err) || backoff.Steps <= 1:
-			metrics.Bindings.WithLabelValues("failed").Inc()
-			w.log.Error(err, "Binding failed", "namespace", pod.Namespace, "pod", pod.Name, "node", node)
-			return fmt.Errorf("writing Muster's Binding: %w", err)
+		err = w.request(ctx, func(ctx context.Context) error {
+			sent = true
+			return w.pods(binding.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
+		})
+		switch {
+		case apierrors.IsConflict(err) && w.tookEffect(binding):
+			return sent, nil
+		case err == nil, ctx.Err() != nil, apierrors.IsNotFound(err), backoff.Steps <= 1:
+			return sent, err
 		}
 		metrics.Bindings.WithLabelValues("retried").Inc()
 	}
 }
 
-func (w *Writer) send(ctx context.Context, binding *corev1.Binding) error {
-	w.inFlight <- struct{}{}
-	defer func() { <-w.inFlight }()
+// tookEffect reports whether a try has succeeded although its reply was an error, or was lost.
+func (w *Writer) tookEffect(binding *corev1.Binding) (bound bool) {
+	for began := w.clock.Now(); w.clock.Since(began) < requestTimeout; w.clock.Sleep(readInterval) {
+		err := w.request(context.Background(), func(ctx context.Context) error {
+			pod, err := w.pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
+			bound = err == nil && pod.UID == binding.UID && pod.Spec.NodeName == binding.Target.Name
+			return err
+		})
+		if err == nil || apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return bound
+}
+
+// request waits for its turn while ctx lasts. Once begun it is not cancelled, as the API server might still carry it out.
+func (w *Writer) request(ctx context.Context, do func(context.Context) error) error {
+	select {
+	case w.inFlight <- struct{}{}:
+		defer func() { <-w.inFlight }()
+	case <-ctx.Done():
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	pods := w.pods(binding.Namespace)
-	err := pods.Bind(ctx, binding, metav1.CreateOptions{})
-	if apierrors.IsConflict(err) {
-		// An earlier try may have succeeded, with its reply lost.
-		if pod, getErr := pods.Get(ctx, binding.Name, metav1.GetOptions{}); getErr == nil && pod.UID == binding.UID && pod.Spec.NodeName == binding.Target.Name {
-			return nil
-		}
-	}
-	return err
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	return do(ctx)
 }
