@@ -13,8 +13,8 @@ import (
 // that fails gives the room back. So after an outage the call stays open for as long as the watch may be down. A Job reuses no name.
 
 const (
-	// reconnect is the minute that client-go may wait between two tries, and time for the list.
-	reconnect  = 90 * time.Second
+	// reconnect is the minute that client-go may wait before it watches again, the minute before it then lists, and time for the list.
+	reconnect  = 150 * time.Second
 	outagePoll = 250 * time.Millisecond
 )
 

@@ -35,8 +35,10 @@ const (
 	inFlight    = 16
 	bindTimeout = 15 * time.Second
 	// reconnect is how long the watches of Kubernetes' own components can take to come back after an outage.
-	// client-go waits for up to a minute between two tries.
+	// client-go waits before it watches again, and again before it lists. Each wait doubles, up to a minute.
 	reconnect = time.Minute
+	// longReconnect is for the cluster's own scheduler, which lives through every outage, so that both waits reach a minute.
+	longReconnect = 2 * time.Minute
 	// stale is more than the longest fault that delays a watch or a write.
 	stale = 6 * time.Second
 )
@@ -193,7 +195,7 @@ func jobFailures(history History) map[string]string {
 func (r *run) judge(workloads []workload, started time.Time) {
 	history := r.observer.History()
 	verdict := Judge(history, Limits{
-		PartlyBound: bindTimeout + reconnect, Unscheduled: reconnect, Preemption: reconnect, Unbound: reconnect, Stale: stale, Outages: r.outages, Claims: r.claims,
+		PartlyBound: bindTimeout + reconnect, Unscheduled: longReconnect, Preemption: reconnect, Unbound: reconnect, Stale: stale, Outages: r.outages, Claims: r.claims,
 	})
 	whole, cutShort := 0, map[gang.Reason]int{}
 	failedJobs := jobFailures(history)

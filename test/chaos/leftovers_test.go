@@ -117,6 +117,7 @@ func (r *run) keepEvidence(history History) {
 	for _, replica := range r.Muster.Replicas {
 		r.Must(os.WriteFile(filepath.Join(dir, filepath.Base(replica.LogFile)), []byte(replica.Log()), 0o600))
 	}
-	r.Must(os.WriteFile(filepath.Join(dir, "kube-scheduler.log"), []byte(r.MusterScheduler.Log()), 0o600))
+	r.Must(os.WriteFile(filepath.Join(dir, "muster-scheduler.log"), []byte(r.MusterScheduler.Log()), 0o600))
+	r.Must(os.WriteFile(filepath.Join(dir, "kube-scheduler.log"), []byte(r.Scheduler.Log()), 0o600))
 	r.T.Logf("the history and the logs are in %s", dir)
 }
