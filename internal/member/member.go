@@ -65,6 +65,7 @@ type Member struct {
 
 // Pending is what matters only until the pod is bound.
 type Pending struct {
+	// Shape is nil for a bound pod, which its methods allow for.
 	Shape *place.Shape
 	// Claims are the pod's PersistentVolumeClaims.
 	Claims []string

@@ -65,6 +65,9 @@ func (s *Shape) Equal(other *Shape) bool {
 	return cmp.Or(s, anyShape).key == cmp.Or(other, anyShape).key
 }
 
+// NumTolerations can only grow in a pod's life, so it tells whether they have changed.
+func (s *Shape) NumTolerations() int { return len(cmp.Or(s, anyShape).Tolerations) }
+
 // ConcernsPods reports whether it has required affinity, anti-affinity or spread.
 func (s *Shape) ConcernsPods() bool { return s != nil && len(s.peers) > 0 }
 

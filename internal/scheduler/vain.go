@@ -21,7 +21,7 @@ const vainRemark = "; it has preempted in vain, and evicts no more until its pod
 func (in *snapshot) circumstances(w *want, nodes []string) string {
 	var parts []string
 	for i, a := range w.Assignments {
-		parts = append(parts, fmt.Sprint(a.Pod, w.unbound[i], len(w.request.Members[i].Shape.Tolerations)))
+		parts = append(parts, fmt.Sprint(a.Pod, w.unbound[i], w.request.Members[i].Shape.NumTolerations()))
 	}
 	for _, name := range nodes {
 		if n := in.Cluster.Node(name); n != nil {

@@ -73,3 +73,25 @@ func TestAGangEvictsAgainIfAHigherOneTookItsRoom(t *testing.T) {
 		s.expectPreempted("b", true)
 	})
 }
+
+func TestAPreemptorThatIsPartlyBoundIsPlannedAgain(t *testing.T) {
+	play(t, 2, func(s *scene) {
+		victim, _ := s.running("low", "n1")
+		pods := s.submit("high", 2, 7)
+		s.expectPreempted("low", true)
+		s.cache.Remove(victim[0])
+		s.decideOn(s.look("low"), lifecycle.Usage{})
+		s.expectPlan("high", true)
+
+		// A member that is bound outside the barrier ends the start.
+		pods[0] = fixture.Bound(pods[0], 0, "n0")
+		s.cache.Set(pods[0])
+		o := s.look("high")
+		usage := wanting(o, pods, 7)
+		usage.Want.Assignments = fixture.Assign(pods, "n0")
+		s.decideOn(o, usage)
+		if plan := s.look("high").Plan; plan == nil || plan.ID == 1 {
+			s.Errorf("the plan is %+v, want a second one", plan)
+		}
+	})
+}
