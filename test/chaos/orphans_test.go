@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -37,7 +39,11 @@ func (o *orphans) overdue(pod *corev1.Pod) bool {
 func (r *run) sweepOrphans() {
 	for ; r.ctx.Err() == nil; r.pause(time.Second) {
 		for _, pod := range Current(r.observer, r.orphans.overdue) {
-			// One that cannot be deleted now is found again.
+			// One that cannot be deleted now is found again. A ReplicaSet whose Deployment has gone would replace it.
+			if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "ReplicaSet" {
+				set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}}
+				_ = r.Objects.Delete(r.ctx, set, client.Preconditions{UID: &owner.UID})
+			}
 			if r.Objects.Delete(r.ctx, pod.DeepCopy(), client.Preconditions{UID: &pod.UID}) == nil {
 				r.orphans.swept.Add(1)
 			}
