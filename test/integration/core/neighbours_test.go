@@ -41,16 +41,19 @@ func TestAJobThatKueueAdmitsAndSuspends(t *testing.T) {
 
 // Velero restores pods before their controller, without their owner references, nodes and status.
 func TestMembersThatVeleroRestoresAreAdopted(t *testing.T) {
-	backup, s := clustertest.Parallel(t).WithNodes(2), clustertest.NewScope(t, clustertest.Shared(t)).WithNodes(2)
-	backup.Create(backup.Gang("serve").GPUs(8).StatefulSet(2))
+	backup, s := clustertest.Parallel(t).WithNodes(4), clustertest.NewScope(t, clustertest.Shared(t))
+	set := backup.Gang("serve").GPUs(8).StatefulSet(2)
+	backup.Create(set.DeepCopy())
 	var pods []*corev1.Pod
 	for _, pod := range backup.WaitRunning("serve", 2) {
 		restored := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
-		restored.Labels["velero.io/restore-name"], restored.Spec.NodeName, restored.Spec.NodeSelector[clustertest.PoolLabel] = "nightly", "", s.Namespace
+		restored.Labels["velero.io/restore-name"], restored.Spec.NodeName = "nightly", ""
 		s.Create(restored)
 		pods = append(pods, restored)
 	}
-	s.Create(s.Gang("serve").GPUs(8).StatefulSet(2))
+	// With any other template the StatefulSet would replace them, as pods of an old revision.
+	set.Namespace = s.Namespace
+	s.Create(set)
 	for rank, pod := range s.WaitRunning("serve", 2) {
 		s.Equal("the UID of "+pod.Name, pod.UID, pods[rank].UID)
 	}
