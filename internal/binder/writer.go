@@ -79,10 +79,10 @@ func (w *Writer) send(ctx context.Context, binding *corev1.Binding) (sent bool, 
 			return w.pods(binding.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
 		})
 		switch {
-		case apierrors.IsConflict(err) && w.tookEffect(binding):
-			return sent, nil
 		case err == nil, ctx.Err() != nil, apierrors.IsNotFound(err), backoff.Steps <= 1:
 			return sent, err
+		case apierrors.IsConflict(err) && w.tookEffect(binding):
+			return sent, nil
 		}
 		metrics.Bindings.WithLabelValues("retried").Inc()
 	}
