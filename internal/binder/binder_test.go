@@ -175,6 +175,9 @@ func TestAnAbortReleasesTheBarrier(t *testing.T) {
 				call := s.arrive(0)
 				cause(s)
 				s.expectCall(call, why)
+				if s.open(); len(s.api.written) > 0 {
+					s.Errorf("written: %q", s.api.written)
+				}
 			})
 		})
 	}
