@@ -76,17 +76,20 @@ func (d *decider) completeJobs() {
 
 // isSatisfied takes the word of a Job that has counted its pods itself, once the watch of pods has caught up with it.
 func (v *view) isSatisfied(t gang.Tally) bool {
-	runs := func(m *member.Member) bool { return m.Owner.UID == t.Job && m.Occupies() && !m.Deleted }
 	switch job := v.Owners[t.Job]; {
 	case job == nil:
 		return false
 	case job.Outcome == gang.Succeeded:
-		return !slices.ContainsFunc(v.bound, runs)
+		return !slices.ContainsFunc(v.bound, func(m *member.Member) bool { return runsFor(job, m) })
 	case v.awaitsWorkers(job, t.Succeeded):
 		return false
 	default:
 		return job.IsSatisfiedBy(t.Indexes()) && !v.lostBefore(t.Succeeded)
 	}
+}
+
+func runsFor(job *workload.Owner, m *member.Member) bool {
+	return m.Owner.UID == job.UID && m.Occupies() && !m.Deleted
 }
 
 // forgetSuccesses has every rank run again, but for those of the Jobs that have completed.

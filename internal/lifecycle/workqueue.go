@@ -17,7 +17,7 @@ func isDraining(c workload.Conclusion) bool { return len(c.Succeeded) > 0 && c.O
 // awaitsWorkers reports whether a Job is a work queue of which a member still works, however far its parallelism has been lowered.
 func (v *view) awaitsWorkers(job *workload.Owner, succeeded gang.Ranks) bool {
 	return job.WorkQueue && slices.ContainsFunc(v.bound, func(m *member.Member) bool {
-		return m.Owner.UID == job.UID && m.Occupies() && !m.Deleted && v.current[m.Rank] == m && !succeeded.Has(m.Rank)
+		return runsFor(job, m) && v.current[m.Rank] == m && !succeeded.Has(m.Rank)
 	})
 }
 
