@@ -64,6 +64,8 @@ type State struct {
 	// Run is the value of AnnotationRun on this run's pods.
 	Run    string     `json:"run"`
 	Owners []OwnerRef `json:"owners,omitempty"`
+	// Unbound are the bare pods that had been released, and had no node, when the run failed. They are sorted.
+	Unbound []types.UID `json:"unbound,omitempty"`
 
 	// Created orders the queue, so a gang that restarts keeps its place. Requeued takes over once it has had a whole turn.
 	Created  time.Time `json:"created,omitzero"`

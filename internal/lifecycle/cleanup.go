@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/muster/muster/internal/gang"
 	"github.com/muster/muster/internal/member"
 	"github.com/muster/muster/internal/workload"
@@ -59,17 +61,36 @@ func (v *view) cleanup() gang.Cleanup {
 	if i := slices.IndexFunc(v.bound, func(m *member.Member) bool { return m.Spec != nil }); i >= 0 {
 		return v.bound[i].Spec.Cleanup
 	}
+	if i := slices.IndexFunc(v.waiting, func(m *member.Member) bool { return m.Spec != nil && v.leftUnbound(m) }); i >= 0 {
+		return v.waiting[i].Spec.Cleanup
+	}
 	return gang.CleanupRunning
 }
 
-// dropUnbound deletes the bare pods that were released with this run and never
-// bound. Owned ones are left to their owner, which would only make them again.
+// noteUnbound names the bare pods that were released with this run and never bound. Nothing else tells them from the next run's.
+func (d *decider) noteUnbound() {
+	var unbound []types.UID
+	for _, m := range d.waiting {
+		if m.Bare() && !m.Gated {
+			unbound = append(unbound, m.UID)
+		}
+	}
+	slices.Sort(unbound)
+	d.rec.State.Unbound = unbound
+}
+
+func (v *view) leftUnbound(m *member.Member) bool {
+	_, found := slices.BinarySearch(v.rec.State.Unbound, m.UID)
+	return found
+}
+
+// dropUnbound deletes those pods. Owned ones are left to their owner, which would only make them again.
 func (d *decider) dropUnbound(sweep bool) {
-	if d.rec.Phase != gang.Failed || (d.cleanup() == gang.CleanupNone && !sweep) {
+	if d.cleanup() == gang.CleanupNone && !sweep {
 		return
 	}
 	for _, m := range d.waiting {
-		if m.Bare() && !m.Gated && m.Created.Before(d.rec.State.Since) {
+		if d.leftUnbound(m) {
 			d.out.Pods.Delete = append(d.out.Pods.Delete, m)
 		}
 	}

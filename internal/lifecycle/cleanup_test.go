@@ -137,6 +137,40 @@ func TestCleanupAfterAFailure(t *testing.T) {
 	}
 }
 
+// failWhileBinding ends a run of bare pods in the second in which they were made: g-0 is bound, g-1 is not, and g-2 was deleted.
+func failWhileBinding(t *testing.T, k keys) *world {
+	w := newWorld(t, "", 3, k)
+	w.assemble(nil)
+	w.bind(1)
+	w.Members = w.Members[:2]
+	w.expect(gang.Failed, gang.ReasonMemberDeleted)
+	return w
+}
+
+func TestAPodThatAFailedRunNeverBoundStartsNoNewRun(t *testing.T) {
+	for cleanup, deleted := range map[string]string{"running": "g-1", "none": ""} {
+		t.Run(cleanup, func(t *testing.T) {
+			w := failWhileBinding(t, keys{"size": "3", "cleanup": cleanup})
+			w.pod(0).Deleted = true
+			w.expect(gang.Failed, gang.ReasonMemberDeleted)
+			w.Members = w.Members[1:]
+			w.wait(2 * recordLife)
+			w.expect(gang.Failed, gang.ReasonMemberDeleted)
+			equal(w, "deleted", names(w.Decision.Pods.Delete), deleted)
+		})
+	}
+}
+
+func TestABarePodFromTheSecondOfTheFailureStartsTheNextRun(t *testing.T) {
+	w := failWhileBinding(t, keys{"size": "3"})
+	w.Now = w.Now.Add(time.Millisecond)
+	w.create(2).Gated = false
+	w.decide()
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "g-0 g-1")
+	w.pod(0).Deleted, w.pod(1).Deleted = true, true
+	w.expect(gang.Assembling, gang.ReasonMembersMissing)
+}
+
 func TestTTLWaitsForTheJobToCountItsPods(t *testing.T) {
 	w := running(t, "Job", 1, keys{"ttl": "1h"})
 	w.finish(0)

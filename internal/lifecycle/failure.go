@@ -145,5 +145,6 @@ func (d *decider) end(outcome gang.Phase, reason gang.Reason, message string) {
 	if outcome == gang.Failed {
 		// A member that has yet to start must not do so now.
 		d.rec.Values = nil
+		d.noteUnbound()
 	}
 }

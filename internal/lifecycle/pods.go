@@ -147,6 +147,9 @@ func (d *decider) noteOwner(m *member.Member) {
 
 // ownedByRun holds for every restart of an operator's job that has failed, which would otherwise get round max-runtime.
 func (v *view) ownedByRun(m *member.Member) bool {
+	if m.Bare() {
+		return v.leftUnbound(m)
+	}
 	anyRevision := v.rec.Phase == gang.Failed && workload.IsOperated(m.Owner) && !workload.IsService(m.Owner)
 	return slices.ContainsFunc(v.rec.State.Owners, func(o gang.OwnerRef) bool { return o == m.Owner || anyRevision && o.UID == m.Owner.UID })
 }

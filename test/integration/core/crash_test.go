@@ -91,8 +91,6 @@ func TestKilledMusterReleasesAGangThatCannotBeFinished(t *testing.T) {
 	s.Muster.Kill()
 	fault.Lift()
 	s.Delete(pods[2])
-	// Creation times are whole seconds. A bare pod from the second in which its gang fails may be taken for the next run's.
-	time.Sleep(time.Until(pods[1].CreationTimestamp.Add(time.Second)))
 	s.Must(s.Muster.Start(t.Context()))
 	s.WaitReason("train", gang.Failed, gang.ReasonMemberDeleted)
 	s.WaitMembers("train", 0, ct.HoldsRoom)
