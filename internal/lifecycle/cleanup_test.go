@@ -218,6 +218,17 @@ func TestThePodIsNamedAlsoIfItsJobIsSeenToFailFirst(t *testing.T) {
 	w.expect(gang.Failed, gang.ReasonMemberFailed, "pod g-1")
 }
 
+func TestNamingThePodLaterSparesTheNextRunsBarePods(t *testing.T) {
+	w := running(t, "Job", 2, nil)
+	w.owner.Outcome = gang.Failed
+	w.owner = nil
+	w.expect(gang.Failed, gang.ReasonOwnerFailed)
+	w.fault(1, gang.ReasonMemberFailed)
+	w.create(2, keys{"size": "3"}).Gated = false
+	w.expect(gang.Failed, gang.ReasonMemberFailed, "pod g-1")
+	equal(w, "deleted", names(w.Decision.Pods.Delete), "")
+}
+
 func TestWhatAFailedJobLeavesRunningIsDeletedInTheEnd(t *testing.T) {
 	w := running(t, "Job", 2, nil)
 	w.owner.Outcome = gang.Failed

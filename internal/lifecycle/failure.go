@@ -139,12 +139,15 @@ func (d *decider) fail(f *gang.Failure, remark string) {
 }
 
 func (d *decider) end(outcome gang.Phase, reason gang.Reason, message string) {
+	// A failure may be told again in more detail, when the next run's pods already wait.
+	if outcome == gang.Failed && !d.rec.Phase.Ended() {
+		d.noteUnbound()
+	}
 	d.enter(outcome, reason, "%s", message)
 	d.rec.State.Vacancies, d.rec.State.YieldsTo, d.rec.State.Finishing = nil, "", false
 	d.out.Usage.Want, d.out.Poll = nil, nil
 	if outcome == gang.Failed {
 		// A member that has yet to start must not do so now.
 		d.rec.Values = nil
-		d.noteUnbound()
 	}
 }
